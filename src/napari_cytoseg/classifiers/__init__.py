@@ -1,0 +1,1 @@
+"""Pixel classifiers behind one interface."""

@@ -1,0 +1,2 @@
+name: napari-cytoseg
+display_name: Cytoseg

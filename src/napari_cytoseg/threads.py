@@ -1,0 +1,47 @@
+"""Compiled kernels and the threads that run them.
+
+Kernels are serial and release the GIL. Numba's own `parallel=True` aborts the process when it meets
+napari's parallel kernels.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_THREAD_NAME = "cytoseg-kernel"
+# Enough to vectorise sums, while NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, and keep the result on disk."""
+    compile_ = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(Function, compile_(function))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, _THREAD_NAME)  # type: ignore[attr-defined]
+
+
+def in_parallel(work: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
+    """`work` on every item, on all cores, in order. Nested calls run serially, so they cannot deadlock."""
+    items = list(items)
+    if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+        return [work(item) for item in items]
+    return list(_pool(os.getpid()).map(work, items))
+
+
+def in_bands(work: Callable[[int, int], Output], length: int, band: int) -> list[Output]:
+    """`work(start, stop)` over `range(length)`. Bands ignore the number of cores, and so do results."""
+    return in_parallel(lambda start: work(start, min(start + band, length)), range(0, length, band))
