@@ -1,0 +1,32 @@
+"""Pictures in and out."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.rasters import count_planes, read_raster
+from napari_cytoseg.formats.reading import naming
+from napari_cytoseg.imaging.pixels import as_rgb8
+
+__all__ = ["count_planes", "read_image", "write_image"]
+
+
+def read_image(path: str | Path, plane: int | None = None) -> np.ndarray:
+    """The upright (H, W, 3) uint8 picture that a file shows. A stack needs a `plane`, counted from 0.
+
+    Colour profiles are never applied, as in napari, so equal stored colours give equal results.
+    """
+    path = Path(path)
+    raster = read_raster(path, plane)
+    with naming(path):
+        return as_rgb8(
+            raster.values if raster.palette is None else raster.palette.take(raster.values, axis=0)
+        )
+
+
+def write_image(path: str | Path, image: np.ndarray) -> None:
+    """Write an (H, W, 3) uint8 picture as a PNG with no metadata."""
+    with atomic_write(path) as file:
+        Image.fromarray(image).save(file, "PNG", compress_level=1)

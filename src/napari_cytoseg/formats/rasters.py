@@ -1,0 +1,183 @@
+"""A picture file's stored values, upright, before anyone decides whether they are colours or labels."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import ExifTags, Image, TiffImagePlugin
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.limits import MAX_PIXELS, check_limit
+from napari_cytoseg.formats.reading import reading
+
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_PLAIN_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
+
+
+@dataclass(frozen=True)
+class Raster:
+    values: np.ndarray
+    """(H, W), or (H, W, C) for grey and alpha, RGB or RGBA."""
+    palette: np.ndarray | None = None
+    """The (N, 4) RGBA colours that the values stand for."""
+    lossy: bool = False
+
+
+def read_raster(path: Path, plane: int | None = None) -> Raster:
+    with reading(path, "an image"):
+        return _read_tiff(path, plane) if is_tiff(path) else _read_with_pillow(path, plane)
+
+
+def count_planes(path: str | Path) -> int:
+    """How many pictures the file holds, such as the planes of a focus stack. Reads the header only."""
+    path = Path(path)
+    with reading(path, "an image"):
+        if is_tiff(path):
+            with tifffile.TiffFile(path) as tiff:
+                return sum(math.prod(_plane_axes(series).values()) for series in _main_series(tiff))
+        with open_with_pillow(path) as image:
+            return _count_frames(image)
+
+
+def is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in TiffImagePlugin.PREFIXES
+
+
+def open_with_pillow(path: Path) -> Image.Image:
+    try:
+        # Named formats only: Pillow would hand others, such as EPS, to an outside program.
+        return Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "PPM"))
+    except Image.DecompressionBombError:
+        raise CytosegError(
+            f"Cannot read {path}: it has more than the limit of {MAX_PIXELS:,} pixels."
+        ) from None
+    except Image.UnidentifiedImageError:
+        raise CytosegError(
+            f"Cannot read {path}: it is damaged, or not a PNG, JPEG, BMP, WebP, GIF or TIFF image."
+        ) from None
+
+
+def _choose_plane(path: Path, plane: int | None, count: int) -> int:
+    if plane is None and count > 1:
+        raise CytosegError(f"{path} is a stack of {count} planes: choose one with --plane, counting from 0.")
+    if count > 1 and plane not in range(count):
+        raise CytosegError(f"{path} has no plane {plane}: its planes are 0 to {count - 1}.")
+    return plane if plane and count > 1 else 0
+
+
+def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
+    """Apply an EXIF orientation, 1 to 8."""
+    if orientation in (5, 6, 7, 8):
+        values = values.swapaxes(0, 1)
+    return values[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+def _count_frames(image: Image.Image) -> int:
+    # A phone's JPEG (MPO) carries previews and depth maps after the photograph.
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+
+
+def _read_with_pillow(path: Path, plane: int | None) -> Raster:
+    with open_with_pillow(path) as opened:
+        check_limit(path, opened.width * opened.height, MAX_PIXELS, "pixels")
+        opened.seek(_choose_plane(path, plane, _count_frames(opened)))
+        palette = None
+        if opened.format == "PNG" and ";16" in str(opened.tile[0].args):
+            # Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data nearly black.
+            from imagecodecs import png_decode
+
+            values = png_decode(path.read_bytes())
+        elif opened.mode == "P":
+            values = np.array(opened)
+            indices = opened.crop((0, 0, 256, 1))
+            indices.frombytes(bytes(range(256)))
+            palette = np.array(indices.convert("RGBA"))[0]
+        elif opened.mode in _PLAIN_MODES and "transparency" not in opened.info:
+            values = np.array(opened)
+        else:
+            values = np.array(opened.convert("RGBA" if opened.has_transparency_data else "RGB"))
+        orientation = opened.getexif().get(ExifTags.Base.Orientation, 1)
+        return Raster(_upright(values, orientation), palette, lossy=opened.format in ("JPEG", "MPO"))
+
+
+def _main_series(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
+    """The first image and any more of its size. The others are thumbnails and labels."""
+    return tiff.series[:1] if tiff.is_svs else [s for s in tiff.series if s.shape == tiff.series[0].shape]
+
+
+def _plane_axes(series: tifffile.TiffPageSeries) -> dict[int, int]:
+    """The position and length of each axis that is neither space nor colour."""
+    if series.axes == "QYX" and series.shape[0] == 3:
+        return {}
+    colors = "S" if "S" in series.axes else "C"
+    return {i: series.shape[i] for i, axis in enumerate(series.axes) if axis not in "YX" + colors}
+
+
+def _read_tiff(path: Path, plane: int | None) -> Raster:
+    with tifffile.TiffFile(path) as tiff:
+        stacks = _main_series(tiff)
+        page, axes = stacks[0].keyframe, _plane_axes(stacks[0])
+        check_limit(path, page.imagewidth * page.imagelength, MAX_PIXELS, "pixels")
+        is_jpeg = page.compression in _JPEG
+        plain = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
+        if page.photometric not in plain and not (page.photometric == PHOTOMETRIC.YCBCR and is_jpeg):
+            return _read_with_pillow(path, plane)
+
+        left = [axis for i, axis in enumerate(stacks[0].axes) if i not in axes]
+        channels = stacks[0].size // math.prod(axes.values()) // (page.imagewidth * page.imagelength)
+        if channels > 4 or (channels in (2, 4) and not page.extrasamples):
+            raise CytosegError(
+                f"{path} has {channels} separate channels and is not a colour picture: export it as RGB."
+            )
+        lengths = (len(stacks), *axes.values())
+        stack, *position = np.unravel_index(_choose_plane(path, plane, math.prod(lengths)), lengths)
+        values = _read_plane(path, stacks[stack], dict(zip(axes, map(int, position), strict=True)))
+        values = np.moveaxis(values, (left.index("Y"), left.index("X")), (0, 1))
+        values = _upright(_straight_alpha(values, page), page.tags.valueof("Orientation", 1))
+        palette = _tiff_palette(page) if values.ndim == 2 and values.dtype.kind in "bu" else None
+        return Raster(
+            values.view(np.uint8) if palette is not None and values.dtype == bool else values,
+            palette,
+            is_jpeg,
+        )
+
+
+def _read_plane(path: Path, series: tifffile.TiffPageSeries, position: dict[int, int]) -> np.ndarray:
+    """Decode only the pages of one plane."""
+    index = tuple(position.get(axis, slice(None)) for axis in range(series.ndim))
+    page_shape = series.keyframe.shape
+    outer = series.shape[: series.ndim - len(page_shape)]
+    if not position or len(series) != math.prod(outer) or max(position) >= len(outer):
+        check_limit(path, series.size, 4 * MAX_PIXELS, "values")
+        return series.asarray()[index]
+    pages = np.arange(len(series)).reshape(outer)[index[: len(outer)]]
+    return np.stack([series[int(i)].asarray() for i in pages.flat]).reshape(pages.shape + page_shape)  # type: ignore[union-attr]
+
+
+def _straight_alpha(values: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
+    """Undo premultiplied alpha, and drop a fourth channel that is not alpha."""
+    if values.ndim == 2 or values.shape[2] == 3 or page.extrasamples[-1] == EXTRASAMPLE.UNASSALPHA:
+        return values
+    colors, alpha = values[..., :-1], values[..., -1:]
+    if page.extrasamples[-1] != EXTRASAMPLE.ASSOCALPHA or alpha.min() == alpha.max():
+        return colors
+    opaque = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+    straight = np.minimum(colors * (np.float32(opaque) / np.where(alpha > 0, alpha, opaque)), opaque)
+    return np.dstack([straight.astype(values.dtype), alpha])
+
+
+def _tiff_palette(page: tifffile.TiffPage) -> np.ndarray | None:
+    """The colour table, or one that stands for inverted or sub-byte greys."""
+    inverted = page.photometric == PHOTOMETRIC.MINISWHITE
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        colors = page.colormap.T >> 8 if page.colormap.max() > 255 else page.colormap.T
+    elif page.bitspersample in (2, 4) or (inverted and page.bitspersample <= 16):
+        greys = np.linspace(0, 255, 2**page.bitspersample).round()[:: -1 if inverted else 1]
+        colors = np.column_stack([greys] * 3)
+    else:
+        return None
+    return np.column_stack([colors, np.full(len(colors), 255)]).astype(np.uint8)
