@@ -1,0 +1,45 @@
+"""k nearest neighbours: a class's probability is its share of the k most similar painted pixels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from napari_cytoseg.classifiers.base import Classifier, Examples
+from napari_cytoseg.classifiers.subsets import best_candidate, choose_pixels
+from napari_cytoseg.settings.segmentation import ClassifierSettings
+
+_CANDIDATES: list[dict[str, float]] = [{"knn_k": k} for k in (9, 15, 5, 25, 3, 1)]
+# Keeps the logarithm of a class with no votes finite.
+_STRAY_VOTE = 0.05
+
+
+@dataclass(frozen=True)
+class NearestNeighbors(Classifier):
+    points: np.ndarray
+    labels: np.ndarray
+    k: np.ndarray
+
+    @classmethod
+    def fit(cls, examples: Examples, settings: ClassifierSettings) -> Self:
+        settings = best_candidate(cls._fit_all, examples, settings, _CANDIDATES)
+        return cls._fit_all(choose_pixels(examples, settings), settings)
+
+    @classmethod
+    def _fit_all(cls, examples: Examples, settings: ClassifierSettings) -> Self:
+        # A class painted with one dot must still be able to win the vote.
+        k = min(settings.knn_k, 2 * np.bincount(examples.labels).min() - 1)
+        return cls(examples.features, examples.labels, np.array(k))
+
+    @cached_property
+    def _query(self) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.points, leafsize=24, balanced_tree=False).query
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        votes = self.labels[self._query(features.T, int(self.k))[1].reshape(-1, int(self.k))]
+        counts = [np.count_nonzero(votes == label, axis=1) for label in range(self.labels.max() + 1)]
+        return np.log(np.array(counts, np.float32) + _STRAY_VOTE)

@@ -1,0 +1,8 @@
+"""The classifiers, by the names that the settings use."""
+
+from napari_cytoseg.classifiers.base import Classifier
+from napari_cytoseg.classifiers.bayes import Bayes
+from napari_cytoseg.classifiers.knn import NearestNeighbors
+from napari_cytoseg.classifiers.svm import SupportVectors
+
+CLASSIFIERS: dict[str, type[Classifier]] = {"bayes": Bayes, "knn": NearestNeighbors, "svm": SupportVectors}

@@ -1,0 +1,33 @@
+"""Markers: the classified pixels that are trusted enough to seed the watershed."""
+
+import cv2
+import numpy as np
+
+from napari_cytoseg.classes import CLASS_NAMES
+
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
+
+def eroded_markers(classified: np.ndarray, erosions: dict[int, int]) -> np.ndarray:
+    """Each class after its own number of erosions by the 4-neighbourhood. The frame does not erode."""
+    markers = np.zeros_like(classified)
+    for value, count in erosions.items():
+        markers += cv2.erode((classified == value).view(np.uint8), _CROSS, iterations=count) * np.uint8(value)
+    return markers
+
+
+def confident_markers(classified: np.ndarray, confidence: np.ndarray, least: float) -> np.ndarray:
+    """The pixels classified with at least this confidence: markers shrink only where the classifier doubts."""
+    return classified * (confidence >= least)
+
+
+def number_markers(markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each connected marker, and the class value of each number."""
+    seeds = np.zeros(markers.shape, np.int32)
+    classes = [0]
+    for value in CLASS_NAMES:
+        mask = (markers == value).view(np.uint8)
+        count, labels = cv2.connectedComponents(mask, connectivity=4)
+        np.add(labels, len(classes) - 1, out=seeds, where=mask.view(bool))
+        classes += [value] * (count - 1)
+    return seeds, np.array(classes, np.uint8)
