@@ -1,0 +1,1 @@
+"""Synthetic pictures and strokes, made from a seed. Nothing is downloaded."""
