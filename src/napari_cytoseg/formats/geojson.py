@@ -1,0 +1,135 @@
+"""Outlines as the GeoJSON that QuPath reads and writes."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.limits import MAX_GEOJSON_BYTES, MAX_POLYGONS, check_limit
+from napari_cytoseg.formats.outlines import CellOutline, Outlines
+from napari_cytoseg.formats.polygons import Area, valid_area
+from napari_cytoseg.formats.reading import naming, reading
+from napari_cytoseg.formats.shapes import PlainRole, Role, Shape, assemble_cells, role_named
+
+Measurements = Mapping[int, Mapping[str, Any]]
+"""A row of numbers for each cell's id."""
+
+# QuPath replaces a feature's own id unless it is a UUID, but keeps measurements.
+_ID = "cell"
+_IGNORE = "Ignore*"
+
+
+def to_geojson(outlines: Outlines, measurements: Measurements | None = None) -> dict[str, Any]:
+    return {"type": "FeatureCollection", "features": list(_features(outlines, measurements or {}))}
+
+
+def from_geojson(data: Any, outlines_are: PlainRole | None = None) -> Outlines:
+    """Read a collection, a list of features or one feature.
+
+    `outlines_are` says what plain annotations outline. Without it, those beside cells or detections are
+    taken as the regions that were searched, and skipped.
+    """
+    features = data if isinstance(data, list) else data.get("features", [data])
+    shapes = [shape for feature in features if (shape := _shape(feature, outlines_are)) is not None]
+    if outlines_are is None and any(shape.role in ("cells", "nuclei") for shape in shapes):
+        shapes = [shape for shape in shapes if shape.role]
+    return assemble_cells(shapes, outlines_are, skipped=len(features) - len(shapes))
+
+
+def write_geojson(path: str | Path, outlines: Outlines, measurements: Measurements | None = None) -> None:
+    with atomic_write(path) as file:
+        file.write(b'{"type":"FeatureCollection","features":[')
+        for index, feature in enumerate(_features(outlines, measurements or {})):
+            text = json.dumps(feature, separators=(",", ":"), allow_nan=False)
+            file.write(f"{',' if index else ''}\n{text}".encode())
+        file.write(b"\n]}\n")
+
+
+def read_geojson(path: str | Path, outlines_are: PlainRole | None = None) -> Outlines:
+    path = Path(path)
+    with reading(path, "GeoJSON"):
+        check_limit(path, path.stat().st_size, MAX_GEOJSON_BYTES, "bytes")
+        content = path.read_bytes()
+        check_limit(path, content.count(b'"geometry"'), MAX_POLYGONS, "shapes")
+        with naming(path):
+            try:
+                return from_geojson(json.loads(content), outlines_are)
+            except json.JSONDecodeError as error:
+                raise CytosegError(f"It is cut short or is not JSON, at line {error.lineno}.") from None
+
+
+def _features(outlines: Outlines, measurements: Measurements) -> Iterator[dict[str, Any]]:
+    for cell in outlines.cells:
+        yield _cell_feature(cell, measurements.get(cell.id, {}))
+    for area in outlines.ignored:
+        properties = {"objectType": "annotation", "classification": {"name": _IGNORE}}
+        yield {"type": "Feature", "geometry": _geometry(area), "properties": properties}
+
+
+def _cell_feature(cell: CellOutline, row: Mapping[str, Any]) -> dict[str, Any]:
+    numbers = {name: float(value) for name, value in row.items() if _is_finite(value)}
+    properties: dict[str, Any] = {"objectType": "detection" if cell.cell is None else "cell"}
+    if cell.type:
+        properties["classification"] = {"name": cell.type}
+    properties["measurements"] = numbers | {_ID: int(cell.id)}
+    feature = {"type": "Feature", "geometry": _geometry(cell.extent)}
+    if cell.cell is not None and cell.nucleus is not None:
+        feature["nucleusGeometry"] = _geometry(cell.nucleus)
+    return feature | {"properties": properties}
+
+
+def _is_finite(value: object) -> bool:
+    return isinstance(value, int | float | np.number) and bool(np.isfinite(value))
+
+
+def _geometry(area: Area) -> dict[str, Any]:
+    return json.loads(shapely.to_geojson(area).replace(".0,", ",").replace(".0]", "]"))
+
+
+def _shape(feature: dict[str, Any], outlines_are: PlainRole | None) -> Shape | None:
+    area = _area(feature["geometry"] if feature.get("type", "Feature") == "Feature" else feature)
+    if area is None:
+        return None
+    properties = feature.get("properties") or {}
+    name = _class_name(properties.get("classification"))
+    # Before version 0.3, QuPath kept the kind of object in the id.
+    kind = str(properties.get("objectType") or properties.get("object_type") or feature.get("id")).lower()
+    nucleus = _area(feature.get("nucleusGeometry"))
+    measurements = properties.get("measurements")
+    number = measurements.get(_ID) if isinstance(measurements, dict) else None
+    number = int(number) if number is not None and _is_finite(number) else None
+    role: Role | None
+    if nucleus is not None or kind in ("cell", "pathcellobject"):
+        role = "cells"
+    elif kind == "detection" and number is not None:
+        role = "nuclei"
+    elif role := role_named(name):
+        name = ""
+    elif kind in ("detection", "pathdetectionobject"):
+        role = outlines_are or "nuclei"
+    return Shape(area, role, number, name, nucleus)
+
+
+def _class_name(classification: Any) -> str:
+    if isinstance(classification, dict):
+        classification = classification.get("names") or classification.get("name")
+    names: Iterable[Any] = classification if isinstance(classification, list) else [classification or ""]
+    return ": ".join(map(str, names))
+
+
+def _area(geometry: dict[str, Any] | None) -> Area | None:
+    if geometry is None:
+        return None
+    if geometry["type"] not in ("Polygon", "MultiPolygon"):
+        return valid_area(shapely.geometry.shape(geometry))
+    nested = [geometry["coordinates"]] if geometry["type"] == "Polygon" else geometry["coordinates"]
+    parts = [[np.array(ring, float)[:, :2] for ring in rings if len(ring) > 2] for rings in nested]
+    if not all(np.isfinite(ring).all() for rings in parts for ring in rings):
+        raise CytosegError("An outline has a coordinate that is not a number.")
+    polygons = [shapely.Polygon(rings[0], rings[1:]) for rings in parts if rings]
+    return valid_area(polygons[0] if len(polygons) == 1 else shapely.MultiPolygon(polygons))

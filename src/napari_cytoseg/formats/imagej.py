@@ -1,0 +1,132 @@
+"""Outlines as ImageJ's ROI files and ROI sets."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import shapely
+from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
+
+from napari_cytoseg.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.limits import MAX_ARCHIVE_BYTES, MAX_POLYGONS, check_limit
+from napari_cytoseg.formats.outlines import Outlines
+from napari_cytoseg.formats.polygons import Area, valid_area
+from napari_cytoseg.formats.reading import naming, reading
+from napari_cytoseg.formats.shapes import PlainRole, Shape, assemble_cells, role_named
+
+_COLORS = {"cell": CLASS_COLORS[CYTOPLASM], "nucleus": CLASS_COLORS[NUCLEUS], "ignore": (128, 128, 128)}
+_MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4
+# The format's bounds and point count are 16-bit.
+_LARGEST = 32_767
+
+
+def write_rois(path: str | Path, outlines: Outlines) -> None:
+    """A ROI set with entries named `cell-0007`, `nucleus-0007` and `ignore-0001`."""
+    parts = [("ignore", number, area, "") for number, area in enumerate(outlines.ignored, 1)]
+    for cell in outlines.cells:
+        parts += [("cell", cell.id, cell.cell, cell.type), ("nucleus", cell.id, cell.nucleus, cell.type)]
+    with (
+        atomic_write(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for role, number, area, type_name in parts:
+            if area is None:
+                continue
+            if max(map(abs, area.bounds)) >= _LARGEST:
+                raise CytosegError(f"Cannot write {path}: ROIs end at {_LARGEST:,} pixels, so use GeoJSON.")
+            roi = _roi(area)
+            roi.name, roi.stroke_color = f"{role}-{number:04}", bytes([255, *_COLORS[role]])
+            roi.props = f"type: {' '.join(type_name.splitlines())}\n" if type_name else ""
+            archive.writestr(f"{roi.name}.roi", roi.tobytes())
+
+
+def read_rois(path: str | Path, outlines_are: PlainRole | None = None) -> Outlines:
+    """Read a `.roi` file or a set. `outlines_are` is for ROIs whose names do not say what they outline."""
+    path = Path(path)
+    with reading(path, "an ImageJ ROI or ROI set"), naming(path):
+        try:
+            shapes = [_shape(ImagejRoi.frombytes(content)) for content in _contents(path)]
+        except NotImplementedError:
+            raise CytosegError(
+                "It has curved composite shapes: in ImageJ, make them polygons first."
+            ) from None
+        return assemble_cells([shape for shape in shapes if shape], outlines_are, shapes.count(None))
+
+
+def _contents(path: Path) -> Iterator[bytes]:
+    check_limit(path, path.stat().st_size, MAX_ARCHIVE_BYTES, "bytes")
+    if path.suffix.lower() == ".roi":
+        yield path.read_bytes()
+        return
+    with zipfile.ZipFile(path) as archive:
+        check_limit(path, len(archive.infolist()), MAX_POLYGONS, "entries")
+        entries = [
+            e for e in archive.infolist() if re.search(r"(^|/)[^./][^/]*\.roi$", e.filename, re.IGNORECASE)
+        ]
+        check_limit(path, sum(entry.file_size for entry in entries), MAX_ARCHIVE_BYTES, "bytes unpacked")
+        if archive.infolist() and not entries:
+            raise CytosegError("It is an archive with no ROIs in it.")
+        for entry in entries:
+            with archive.open(entry) as file:
+                yield file.read(entry.file_size)
+
+
+def _roi(area: Area) -> ImagejRoi:
+    rings = [shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(shapely.get_parts(area))]
+    if len(rings) == 1 and len(rings[0]) < _LARGEST:
+        is_whole = not (rings[0] % 1).any()
+        roi = ImagejRoi.frompoints(rings[0].astype(np.int32) if is_whole else rings[0], name="")
+        roi.roitype = ROI_TYPE.POLYGON
+        roi.options &= ROI_OPTIONS.SUB_PIXEL_RESOLUTION
+        return roi
+    steps = [
+        np.append(np.column_stack([[_MOVE_TO] + [_LINE_TO] * (len(ring) - 1), ring]), _CLOSE)
+        for ring in rings
+    ]
+    path = np.concatenate(steps).astype(np.float32)
+    left, top, right, bottom = map(round, area.bounds)
+    return ImagejRoi(
+        roitype=ROI_TYPE.RECT,
+        left=left,
+        top=top,
+        right=right,
+        bottom=bottom,
+        multi_coordinates=path,
+        shape_roi_size=len(path),
+    )
+
+
+def _shape(roi: ImagejRoi) -> Shape | None:
+    area = _area(roi)
+    if area is None:
+        return None
+    word = re.match(r"[a-zA-Z]*", roi.name)
+    ours = re.fullmatch(r"(?:cell|nucleus)-(\d{4,10})", roi.name)
+    type_name = re.search(r"^type: (.*)$", roi.props, re.MULTILINE)
+    role = role_named(word[0] if word else "")
+    return Shape(area, role, int(ours[1]) if ours else None, type_name[1] if type_name else "")
+
+
+def _area(roi: ImagejRoi) -> Area | None:
+    if roi.subtype in (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE):
+        return None
+    if roi.composite or roi.roitype in (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED):
+        rings = [valid_area(shapely.Polygon(ring)) for ring in roi.coordinates(multi=True) if len(ring) > 2]
+        # ImageJ fills by the even-odd rule: a ring inside another is a hole.
+        areas = [ring for ring in rings if ring is not None]
+        return valid_area(reduce(shapely.symmetric_difference, areas)) if areas else None
+    if roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
+        return None
+    corner, size = np.array([roi.left, roi.top]), np.array([roi.right - roi.left, roi.bottom - roi.top])
+    if roi.subpixelrect:
+        corner, size = np.array([roi.xd, roi.yd]), np.array([roi.widthd, roi.heightd])
+    if roi.roitype == ROI_TYPE.OVAL:
+        circle = shapely.Point(0.5, 0.5).buffer(0.5, quad_segs=32)
+        return valid_area(shapely.transform(circle, lambda xy: corner + size * xy))
+    box, radius = shapely.box(*corner, *(corner + size)), min(roi.rounded_rect_arc_size, *(0.99 * size)) / 2
+    return valid_area(box.buffer(-radius).buffer(radius) if radius > 0 else box)

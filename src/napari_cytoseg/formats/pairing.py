@@ -1,0 +1,156 @@
+"""Finding the files in a folder, and the mask that belongs to each image."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from napari_cytoseg.errors import CytosegError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".gif", ".jp2", ".tif", ".tiff", ".svs")
+OUTLINE_SUFFIXES = (".geojson", ".roi", ".zip")
+
+_MASK_WORDS = (
+    "(?:cp_)?masks?|labels?|classes|strokes|scribbles|gt|(?:ground[ _-]?)?truth|seg|segmentation|annotations?|"
+    "lesion|rois|roiset"
+)
+_OBJECT_WORDS = "nuclei|cells"
+_IMAGE_WORDS = "img|image|raw"
+
+
+@dataclass(frozen=True)
+class NamedFile:
+    path: Path
+    relative: str
+    """The path inside the folder that was searched, with forward slashes. Tables show this."""
+    name: str
+    """`relative` without its extension, unless that would make two files' outputs collide."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    pairs: list[tuple[NamedFile, Path]]
+    lone_images: list[Path]
+    lone_masks: list[Path]
+
+
+def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[NamedFile]:
+    """One file, or the images of a folder and its subfolders in natural order. Hidden files are left out."""
+    source = Path(source)
+    if not source.exists():
+        raise CytosegError(f"There is no file or folder called {source}.")
+    if not source.is_dir():
+        return [NamedFile(source, source.name, _stem(source.name))]
+    relatives = []
+    for folder, subfolders, names in os.walk(source, onerror=_refuse_folder):
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
+        relatives += [
+            Path(folder, name).relative_to(source).as_posix()
+            for name in names
+            if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+        ]
+    if not relatives:
+        raise CytosegError(f"There are no images in {source}.")
+    relatives.sort(key=_natural_order)
+    names = _distinct_names(relatives)
+    return [
+        NamedFile(source / relative, relative, name) for relative, name in zip(relatives, names, strict=True)
+    ]
+
+
+def pair_by_name(images: str | Path, masks: str | Path, prefer: str = "") -> Pairing:
+    """Match images with masks or outline files, allowing for letter case and affixes such as `_mask`.
+
+    Two single files are a pair whatever their names. An image with two equally likely masks gets neither,
+    unless one has the affix `prefer`.
+    """
+    left, right = find_images(images), find_images(masks, IMAGE_SUFFIXES + OUTLINE_SUFFIXES)
+    if Path(images).is_file() and Path(masks).is_file():
+        return Pairing([(left[0], right[0].path)], [], [])
+    if Path(images).samefile(masks):
+        affixed = f"{_MASK_WORDS}|{_OBJECT_WORDS}|overlay"
+        left = [file for file in left if _key(file.name, affixed) == _key(file.name)]
+    own = {file.path.absolute() for file in left} if Path(masks).is_dir() else set()
+    if Path(images).is_dir() and Path(masks).resolve() in (p.resolve() for p in Path(images).rglob("*/")):
+        # The masks' folder lies inside the images' folder, so its files are not images.
+        own, inner = set(), Path(masks).resolve()
+        left = [file for file in left if inner not in file.path.resolve().parents]
+    right = [file for file in right if file.path.absolute() not in own]
+
+    found: dict[NamedFile, Path] = {}
+    for place in (_with_folders, _without_folders):
+        for words in (*([prefer] if prefer else []), "", _MASK_WORDS, _OBJECT_WORDS):
+            taken = set(found.values())
+            free = [file for file in right if file.path not in taken]
+            if words == prefer != "":
+                free = [file for file in free if _key(file.name, words) != _key(file.name)]
+            found |= _match([file for file in left if file not in found], free, words, place)
+
+    # The other outputs that stand beside a paired NAME_classes.png are not strays.
+    siblings = f"{_MASK_WORDS}|{_OBJECT_WORDS}|overlay|regions"
+    taken = set(found.values())
+    used = {_key(_stem(file.relative), siblings) for file in right if file.path in taken}
+    return Pairing(
+        [(file, found[file]) for file in left if file in found],
+        [file.path for file in left if file not in found],
+        [file.path for file in right if _key(_stem(file.relative), siblings) not in used],
+    )
+
+
+def _match(
+    images: Sequence[NamedFile], masks: Sequence[NamedFile], words: str, place: Callable[[str], str]
+) -> dict[NamedFile, Path]:
+    """The pairs whose key belongs to exactly one image and one mask."""
+    groups: dict[str, tuple[list[NamedFile], list[NamedFile]]] = defaultdict(lambda: ([], []))
+    for image in images:
+        groups[place(_key(image.name, words and _IMAGE_WORDS))][0].append(image)
+    for mask in masks:
+        groups[place(_key(_stem(mask.relative), words and f"{words}|{_IMAGE_WORDS}"))][1].append(mask)
+    return {one[0]: other[0].path for one, other in groups.values() if len(one) == len(other) == 1}
+
+
+def _with_folders(key: str) -> str:
+    return key
+
+
+def _without_folders(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def _key(name: str, words: str = "") -> str:
+    """A name as Windows and macOS compare it, without these words before or after it."""
+    folder, slash, stem = unicodedata.normalize("NFC", name).casefold().rpartition("/")
+    if words:
+        stem = re.sub(rf"^(?:{words})[ _.-]+|(?:[ _.-]+(?:{words}))+$", "", stem)
+        stem = re.sub(r"(\.ome)?\.(png|jpe?g|bmp|tiff?)$", "", stem)
+    return folder + slash + stem
+
+
+def _stem(relative: str) -> str:
+    return re.sub(r"(?<=[^/])(\.ome)?\.[^./]+$", "", relative, flags=re.IGNORECASE)
+
+
+def _distinct_names(relatives: Sequence[str]) -> list[str]:
+    stems = [_stem(relative) for relative in relatives]
+    uses = Counter(map(_key, stems))
+    taken, names = set(uses), []
+    for relative, name in zip(relatives, stems, strict=True):
+        if uses[_key(name)] > 1:
+            name += relative[len(name) :].replace(".", "_")
+            while _key(name) in taken:
+                name += "_2"
+            taken.add(_key(name))
+        names.append(name)
+    return names
+
+
+def _natural_order(relative: str) -> tuple[list[str | int], str]:
+    parts = re.split(r"([0-9]+)", relative.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], relative
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise CytosegError(f"Cannot read the folder {error.filename}: {error.strerror}.")

@@ -1,0 +1,82 @@
+"""From the loose shapes in another program's file to cells."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.outlines import CellOutline, Outlines
+from napari_cytoseg.formats.polygons import Area
+
+Role = Literal["cells", "nuclei", "ignored"]
+PlainRole = Literal["cells", "nuclei"]
+
+_ROLE_WORDS: dict[str, Role] = {
+    **dict.fromkeys(["cell", "cells", "cytoplasm"], "cells"),
+    **dict.fromkeys(["nucleus", "nuclei"], "nuclei"),
+    **dict.fromkeys(["ignore", "ignore*", "ignored"], "ignored"),
+}
+_HIGHEST_ID = 2**31 - 1
+
+
+class UnclearShapesError(CytosegError):
+    """The file does not say whether its shapes are cells or nuclei, so the user must."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    area: Area
+    role: Role | None
+    id: int | None = None
+    type: str = ""
+    nucleus: Area | None = None
+
+
+def role_named(word: str) -> Role | None:
+    return _ROLE_WORDS.get(word.strip().lower())
+
+
+def assemble_cells(shapes: Sequence[Shape], outlines_are: PlainRole | None, skipped: int) -> Outlines:
+    """Tie nuclei to cells, by id or else by overlap. `outlines_are` is the role of shapes that state none."""
+    if skipped and not shapes:
+        raise CytosegError("It holds only points, lines or text, which enclose no area.")
+    if outlines_are is None and any(shape.role is None for shape in shapes):
+        raise UnclearShapesError(
+            "It does not say what its shapes outline: give --outlines-are cells or --outlines-are nuclei."
+        )
+    shapes = [replace(s, id=None) if s.id is not None and not 0 < s.id <= _HIGHEST_ID else s for s in shapes]
+    stated = {shape.id for shape in shapes}
+    unused = (number for number in count(1) if number not in stated)
+
+    cells: dict[int, CellOutline] = {}
+    for shape in (shape for shape in shapes if (shape.role or outlines_are) == "cells"):
+        number = next(unused) if shape.id is None or shape.id in cells else shape.id
+        cells[number] = CellOutline(number, shape.area, shape.nucleus, shape.type)
+    nuclei = [shape for shape in shapes if (shape.role or outlines_are) == "nuclei"]
+    for shape, owner in zip(nuclei, _owners(nuclei, list(cells.values())), strict=True):
+        # A copied shape keeps its original's id, but no longer lies in that cell.
+        is_copy = shape.id in cells and not cells[shape.id].extent.intersects(shape.area)
+        number = (owner or next(unused)) if shape.id is None or is_copy else shape.id
+        cell = cells.get(number, CellOutline(number))
+        nucleus = shape.area if cell.nucleus is None else cell.nucleus.union(shape.area)
+        cells[number] = replace(cell, nucleus=nucleus, type=cell.type or shape.type)
+    ignored = tuple(shape.area for shape in shapes if shape.role == "ignored")
+    return Outlines(tuple(cells[number] for number in sorted(cells)), ignored, skipped)
+
+
+def _owners(nuclei: Sequence[Shape], cells: Sequence[CellOutline]) -> Iterable[int]:
+    """For each nucleus the id of the cell that covers over half of it, the nearest of several, or 0."""
+    areas = np.array([shape.area for shape in nuclei], object)
+    extents = np.array([cell.extent for cell in cells], object)
+    nucleus, cell = shapely.STRtree(extents).query(areas, "intersects")
+    share = shapely.area(shapely.intersection(areas[nucleus], extents[cell])) / shapely.area(areas[nucleus])
+    distance = shapely.distance(shapely.centroid(areas[nucleus]), shapely.centroid(extents[cell]))
+    owners = [0] * len(nuclei)
+    for pair in np.lexsort((-distance, share.round(2))):
+        if share[pair] > 0.5:
+            owners[nucleus[pair]] = cells[cell[pair]].id
+    return owners

@@ -1,0 +1,58 @@
+"""Tables out, as CSV or XLSX, with text that stays text in a spreadsheet."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.atomic import atomic_write
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHEET_ROWS = 1_048_575
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_table(path: str | Path, table: "pd.DataFrame") -> None:
+    """Write CSV or XLSX, by the extension of `path`."""
+    path = Path(path)
+    write = {".csv": _write_csv, ".xlsx": _write_xlsx}.get(path.suffix.lower())
+    if write is None:
+        raise CytosegError(f"Cannot write {path}: a table's name must end in .csv or .xlsx.")
+    with atomic_write(path) as file:
+        write(file, table)
+
+
+def _write_csv(file: BinaryIO, table: "pd.DataFrame") -> None:
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    table = table.assign(**{name: texts[name].map(_not_a_formula) for name in texts})
+    text = table.to_csv(index=False, float_format="%.8g", lineterminator="\r\n")
+    # Excel reads accents only after a byte order mark, which plainer readers would rather not meet.
+    file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
+
+
+def _not_a_formula(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def _write_xlsx(file: BinaryIO, table: "pd.DataFrame") -> None:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        for start in range(0, max(len(table), 1), _SHEET_ROWS):
+            part = table.iloc[start : start + _SHEET_ROWS]
+            sheet = book.add_worksheet()
+            sheet.add_write_handler(str, _write_text)
+            sheet.freeze_panes(1, 0)
+            sheet.autofilter(0, 0, len(part), max(len(table.columns) - 1, 0))
+            for column, name in enumerate(table.columns):
+                sheet.set_column(column, column, max(len(str(name)) + 4, 12))
+            sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
+            for row, values in enumerate(
+                part.astype(object).where(part.notna(), None).to_numpy().tolist(), 1
+            ):
+                sheet.write_row(row, 0, values)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: object) -> int:
+    return sheet.write_string(row, column, text.encode(errors="replace").decode(), *style)
