@@ -10,7 +10,7 @@ import shapely
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
-from napari_cytoseg.formats.limits import MAX_GEOJSON_BYTES, MAX_POLYGONS, check_limit
+from napari_cytoseg.formats.limits import MAX_GEOJSON_BYTES, MAX_POLYGONS, check_limit, count_in_file
 from napari_cytoseg.formats.outlines import CellOutline, Outlines
 from napari_cytoseg.formats.polygons import Area, valid_area
 from napari_cytoseg.formats.reading import naming, reading
@@ -54,11 +54,10 @@ def read_geojson(path: str | Path, outlines_are: PlainRole | None = None) -> Out
     path = Path(path)
     with reading(path, "GeoJSON"):
         check_limit(path, path.stat().st_size, MAX_GEOJSON_BYTES, "bytes")
-        content = path.read_bytes()
-        check_limit(path, content.count(b'"geometry"'), MAX_POLYGONS, "shapes")
+        check_limit(path, count_in_file(path, b'"geometry"'), MAX_POLYGONS, "shapes")
         with naming(path):
             try:
-                return from_geojson(json.loads(content), outlines_are)
+                return from_geojson(json.loads(path.read_bytes()), outlines_are)
             except json.JSONDecodeError as error:
                 raise CytosegError(f"It is cut short or is not JSON, at line {error.lineno}.") from None
 

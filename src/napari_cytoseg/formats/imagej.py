@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +12,14 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 from napari_cytoseg.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
-from napari_cytoseg.formats.limits import MAX_ARCHIVE_BYTES, MAX_POLYGONS, check_limit
+from napari_cytoseg.formats.limits import MAX_ARCHIVE_BYTES, MAX_POLYGONS, check_limit, count_in_file
 from napari_cytoseg.formats.outlines import Outlines
 from napari_cytoseg.formats.polygons import Area, valid_area
 from napari_cytoseg.formats.reading import naming, reading
 from napari_cytoseg.formats.shapes import PlainRole, Shape, assemble_cells, role_named
 
 _COLORS = {"cell": CLASS_COLORS[CYTOPLASM], "nucleus": CLASS_COLORS[NUCLEUS], "ignore": (128, 128, 128)}
+_ZIP_ENTRY = b"PK\x01\x02"
 _MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4
 # The format's bounds and point count are 16-bit.
 _LARGEST = 32_767
@@ -63,8 +63,8 @@ def _contents(path: Path) -> Iterator[bytes]:
     if path.suffix.lower() == ".roi":
         yield path.read_bytes()
         return
+    check_limit(path, count_in_file(path, _ZIP_ENTRY), MAX_POLYGONS, "entries")
     with zipfile.ZipFile(path) as archive:
-        check_limit(path, len(archive.infolist()), MAX_POLYGONS, "entries")
         entries = [
             e for e in archive.infolist() if re.search(r"(^|/)[^./][^/]*\.roi$", e.filename, re.IGNORECASE)
         ]
@@ -116,10 +116,10 @@ def _area(roi: ImagejRoi) -> Area | None:
     if roi.subtype in (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE):
         return None
     if roi.composite or roi.roitype in (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED):
-        rings = [valid_area(shapely.Polygon(ring)) for ring in roi.coordinates(multi=True) if len(ring) > 2]
+        rings = [shapely.Polygon(ring) for ring in roi.coordinates(multi=True) if len(ring) > 2]
         # ImageJ fills by the even-odd rule: a ring inside another is a hole.
-        areas = [ring for ring in rings if ring is not None]
-        return valid_area(reduce(shapely.symmetric_difference, areas)) if areas else None
+        drawn = rings[0] if len(rings) == 1 else shapely.MultiPolygon(rings)
+        return valid_area(shapely.make_valid(drawn, method="linework"))
     if roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
         return None
     corner, size = np.array([roi.left, roi.top]), np.array([roi.right - roi.left, roi.bottom - roi.top])

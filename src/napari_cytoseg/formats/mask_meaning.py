@@ -33,8 +33,8 @@ class MaskMeaning:
             found = re.fullmatch(r"\s*(\d{1,19}|#[0-9a-f]{6}|other)\s*[=:]\s*(\w+)\s*", part)
             if not found or found[2] not in _CLASS_BY_NAME:
                 raise CytosegError(
-                    f"Cannot understand {part.strip()!r} in the mask meaning: write classes, nuclei, or pairs "
-                    "such as 0=background,128=cytoplasm,#ff0000=nucleus,other=unknown."
+                    f"Cannot understand {part.strip()!r} in the mask meaning: write classes, nuclei, or "
+                    "pairs such as 0=background,128=cytoplasm,#ff0000=nucleus,other=unknown."
                 )
             level = int(found[1]) if found[1].isdigit() else found[1]
             if level in classes:
@@ -49,6 +49,8 @@ class MaskMeaning:
 
     def class_of(self, level: Level, color: str | None = None) -> int | None:
         """The class of a value, which may also be listed under the colour that it shows."""
+        if color is None and isinstance(level, int) and level < 256:
+            color = "#" + f"{level:02x}" * 3
         return self.classes.get(level, self.classes.get(color or level, self.other))
 
 

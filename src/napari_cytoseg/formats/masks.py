@@ -13,9 +13,11 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.mask_meaning import CLASS_VALUES, NUMBERED_NUCLEI, Level, MaskMeaning
 from napari_cytoseg.formats.rasters import Raster, read_raster
+from napari_cytoseg.formats.reading import AmbiguousError
 
 _PALETTE = {UNPAINTED: (0, 0, 0), **CLASS_COLORS}
 _CLASS_BY_COLOR = {"#" + bytes(color).hex(): value for value, color in _PALETTE.items()}
+_OBJECTS_WRITER = "napari-cytoseg numbered objects"
 _MIDDLE_GREYS = {127: 255, 128: 255, 32767: 65535, 32768: 65535, 32896: 65535}
 
 
@@ -30,11 +32,15 @@ class Mask:
     colors: list[str | None]
     """The colour that each level shows, where the file has colours."""
     counts: list[int]
+    numbered: bool = False
+    """Whether the file itself says that it numbers objects."""
 
     @cached_property
     def guess(self) -> MaskMeaning:
         """The likeliest meaning. It must not be used unconfirmed if it has a `doubt`."""
         levels = self.levels
+        if self.numbered:
+            return replace(NUMBERED_NUCLEI, doubt="it numbers objects, which may be nuclei or cells")
         if all(color in _CLASS_BY_COLOR for color in self.colors):
             shown = zip(levels, self.colors, strict=True)
             ours = {level: _CLASS_BY_COLOR[str(color)] for level, color in shown}
@@ -60,7 +66,7 @@ class Mask:
         if given is not None:
             return MaskMeaning.parse(given) if isinstance(given, str) else given
         if self.guess.doubt:
-            raise CytosegError(
+            raise AmbiguousError(
                 f"The mask {self.path} is ambiguous, as {self.guess.doubt}: give its meaning, such as "
                 f'--mask-meaning "{self.guess}"'
                 + (", or --mask-meaning classes if 0 is unpainted." if self.levels[-1] in (1, 2) else ".")
@@ -77,14 +83,18 @@ class Mask:
         return np.array([*table, UNPAINTED], np.uint8)[self.indices]
 
     def objects(self) -> np.ndarray:
-        """(H, W) int32 object numbers. A mask of one value is split into its connected parts."""
+        """(H, W) int32 object numbers. A black and white mask is split into its connected parts."""
+        # 0/1/2/3 may be three objects, but the other certain guesses are surely classes.
+        could_be_few = self.levels[:1] == [0] and self.guess is CLASS_VALUES and not any(self.colors)
+        if not (self.guess.doubt or could_be_few):
+            raise CytosegError(f"The mask {self.path} holds classes, not numbered objects.")
         numbers = [level if isinstance(level, int) else i + 1 for i, level in enumerate(self.levels)]
         if self.levels and isinstance(self.levels[0], str):
             numbers[0 if self.levels[0] == "#000000" else int(np.argmax(self.counts))] = 0
         if max(numbers, default=0) >= 2**31:
             numbers = [i + 1 if number else 0 for i, number in enumerate(numbers)]
         objects = np.array([*numbers, 0], np.int32)[self.indices]
-        if np.count_nonzero(numbers) == 1:
+        if np.count_nonzero(numbers) == 1 and not self.numbered:
             from skimage.measure import label
 
             parts, count = label(objects, return_num=True)
@@ -105,11 +115,11 @@ def read_mask(path: str | Path) -> Mask:
         shown = raster.palette[found, :3]
         colors = ["#" + color.tobytes().hex() for color in shown]
         # An optimiser turns 0/128/255 into a palette, in any order.
-        is_grey = (shown == shown[:, :1]).all() and len(set(colors)) == len(colors)
-        if is_grey and found[-1] != NUCLEUS and not set(shown[:, 0]) <= {0, 255}:
+        is_grey = set(colors) <= {"#000000", "#7f7f7f", "#808080", "#ffffff"}
+        if is_grey and found[-1] < NUCLEUS and len(set(colors)) == len(colors):
             found, indices, counts = _distinct(shown[:, 0][indices])
             levels, colors = list(found), [None] * len(found)
-    return Mask(path, indices, levels, colors, counts)
+    return Mask(path, indices, levels, colors, counts, numbered=raster.software == _OBJECTS_WRITER)
 
 
 def read_labels(path: str | Path, meaning: MaskMeaning | str | None = None) -> np.ndarray:
@@ -123,6 +133,14 @@ def read_labels(path: str | Path, meaning: MaskMeaning | str | None = None) -> n
 def read_objects(path: str | Path) -> np.ndarray:
     """(H, W) int32 numbers of nuclei or cells, 0 where there is none."""
     return read_mask(path).objects()
+
+
+def check_size(path: Path, mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if mask.shape != shape[:2]:
+        raise CytosegError(
+            f"{path} is {mask.shape[1]}×{mask.shape[0]} pixels, but its image is {shape[1]}×{shape[0]}."
+        )
+    return mask
 
 
 def write_classes(path: str | Path, classes: np.ndarray) -> None:
@@ -149,6 +167,7 @@ def write_objects(path: str | Path, objects: np.ndarray, pixel_size: float | Non
             # ImageJ and QuPath take their display range from here, and would otherwise show black.
             description=f"ImageJ=1.11a\nmin=0\nmax={highest}\n" if highest < 2**16 else None,
             metadata=None,
+            software=_OBJECTS_WRITER,
         )
 
 
@@ -161,7 +180,7 @@ def _whole_numbers(path: Path, raster: Raster) -> tuple[np.ndarray, bool]:
             raise CytosegError(f"{path} is not a mask: it holds fractions, not whole numbers.")
         values = values.astype(np.int64)
     if values.ndim == 2:
-        return values.view(np.uint8) if values.dtype == bool else values, False
+        return values.astype(np.uint8) if values.dtype == bool else values, False
     has_alpha = values.shape[2] in (2, 4)
     colors = values[..., :-1] if has_alpha else values
     is_color = bool((colors != colors[..., :1]).any())

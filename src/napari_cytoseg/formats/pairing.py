@@ -14,11 +14,17 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".gif", ".j
 OUTLINE_SUFFIXES = (".geojson", ".roi", ".zip")
 
 _MASK_WORDS = (
-    "(?:cp_)?masks?|labels?|classes|strokes|scribbles|gt|(?:ground[ _-]?)?truth|seg|segmentation|annotations?|"
-    "lesion|rois|roiset"
+    "(?:cp_)?masks?|labels?|classes|strokes|scribbles|gt|(?:ground[ _-]?)?truth|seg|segmentation|"
+    "annotations?|lesion|rois|roiset"
 )
 _OBJECT_WORDS = "nuclei|cells"
 _IMAGE_WORDS = "img|image|raw"
+# What to take off a mask's name, in turn, for each kind of file that is wanted.
+_AFFIXES = {
+    "": ("", "classes", _MASK_WORDS, f"{_MASK_WORDS}|{_OBJECT_WORDS}"),
+    "outlines": ("", _OBJECT_WORDS, _MASK_WORDS),
+    **{kind: ("", kind, f"{kind}|{_MASK_WORDS}") for kind in ("cells", "nuclei")},
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) 
             if not name.startswith(".") and Path(name).suffix.lower() in suffixes
         ]
     if not relatives:
-        raise CytosegError(f"There are no images in {source}.")
+        raise CytosegError(f"There are no {'images' if '.png' in suffixes else 'outline files'} in {source}.")
     relatives.sort(key=_natural_order)
     names = _distinct_names(relatives)
     return [
@@ -61,13 +67,20 @@ def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) 
     ]
 
 
+def is_outline_file(path: Path) -> bool:
+    return path.suffix.lower() in (*OUTLINE_SUFFIXES, ".json")
+
+
 def pair_by_name(images: str | Path, masks: str | Path, prefer: str = "") -> Pairing:
     """Match images with masks or outline files, allowing for letter case and affixes such as `_mask`.
 
     Two single files are a pair whatever their names. An image with two equally likely masks gets neither,
-    unless one has the affix `prefer`.
+    unless `prefer`, which is "cells", "nuclei" or "outlines", decides.
     """
-    left, right = find_images(images), find_images(masks, IMAGE_SUFFIXES + OUTLINE_SUFFIXES)
+    suffixes = (
+        OUTLINE_SUFFIXES if prefer == "outlines" else IMAGE_SUFFIXES + (() if prefer else OUTLINE_SUFFIXES)
+    )
+    left, right = find_images(images), find_images(masks, suffixes)
     if Path(images).is_file() and Path(masks).is_file():
         return Pairing([(left[0], right[0].path)], [], [])
     if Path(images).samefile(masks):
@@ -82,11 +95,9 @@ def pair_by_name(images: str | Path, masks: str | Path, prefer: str = "") -> Pai
 
     found: dict[NamedFile, Path] = {}
     for place in (_with_folders, _without_folders):
-        for words in (*([prefer] if prefer else []), "", _MASK_WORDS, _OBJECT_WORDS):
+        for words in _AFFIXES[prefer]:
             taken = set(found.values())
             free = [file for file in right if file.path not in taken]
-            if words == prefer != "":
-                free = [file for file in free if _key(file.name, words) != _key(file.name)]
             found |= _match([file for file in left if file not in found], free, words, place)
 
     # The other outputs that stand beside a paired NAME_classes.png are not strays.

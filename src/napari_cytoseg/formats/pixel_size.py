@@ -11,7 +11,11 @@ from napari_cytoseg.formats.reading import reading
 
 _MICROMETRES = {
     **dict.fromkeys(["µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"], 1.0),
-    "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "inch": 25_400.0,
+    "nm": 1e-3,
+    "mm": 1e3,
+    "cm": 1e4,
+    "m": 1e6,
+    "inch": 25_400.0,
 }
 _TIFF_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 # A plain resolution coarser than this (2,540 dpi) describes a screen or a printer, not a microscope.

@@ -24,6 +24,7 @@ class Raster:
     palette: np.ndarray | None = None
     """The (N, 4) RGBA colours that the values stand for."""
     lossy: bool = False
+    software: str = ""
 
 
 def read_raster(path: Path, plane: int | None = None) -> Raster:

@@ -8,6 +8,10 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.progress import CancelledError
 
 
+class AmbiguousError(CytosegError):
+    """The file can be read in several ways, so the user must say which."""
+
+
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn a decoder's failure into a `CytosegError`. `kind` is what was expected: "an image"."""
@@ -34,4 +38,4 @@ def naming(path: Path) -> Iterator[None]:
     except CytosegError as error:
         if str(path) in str(error):
             raise
-        raise CytosegError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error

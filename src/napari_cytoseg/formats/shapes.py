@@ -11,6 +11,7 @@ import shapely
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.outlines import CellOutline, Outlines
 from napari_cytoseg.formats.polygons import Area
+from napari_cytoseg.formats.reading import AmbiguousError
 
 Role = Literal["cells", "nuclei", "ignored"]
 PlainRole = Literal["cells", "nuclei"]
@@ -21,10 +22,6 @@ _ROLE_WORDS: dict[str, Role] = {
     **dict.fromkeys(["ignore", "ignore*", "ignored"], "ignored"),
 }
 _HIGHEST_ID = 2**31 - 1
-
-
-class UnclearShapesError(CytosegError):
-    """The file does not say whether its shapes are cells or nuclei, so the user must."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ def assemble_cells(shapes: Sequence[Shape], outlines_are: PlainRole | None, skip
     if skipped and not shapes:
         raise CytosegError("It holds only points, lines or text, which enclose no area.")
     if outlines_are is None and any(shape.role is None for shape in shapes):
-        raise UnclearShapesError(
+        raise AmbiguousError(
             "It does not say what its shapes outline: give --outlines-are cells or --outlines-are nuclei."
         )
     shapes = [replace(s, id=None) if s.id is not None and not 0 < s.id <= _HIGHEST_ID else s for s in shapes]

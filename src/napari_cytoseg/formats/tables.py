@@ -16,11 +16,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def write_table(path: str | Path, table: "pd.DataFrame") -> None:
     """Write CSV or XLSX, by the extension of `path`."""
     path = Path(path)
-    write = {".csv": _write_csv, ".xlsx": _write_xlsx}.get(path.suffix.lower())
-    if write is None:
-        raise CytosegError(f"Cannot write {path}: a table's name must end in .csv or .xlsx.")
+    check_table_name(path)
     with atomic_write(path) as file:
-        write(file, table)
+        (_write_csv if path.suffix.lower() == ".csv" else _write_xlsx)(file, table)
+
+
+def check_table_name(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".xlsx"):
+        raise CytosegError(f"Cannot write {path}: a table's name must end in .csv or .xlsx.")
 
 
 def _write_csv(file: BinaryIO, table: "pd.DataFrame") -> None:

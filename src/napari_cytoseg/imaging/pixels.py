@@ -55,7 +55,7 @@ def _to_8_bits(values: np.ndarray) -> np.ndarray:
     if values.dtype == np.uint8:
         return values
     if values.dtype == bool:
-        return values * np.uint8(255)
+        return np.where(values, np.uint8(255), np.uint8(0))
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
         scaled = np.full(values.shape, 255, np.uint8)
         if finite.any():

@@ -1,0 +1,131 @@
+"""`cytoseg measure` and `cytoseg export`: cells that are already outlined, with no model."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from napari_cytoseg.cli import options
+from napari_cytoseg.cli.folders import check_writable, pair_files, run_folder
+from napari_cytoseg.cli.segment import Also, cell_tables
+from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.pairing import NamedFile
+
+if TYPE_CHECKING:
+    from napari_cytoseg.formats.annotations import CellFiles
+
+Cells = Annotated[Path | None, typer.Option(metavar="PATH", help="Label images that number whole cells.")]
+Nuclei = Annotated[Path | None, typer.Option(metavar="PATH", help="Label images that number nuclei.")]
+OutlineFiles = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="QuPath GeoJSON files or ImageJ ROI sets.")
+]
+
+
+def measure(
+    images: options.Images,
+    output: options.OutputFolder,
+    cells: Cells = None,
+    nuclei: Nuclei = None,
+    outlines: OutlineFiles = None,
+    outlines_are: options.OutlinesAre = None,
+    also: Also = None,
+    pixel_size: options.PixelSize = None,
+    plane: options.Plane = None,
+) -> None:
+    """Measure or convert cells that another program outlined.
+
+    Writes the same files as `cytoseg segment`.
+
+    Example: cytoseg measure images --nuclei masks --also geojson -o results
+    """
+    from napari_cytoseg.scale.cell_jobs import ENDINGS, MeasureJob
+    from napari_cytoseg.scale.folders import refuse_overwriting
+
+    sources = _pair_sources(images, cells, nuclei, outlines, outlines_are)
+    job = MeasureJob(sources=sources, output=output, also=also or (), pixel_size=pixel_size, plane=plane)
+    refuse_overwriting(
+        (output / (file.name + ending) for file in sources for ending in ENDINGS.values()),
+        (path for file, source in sources.items() for path in (file.path, *source.paths)),
+    )
+    run_folder(job, list(sources), cell_tables(output, also), "cell")
+
+
+def export(
+    images: options.Images,
+    output: options.OutputFolder,
+    cells: Cells = None,
+    nuclei: Nuclei = None,
+    outlines: OutlineFiles = None,
+    outlines_are: options.OutlinesAre = None,
+    validation: Annotated[
+        float, typer.Option(min=0, max=0.5, help="The share of cases for validation.")
+    ] = 0.15,
+    test: Annotated[float, typer.Option(min=0, max=0.5, help="The share of cases for testing.")] = 0.15,
+    key: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A CSV or XLSX table that gives each image's new name."),
+    ] = None,
+    pixel_size: options.PixelSize = None,
+    plane: options.Plane = None,
+) -> None:
+    """Write a training set for Cellpose and COCO, under neutral names.
+
+    Each subfolder of IMAGES is a case, and stays in one split.
+
+    Example: cytoseg export images --outlines truth -o set --key names.csv
+    """
+    import pandas as pd
+
+    from napari_cytoseg.formats.images import read_image
+    from napari_cytoseg.formats.pixel_size import read_pixel_size
+    from napari_cytoseg.formats.tables import check_table_name, write_table
+    from napari_cytoseg.formats.training_set import TrainingImage, split_by_case, write_training_set
+
+    if key is not None:
+        check_table_name(key)
+        check_writable(key)
+    sources = _pair_sources(images, cells, nuclei, outlines, outlines_are)
+    splits = split_by_case([file.relative.partition("/")[0] for file in sources], validation, test)
+    written: list[tuple[str, str]] = []
+
+    def read_each() -> Iterator[TrainingImage]:
+        for (file, source), split in zip(sources.items(), splits, strict=True):
+            try:
+                image = read_image(file.path, plane)
+                item = TrainingImage(
+                    image, source.read(image.shape), split, pixel_size or read_pixel_size(file.path)
+                )
+            except CytosegError as error:
+                warn(str(error))
+                continue
+            written.append((file.relative, split))
+            yield item
+
+    with progress_bar() as bar:
+        names = write_training_set(output, bar.track(read_each(), len(sources), description="Exporting"))
+    if names and key is not None:
+        write_table(
+            key, pd.DataFrame(written, columns=["image", "split"]).assign(name=[f"{n}.png" for n in names])
+        )
+    if names:
+        say(f"{counted(len(names), 'image')} written to {output}.")
+    if len(names) < len(sources):
+        raise typer.Exit(1)
+
+
+def _pair_sources(
+    images: Path, cells: Path | None, nuclei: Path | None, outlines: Path | None, outlines_are: Any
+) -> dict[NamedFile, "CellFiles"]:
+    from napari_cytoseg.formats.annotations import CellFiles
+
+    if (outlines is None) == (cells is None and nuclei is None):
+        raise CytosegError(
+            "Say where the cells are: give either --outlines, or one or both of --cells and --nuclei."
+        )
+    found: dict[NamedFile, dict[str, Path]] = {}
+    for kind, source in {"cells": cells, "nuclei": nuclei, "outlines": outlines}.items():
+        for file, path in pair_files(images, source, kind) if source else ():
+            found.setdefault(file, {})[kind] = path
+    return {file: CellFiles(**paths, outlines_are=outlines_are) for file, paths in found.items()}

@@ -1,0 +1,57 @@
+"""`cytoseg train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_cytoseg.classes import CLASS_NAMES
+from napari_cytoseg.cli import options
+from napari_cytoseg.cli.folders import check_writable
+from napari_cytoseg.cli.terminal import counted, say, showing_progress
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.reading import naming
+from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
+
+
+@options.with_settings(SEGMENTATION_STAGES)
+def train(
+    images: options.Images,
+    labels: Annotated[
+        Path,
+        typer.Option(metavar="PATH", help="Strokes, full masks, GeoJSON or ROIs, named after their images."),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    settings: options.SettingsOptions,
+    mask_meaning: options.MaskMeaningText = None,
+    outlines_are: options.OutlinesAre = None,
+    pixel_size: options.PixelSize = None,
+    plane: options.Plane = None,
+) -> None:
+    """Learn a model from painted strokes or full masks.
+
+    Example: cytoseg train images --labels strokes -o smear.cytoseg
+    """
+    chosen = settings.resolve()
+    check_writable(output)
+
+    from napari_cytoseg.cli.labelled import read_labelled
+    from napari_cytoseg.pipeline import training
+    from napari_cytoseg.scale.folders import refuse_overwriting
+
+    found = read_labelled(
+        images, labels, meaning=mask_meaning, outlines_are=outlines_are, pixel_size=pixel_size, plane=plane
+    )
+    if not found.pairs:
+        raise typer.Exit(1)
+    inputs = [path for file, mask in found.pairs for path in (file.path, mask)]
+    refuse_overwriting([output], [*inputs, *filter(None, [settings.file])])
+    if found.failures and output.exists():
+        raise CytosegError(f"{output} was kept, because its replacement would lack the files above.")
+    with showing_progress("Training"), naming(labels):
+        model = training.train(found.images, found.labels, chosen, pixel_size=found.pixel_sizes)
+    model.save(output)
+    classes = ", ".join(CLASS_NAMES[value] for value in model.classes)
+    say(f"Learnt {classes} from {counted(len(found.pairs), 'image')}, written to {output}.")
+    if found.failures:
+        raise typer.Exit(1)

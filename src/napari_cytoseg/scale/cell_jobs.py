@@ -1,0 +1,111 @@
+"""What is done to one image file: read it, find or read its cells, write its outputs."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_cytoseg.formats.images import read_image, write_image
+from napari_cytoseg.formats.masks import write_classes, write_objects
+from napari_cytoseg.formats.overlay import draw_overlay
+from napari_cytoseg.formats.pairing import NamedFile
+from napari_cytoseg.formats.pixel_size import read_pixel_size
+from napari_cytoseg.pipeline.measuring import measure_cells
+from napari_cytoseg.pipeline.model import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from napari_cytoseg.formats.annotations import CellFiles
+    from napari_cytoseg.formats.outlines import Outlines
+
+ENDINGS = {
+    "classes": "_classes.png",
+    "nuclei": "_nuclei.tif",
+    "cells": "_cells.tif",
+    "overlay": "_overlay.png",
+    "geojson": "_cells.geojson",
+    "rois": "_rois.zip",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CellJob:
+    output: Path
+    also: Collection[str] = ()
+    """Any of "overlay", "geojson" and "rois"."""
+    pixel_size: float | None = None
+    """Overrides the file's own."""
+    plane: int | None = None
+
+    def _read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
+        return read_image(file.path, self.plane), self.pixel_size or read_pixel_size(file.path)
+
+    def _path(self, file: NamedFile, kind: str) -> Path:
+        return self.output / (file.name + ENDINGS[kind])
+
+    def _write_labels(
+        self,
+        file: NamedFile,
+        image: np.ndarray,
+        labels: tuple[np.ndarray, np.ndarray, np.ndarray],
+        pixel_size: float | None,
+    ) -> None:
+        classes, cells, nuclei = labels
+        write_classes(self._path(file, "classes"), classes)
+        write_objects(self._path(file, "nuclei"), nuclei, pixel_size)
+        write_objects(self._path(file, "cells"), cells, pixel_size)
+        if "overlay" in self.also:
+            write_image(self._path(file, "overlay"), draw_overlay(image, cells, nuclei))
+
+    def _write_outlines(self, file: NamedFile, outlines: "Outlines", table: "pd.DataFrame") -> None:
+        from napari_cytoseg.formats.geojson import write_geojson
+        from napari_cytoseg.formats.imagej import write_rois
+
+        if "geojson" in self.also:
+            write_geojson(self._path(file, "geojson"), outlines, table.set_index("cell").to_dict("index"))
+        if "rois" in self.also:
+            write_rois(self._path(file, "rois"), outlines)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentJob(_CellJob):
+    model: Model
+
+    def __call__(self, file: NamedFile) -> "pd.DataFrame":
+        image, pixel_size = self._read(file)
+        result = self.model.segment(image, pixel_size=pixel_size)
+        self._write_labels(file, image, (result.classes, result.cells, result.nuclei), pixel_size)
+        if {"geojson", "rois"} & set(self.also):
+            from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
+
+            self._write_outlines(
+                file, Outlines(outlines_from_labels(result.cells, result.nuclei)), result.table
+            )
+        return result.table
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasureJob(_CellJob):
+    """Measures and converts cells that another program, or a person, outlined."""
+
+    sources: Mapping[NamedFile, "CellFiles"]
+
+    def __call__(self, file: NamedFile) -> "pd.DataFrame":
+        from skimage.measure import label
+
+        from napari_cytoseg.formats.outlines import classes_from_outlines, labels_from_outlines
+
+        image, pixel_size = self._read(file)
+        outlines = self.sources[file].read(image.shape)
+        cells, nuclei = labels_from_outlines(outlines.cells, image.shape)
+        table = measure_cells(image, cells, label(nuclei), pixel_size)
+        if types := {cell.id: cell.type for cell in outlines.cells if cell.type}:
+            table.insert(1, "type", table["cell"].map(types))
+        self._write_labels(
+            file, image, (classes_from_outlines(outlines, image.shape), cells, nuclei), pixel_size
+        )
+        self._write_outlines(file, outlines, table)
+        return table
