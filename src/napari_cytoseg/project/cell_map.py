@@ -1,0 +1,146 @@
+"""The cells on show: the model's proposal with an annotation laid over it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+
+from napari_cytoseg.classes import BACKGROUND, UNPAINTED
+from napari_cytoseg.formats.outlines import CellOutline, Outlines, labels_from_outlines
+from napari_cytoseg.formats.polygons import Area, paint_areas, trace_mask
+from napari_cytoseg.pipeline.measuring import measure_cells
+from napari_cytoseg.project.annotation import Annotation
+from napari_cytoseg.project.window import Window
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Box = tuple[slice, slice]
+
+# A proposed cell gives way when this much of its nucleus lies where a hand has been. It is above one half,
+# so that a corrected cell does not take with it a neighbour that retraining has fused to it.
+_CLAIMED_SHARE = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class CellMap:
+    """Flat label images of a window. `cells` holds lasting cell ids, `nuclei` a number for each nucleus."""
+
+    window: Window
+    cells: np.ndarray
+    nuclei: np.ndarray
+    proposed: Mapping[int, Box] = field(default_factory=dict)
+    """The cells that are the model's, each with the part of the arrays that holds it."""
+    annotation: Annotation = field(default_factory=Annotation)
+
+    def __len__(self) -> int:
+        return len(self.proposed) + len(self.annotation.cells)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """Class values, with ignored areas unknown."""
+        classes = np.full(self.cells.shape, BACKGROUND, np.uint8) + (self.cells > 0) + (self.nuclei > 0)
+        if self.annotation.ignored:
+            classes[covered(self.annotation.ignored, self.window)] = UNPAINTED
+        return classes
+
+    @property
+    def overlapping(self) -> list[CellOutline]:
+        """The cells that the flat labels do not show whole."""
+        return [cell for group in self._overlapping_groups for cell in group]
+
+    @cached_property
+    def _overlapping_groups(self) -> list[list[CellOutline]]:
+        return _overlapping_groups(list(self.annotation.cells.values()))
+
+    def outline(self, cell: int) -> CellOutline:
+        if cell in self.annotation.cells:
+            return self.annotation.cells[cell]
+        box = self.proposed[cell]
+        corner = (self.window.top + box[0].start, self.window.left + box[1].start)
+        mine = self.cells[box] == cell
+        nucleus = mine & (self.nuclei[box] > 0)
+        whole = None if np.array_equal(mine, nucleus) else trace_mask(mine, corner)
+        return CellOutline(cell, whole, trace_mask(nucleus, corner))
+
+    def outlines(self) -> Outlines:
+        """Every cell as an object, the model's included."""
+        cells = [*self.annotation.cells.values(), *map(self.outline, self.proposed)]
+        return Outlines(tuple(sorted(cells, key=lambda cell: cell.id)), self.annotation.ignored)
+
+    def measure(self, image: np.ndarray, pixel_size: float | None) -> "pd.DataFrame":
+        """A row for each cell, with its type and verdict. Overlapping cells are each measured whole."""
+        import pandas as pd
+
+        annotation = self.annotation
+        tables = [
+            measure_cells(image, *_flatten(group, self.window), pixel_size)
+            for group in self._overlapping_groups
+        ]
+        tables.append(measure_cells(image, self.cells, self.nuclei, pixel_size))
+        table = pd.concat(tables).drop_duplicates("cell").sort_values("cell", ignore_index=True)
+        ids = table["cell"].tolist()
+        table["type"] = [annotation.cells[i].type if i in annotation.cells else "" for i in ids]
+        table["verdict"] = [annotation.verdicts.get(i, "") for i in ids]
+        return table
+
+
+def covered(areas: Sequence[Area], window: Window) -> np.ndarray:
+    return paint_areas(np.zeros(window.shape, np.int32), areas, 1, window[:2]) > 0
+
+
+def compose(annotation: Annotation, proposal: CellMap | None, window: Window) -> CellMap:
+    """The annotation's own cells and, if it follows the model, the proposed ones that they leave room for."""
+    if proposal is None or not annotation.follows_model:
+        return CellMap(window, *_flatten(list(annotation.cells.values()), window), {}, annotation)
+    if not (annotation.cells or annotation.cleared or annotation.ignored):
+        return CellMap(window, proposal.cells, proposal.nuclei, proposal.proposed, annotation)
+
+    own_cells, own_nuclei = _flatten(list(annotation.cells.values()), window)
+    claimed = (own_cells > 0) | covered(annotation.cleared, window)
+    unwanted = claimed | covered(annotation.ignored, window) if annotation.ignored else claimed
+    cells, proposed = proposal.cells.copy(), dict(proposal.proposed)
+    for cell, box in proposal.proposed.items():
+        if cell in annotation.cells or unwanted[box].any():
+            mine = cells[box] == cell
+            core = mine & (proposal.nuclei[box] > 0)
+            if (
+                cell in annotation.cells
+                or unwanted[box][core if core.any() else mine].mean() >= _CLAIMED_SHARE
+            ):
+                cells[box][mine] = 0
+                del proposed[cell]
+    nuclei = np.where((cells > 0) & ~claimed, proposal.nuclei, 0).astype(np.int32, copy=False)
+    np.add(own_nuclei, nuclei.max(), out=nuclei, where=own_nuclei > 0)
+    np.copyto(cells, own_cells, where=claimed)
+    return CellMap(window, cells, nuclei, proposed, annotation)
+
+
+def _flatten(outlines: Sequence[CellOutline], window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """Cells by id, and nuclei with a number for each lobe."""
+    if not outlines:
+        return np.zeros(window.shape, np.int32), np.zeros(window.shape, np.int32)
+    cells, nuclei = labels_from_outlines(outlines, window.shape, window[:2])
+    lobes = shapely.get_parts([cell.nucleus for cell in outlines])
+    lobes = lobes[np.argsort(-shapely.area(lobes), kind="stable")]
+    return cells, paint_areas(nuclei, lobes, range(1, len(lobes) + 1), window[:2])
+
+
+def _overlapping_groups(cells: list[CellOutline]) -> list[list[CellOutline]]:
+    """The cells that overlap any other, in groups within which none do."""
+    extents = np.array([cell.extent for cell in cells], object)
+    first, second = shapely.STRtree(extents).query(extents, "intersects")
+    first, second = first[first != second], second[first != second]
+    overlap = ~shapely.touches(extents[first], extents[second])
+    neighbours: dict[int, set[int]] = {}
+    for one, other in zip(first[overlap].tolist(), second[overlap].tolist(), strict=True):
+        neighbours.setdefault(one, set()).add(other)
+    groups: list[set[int]] = []
+    for index, near in neighbours.items():
+        if (group := next((group for group in groups if group.isdisjoint(near)), None)) is None:
+            groups.append(group := set())
+        group.add(index)
+    return [[cells[index] for index in group] for group in groups]

@@ -1,0 +1,143 @@
+"""One image of a project."""
+
+import threading
+from collections import deque
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.images import read_image
+from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
+from napari_cytoseg.project.annotation import Work
+from napari_cytoseg.project.numbering import Numbering
+from napari_cytoseg.project.record import Record, file_checksum
+from napari_cytoseg.project.source import ArraySource
+from napari_cytoseg.project.window import Window
+
+if TYPE_CHECKING:
+    from napari_cytoseg.project.project import Project
+
+_HISTORY_STEPS = 200
+
+
+class Entry:
+    """An image's record, work and history. The work is read from disk on first use, from any thread."""
+
+    def __init__(self, project: "Project", record: Record) -> None:
+        self.record = record
+        self.source: ArraySource | None = None
+        """Pixels that are already open, used instead of the file."""
+        self.problem = ""
+        """Why the image cannot be read, once that is known."""
+        self._project = project
+        self._loaded: tuple[Work, Numbering] | None = None
+        self._past: deque[Work] = deque(maxlen=_HISTORY_STEPS)
+        self._future: list[Work] = []
+        self._loading = threading.Lock()
+        self._updating = threading.Lock()
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded is not None
+
+    @property
+    def is_windowed(self) -> bool:
+        """Whether the image is too large to be read whole."""
+        return self.source is not None and self.source.is_windowed
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.record.shape or self.pixels().shape[:2]
+
+    @property
+    def work(self) -> Work:
+        return self._load()[0]
+
+    @property
+    def numbering(self) -> Numbering:
+        return self._load()[1]
+
+    @property
+    def pixels_key(self) -> Hashable:
+        """Equal for as long as the pixels are."""
+        return self.record.id, self.record.checksum, self.record.plane, self.source
+
+    def pixels(self, window: Window | None = None, cache: StageCache = NO_CACHE) -> np.ndarray:
+        """The (H, W, 3) uint8 picture. A file that is not the one that was added is refused."""
+        if (source := self.source) is not None:
+            return source.read(self.record.plane, window)
+        try:
+            whole = cache.get(("pixels", self.pixels_key), self._read_file)
+        except CytosegError as error:
+            self.set_problem(str(error))
+            raise
+        self.set_problem("")
+        return whole if window is None else np.ascontiguousarray(whole[window.slices])
+
+    def set_problem(self, problem: str) -> None:
+        if problem != self.problem:
+            self.problem = problem
+            self._project.entry_changed(self)
+
+    def update(self, **changes: Any) -> None:
+        """Change fields of the record."""
+        with self._updating:
+            before = self.record
+            self.record = Record(**dict(before) | changes)
+        if self.record != before:
+            self._project.save_entry(self)
+
+    def change(self, work: Work, *, undoable: bool = True) -> None:
+        if undoable:
+            self._past.append(self.work)
+            self._future.clear()
+        self._set(work)
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._past)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._future)
+
+    def undo(self) -> None:
+        if self._past:
+            self._future.append(self.work)
+            self._set(self._past.pop())
+
+    def redo(self) -> None:
+        if self._future:
+            self._past.append(self.work)
+            self._set(self._future.pop())
+
+    def _set(self, work: Work) -> None:
+        self._loaded = work, self.numbering
+        with self._updating:
+            self.record = self.record.model_copy(update={"state": work.state, "active": work.active})
+        self._project.save_entry(self)
+
+    def _load(self) -> tuple[Work, Numbering]:
+        if self._loaded is None:
+            with self._loading:
+                if self._loaded is None:
+                    self._loaded = self._project.store.read_work(self.record, self.shape)
+                    # The program may have ended between writing the record and the work.
+                    self.update(state=self._loaded[0].state)
+        return self._loaded
+
+    def _read_file(self) -> np.ndarray:
+        record = self.record
+        path = record.path or self._project.store.copy_path(record)
+        if not path.is_file():
+            raise CytosegError(f"{record.name} is no longer at {path}: relink it in the Project dock.")
+        if record.path is not None and file_checksum(path) != record.checksum:
+            raise CytosegError(f"{path} has changed since it was added: relink it in the Project dock.")
+        pixels = read_image(path, record.plane)
+        if record.shape not in (None, pixels.shape[:2]):
+            raise CytosegError(f"{path} does not have the size that the project remembers.")
+        with self._updating:
+            self.record = self.record.model_copy(update={"shape": pixels.shape[:2]})
+        return pixels

@@ -1,0 +1,167 @@
+"""One model from all of a project's strokes and approved truth."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.pipeline.cache import StageCache
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.pipeline.result import Result
+from napari_cytoseg.pipeline.training import train
+from napari_cytoseg.progress import report
+from napari_cytoseg.project.annotation import Annotation
+from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.project.window import Window
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one image, or one painted tile of a very large one, teaches."""
+
+    entry: Entry
+    window: Window
+    strokes: Strokes
+    truth: Annotation | None
+
+    @property
+    def key(self) -> Hashable:
+        approved_on = self.truth and self.truth.approved_on
+        return self.entry.pixels_key, self.entry.record.pixel_size, self.window, self.strokes, approved_on
+
+    @property
+    def classes(self) -> set[int]:
+        return {value for value, count in self.strokes.counts.items() if count} | self._outlined()
+
+    def labels(self, taught: set[int]) -> np.ndarray:
+        """Class values. `taught` are the classes of all lessons together.
+
+        Truth that outlines only nuclei does not say where the cytoplasm is, nor the reverse, so where other
+        lessons have the missing class, the pixels that could be it stay unknown.
+        """
+        strokes = self.strokes.read(self.window)
+        if self.truth is None:
+            return strokes
+        labels = compose(self.truth, None, self.window).classes
+        missing = taught - self._outlined() if self.truth.cells else set()
+        for absent, doubtful in ((CYTOPLASM, BACKGROUND), (NUCLEUS, CYTOPLASM)):
+            if absent in missing:
+                unknown = labels == doubtful
+                labels[unknown] = np.where(np.isin(strokes, (absent, doubtful)), strokes, UNPAINTED)[unknown]
+        return labels
+
+    def _outlined(self) -> set[int]:
+        if self.truth is None:
+            return set()
+        cells = self.truth.cells.values()
+        present = {
+            BACKGROUND: True,
+            CYTOPLASM: any(cell.cell is not None for cell in cells),
+            NUCLEUS: any(cell.nucleus is not None for cell in cells),
+        }
+        return {value for value, is_present in present.items() if is_present}
+
+
+@dataclass(frozen=True)
+class Learned:
+    model: Model | None
+    """None while fewer than two classes have been painted."""
+    entries: tuple[Entry, ...] = ()
+    """The images that it learned from. None are known for a loaded model."""
+    classes: frozenset[int] = frozenset()
+    skipped: tuple[Entry, ...] = ()
+    """Images with work that cannot be read."""
+
+
+class _OnDemand(Sequence[np.ndarray]):
+    """Arrays made as they are asked for, since a project's images need not fit in memory together."""
+
+    def __init__(self, lessons: Sequence[Lesson], make: Callable[[Lesson], np.ndarray]) -> None:
+        self._lessons, self._make = lessons, make
+
+    def __len__(self) -> int:
+        return len(self._lessons)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._make(self._lessons[index])
+
+
+def lessons_of(project: Project, shown: Entry | None = None) -> list[Lesson]:
+    """Everything outside the test set. A sample teaches only while it is the image `shown`."""
+    held_out = set(project.held_out())
+    lessons = []
+    for entry in project.entries:
+        if entry.record.state == "new" or entry in held_out or (entry.record.sample and entry is not shown):
+            continue
+        report("Reading strokes")
+        work = entry.work
+        if entry.is_windowed:
+            windows = list(map(work.strokes.tile_window, sorted(work.strokes.tiles)))
+        else:
+            windows = [Window(0, 0, *entry.shape)] if work.strokes or work.truth else []
+        lessons += [Lesson(entry, window, work.strokes, work.truth) for window in windows]
+    return lessons
+
+
+def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Learned:
+    """The project's loaded model or, without one, a model trained on its lessons."""
+    settings = project.settings
+    if (loaded := project.model) is not None:
+        return Learned(loaded.with_settings(settings), classes=frozenset(loaded.classes))
+    every = lessons_of(project, shown)
+    lessons = [lesson for lesson in every if not lesson.entry.problem]
+    taught = set().union(*(lesson.classes for lesson in lessons))
+
+    def labels(lesson: Lesson) -> np.ndarray:
+        return cache.get(("lesson", lesson.key, frozenset(taught)), lambda: lesson.labels(taught))
+
+    def fit() -> Model:
+        images = _OnDemand(lessons, lambda lesson: lesson.entry.pixels(lesson.window, cache))
+        sizes = [lesson.entry.record.pixel_size for lesson in lessons]
+        return train(images, _OnDemand(lessons, labels), settings, pixel_size=sizes, cache=cache)
+
+    key = ("project model", tuple(lesson.key for lesson in lessons), settings.key(*Model.TRAINED_STAGES))
+    try:
+        model = cache.get(key, fit).with_settings(settings) if len(taught) > 1 else None
+    except CytosegError:
+        if any(lesson.entry.problem for lesson in lessons):
+            return learn(project, cache, shown)
+        raise
+    entries = tuple(dict.fromkeys(lesson.entry for lesson in lessons))
+    skipped = tuple(dict.fromkeys(lesson.entry for lesson in every if lesson.entry.problem))
+    return Learned(model, entries, frozenset(taught), skipped)
+
+
+def propose(
+    entry: Entry, model: Model, pixels: np.ndarray, window: Window, cache: StageCache
+) -> tuple[Result, CellMap]:
+    """Segment an entry's pixels, obeying its strokes, and give the cells their lasting numbers."""
+    work = entry.work
+    strokes = work.strokes.read(window) if work.strokes else None
+    result = model.segment(pixels, strokes, pixel_size=entry.record.pixel_size, cache=cache)
+    report("Numbering cells", 1.0)
+    taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
+    return result, entry.numbering.number(result.cells, result.nuclei, window, taken)
+
+
+def least_certain(project: Project, model: Model, other_than: Entry | None = None) -> Entry | None:
+    """The image that the model is least sure of, among those that are neither approved nor held out."""
+    passed_over = {*project.held_out(), other_than}
+    entries = [e for e in project.entries if e not in passed_over and e.record.state != "approved"]
+    doubts = {}
+    for index, entry in enumerate(entries):
+        report(f"Looking at image {index + 1} of {len(entries)}", index / len(entries))
+        if entry.is_windowed or entry.record.sample:
+            continue
+        try:
+            pixels = entry.pixels()
+        except CytosegError:
+            continue  # The list shows the entry's problem.
+        doubts[entry] = float(model.segment(pixels, pixel_size=entry.record.pixel_size).uncertainty.mean())
+    return max(doubts, key=doubts.__getitem__, default=None)

@@ -1,0 +1,59 @@
+"""Cell numbers that survive retraining."""
+
+import threading
+
+import numpy as np
+
+from napari_cytoseg.project.cell_map import CellMap
+from napari_cytoseg.project.window import Window
+
+# Points of cells that have vanished are remembered, since the next stroke may bring them back.
+_MOST_DORMANT = 5000
+
+
+class Numbering:
+    """One point inside each cell ever proposed. A new cell that covers a point inherits its number."""
+
+    def __init__(self, anchors: np.ndarray | None = None, next_id: int = 1) -> None:
+        self.anchors = np.empty((0, 3), np.int64) if anchors is None else anchors
+        """(id, row, column), the most recently used first. Replaced, never changed in place."""
+        self.next_id = next_id
+        self._lock = threading.Lock()
+
+    def new_ids(self, count: int = 1) -> range:
+        with self._lock:
+            self.next_id += count
+            return range(self.next_id - count, self.next_id)
+
+    def number(
+        self, cells: np.ndarray, nuclei: np.ndarray, window: Window, taken: frozenset[int] = frozenset()
+    ) -> CellMap:
+        """A result's cells under their lasting numbers. `taken` ones go only to cells that have no other."""
+        from scipy.ndimage import find_objects
+
+        boxes = {label: box for label, box in enumerate(find_objects(cells), 1) if box is not None}
+        anchors = self.anchors
+        points = anchors[:, 1:] - window[:2]
+        seen = np.flatnonzero(((points >= 0) & (points < window.shape)).all(axis=1))
+        at = tuple(points[seen].T)
+        best_first = np.lexsort((nuclei[at] == 0, np.isin(anchors[seen, 0], list(taken))))
+        labels, first = np.unique(cells[at][best_first], return_index=True)
+        used = seen[best_first[first[labels > 0]]]
+
+        ids = np.zeros(max(boxes, default=0) + 1, np.int32)
+        ids[labels[labels > 0]] = anchors[used, 0]
+        fresh = [label for label in boxes if not ids[label]]
+        ids[fresh] = self.new_ids(len(fresh))
+        added = [(ids[label], *_inner_point(cells, nuclei, label, boxes[label])) for label in fresh]
+        if added:
+            placed = np.array(added, np.int64) + np.array((0, *window[:2]))
+            dormant = np.delete(anchors, used, axis=0)[:_MOST_DORMANT]
+            self.anchors = np.concatenate([anchors[used], placed, dormant])
+        return CellMap(window, ids[cells], nuclei, {int(ids[label]): box for label, box in boxes.items()})
+
+
+def _inner_point(cells: np.ndarray, nuclei: np.ndarray, label: int, box: tuple[slice, slice]) -> np.ndarray:
+    mine = cells[box] == label
+    core = mine & (nuclei[box] > 0)
+    points = np.argwhere(core if core.any() else mine)
+    return points[np.abs(points - points.mean(axis=0)).sum(axis=1).argmin()] + (box[0].start, box[1].start)

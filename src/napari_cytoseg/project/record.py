@@ -1,0 +1,48 @@
+"""What a project knows about an image without opening it."""
+
+import secrets
+from pathlib import Path
+from typing import Annotated
+
+import xxhash
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.project.annotation import PROPOSAL, State
+
+Side = Annotated[int, Field(gt=0, le=10_000_000)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    id: str = Field(default_factory=lambda: secrets.token_hex(6), pattern="^[0-9a-f]{12}$")
+    name: str
+    path: Path | None = None
+    """Absolute here, relative on disk. An image that came from no file is copied into the project."""
+    checksum: str = ""
+    shape: tuple[Side, Side] | None = None
+    """Known once the image has been read."""
+    pixel_size: float | None = Field(None, gt=0)
+    plane: int = Field(0, ge=0)
+    planes: int = Field(1, ge=1, le=1_000_000)
+    case: str = ""
+    test: bool = False
+    """Locked as part of the test set, and with it every image of its case."""
+    sample: bool = False
+    """One of our own samples, whose strokes must never train the model for a real image."""
+    removed: bool = False
+    state: State = "new"
+    active: str = PROPOSAL
+    cell_count: int | None = None
+    flags: tuple[str, ...] = ()
+    review: dict[str, JsonValue] = {}
+    """What reviewing found, such as spot checks."""
+
+
+def file_checksum(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    with reading(path, "an image"), path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return f"xxh128:{digest.hexdigest()}"

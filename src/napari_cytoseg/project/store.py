@@ -1,0 +1,192 @@
+"""The project format: which file holds what. docs/project-format.md describes it for users."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+import xxhash
+from pydantic import BaseModel, Field
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.geojson import from_geojson, to_geojson
+from napari_cytoseg.formats.masks import read_labels, write_classes
+from napari_cytoseg.formats.polygons import valid_area
+from napari_cytoseg.formats.reading import naming
+from napari_cytoseg.project.annotation import Annotation, Origin, Verdict, Work
+from napari_cytoseg.project.folder import INDEX, Folder, read_json
+from napari_cytoseg.project.numbering import Numbering
+from napari_cytoseg.project.record import Record
+from napari_cytoseg.project.strokes import TILE, Corner, Strokes, Tile
+
+VERSION = 1
+_FORMAT = "cytoseg-project"
+
+
+class _Index(BaseModel):
+    types: list[str]
+    images: list[Record]
+
+
+class _AnnotationHeader(BaseModel):
+    name: str
+    origin: Origin
+    author: str
+    date: str
+    follows_model: bool
+    approved_on: str
+    verdicts: dict[int, Verdict]
+
+
+class _Numbers(BaseModel):
+    next_id: int = Field(gt=0, lt=1 << 30)
+    anchors: list[tuple[int, int, int]]
+
+
+class Store:
+    """Reads a project's files, and writes those whose content has changed since."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = Folder(path)
+        self.path = self.folder.path
+        self.settings_path = self.path / "settings.toml"
+        self.model_path = self.path / "model.cytoseg"
+        self._on_disk: dict[Path, object] = {}
+        self._parts: dict[str, set[Path]] = {}
+
+    def copy_path(self, record: Record) -> Path:
+        return self._home(record) / "image.png"
+
+    def read_index(self) -> tuple[list[Record], list[str]]:
+        """The images and the cell types. An image's own record, being newer, replaces the index's."""
+        path = self.path / INDEX
+        if not path.is_file():
+            raise CytosegError(f"{self.path} is not a project: it has no {INDEX}.")
+        content = self.folder.read(path, read_json)
+        if content is not None and not (isinstance(content, dict) and content.get("format") == _FORMAT):
+            raise CytosegError(f"{path} is not a Cytoseg project.")
+        if content is None and not (self.path / "images").is_dir():
+            raise CytosegError(self.folder.problems[0])
+        if content and isinstance(content.get("version"), int) and content["version"] > VERSION:
+            raise CytosegError(f"The project {self.path} is from a newer release: upgrade napari-cytoseg.")
+        index = self.folder.read(path, lambda _: _Index(**content)) if content else None
+        records = {record.id: record for record in index.images} if index else {}
+        for own in sorted(self.path.glob("images/*/image.json")):
+            record = self.folder.read(own, lambda own: Record(**read_json(own) | {"id": own.parent.name}))
+            if record is not None:
+                records[record.id] = record
+        return list(map(self._located, records.values())), index.types if index else []
+
+    def write_index(self, records: list[Record], types: list[str]) -> None:
+        images = list(map(self._portable, records))
+        self.folder.write_json(
+            self.path / INDEX, {"format": _FORMAT, "version": VERSION, "types": types, "images": images}
+        )
+
+    def write_record(self, record: Record) -> None:
+        path = self._home(record) / "image.json"
+        if self._on_disk.get(path) != record:
+            self.folder.write_json(path, self._portable(record))
+            self._on_disk[path] = record
+
+    def read_work(self, record: Record, shape: tuple[int, int]) -> tuple[Work, Numbering]:
+        self.folder.check_present()
+        home, blank = self._home(record), Strokes(shape)
+        tiles: dict[Corner, Tile] = {}
+        annotations: dict[str, Annotation] = {}
+        for path in home.glob("strokes/*.png"):
+            if found := self.folder.read(path, lambda path: _read_tile(path, blank)):
+                tiles[found[0]] = self._on_disk[path] = found[1]
+                self._parts.setdefault(record.id, set()).add(path)
+        for path in sorted(home.glob("annotations/*.geojson")):
+            if annotation := self.folder.read(path, _read_annotation):
+                annotations[annotation.name] = self._on_disk[path] = annotation
+                self._parts.setdefault(record.id, set()).add(path)
+        numbering = self.folder.read(home / "numbering.json", _read_numbering) or Numbering()
+        drawn = (cell for a in annotations.values() if a.follows_model for cell in a.cells)
+        numbering.next_id = max(numbering.next_id, max(drawn, default=0) + 1)
+        return Work(Strokes(shape, tiles), annotations, record.active), numbering
+
+    def write_work(self, record: Record, work: Work, numbering: Numbering) -> None:
+        home = self._home(record)
+        wanted: dict[Path, Tile | Annotation] = {}
+        windows = {}
+        for corner, tile in work.strokes.tiles.items():
+            path = home / "strokes" / "{}_{}.png".format(*corner)
+            wanted[path], windows[path] = tile, work.strokes.tile_window(corner)
+        for name, annotation in work.annotations.items():
+            # Names are free text, so they cannot name files.
+            stem = xxhash.xxh64_hexdigest(name.encode(errors="replace"))
+            wanted[home / "annotations" / f"{stem}.geojson"] = annotation
+        parts = self._parts.setdefault(record.id, set())
+        for path, content in wanted.items():
+            if self._on_disk.get(path) is content:
+                continue
+            if isinstance(content, Annotation):
+                self.folder.write_json(path, _annotation_content(content), indent=None)
+            else:
+                self.folder.write(path, lambda path: write_classes(path, work.strokes.read(windows[path])))
+            self._on_disk[path] = content
+            parts.add(path)
+        for path in parts - wanted.keys():
+            self.folder.delete(path)
+            parts.remove(path)
+            del self._on_disk[path]
+        path, anchors = home / "numbering.json", numbering.anchors
+        if len(anchors) and self._on_disk.get(path) is not anchors:
+            self.folder.write_json(path, {"next_id": numbering.next_id, "anchors": anchors.tolist()}, None)
+            self._on_disk[path] = anchors
+
+    def _home(self, record: Record) -> Path:
+        return self.path / "images" / record.id
+
+    def _portable(self, record: Record) -> dict[str, Any]:
+        content = record.model_dump()
+        if record.path is not None:
+            # Windows has no relative path from one drive to another.
+            same_drive = record.path.drive.lower() == self.path.drive.lower()
+            path = os.path.relpath(record.path, self.path) if same_drive else record.path
+            content["path"] = Path(path).as_posix()
+        return content
+
+    def _located(self, record: Record) -> Record:
+        if record.path is None:
+            return record
+        return record.model_copy(update={"path": Path(os.path.normpath(self.path / record.path))})
+
+
+def _read_tile(path: Path, blank: Strokes) -> tuple[Corner, Tile]:
+    top, left = map(int, path.stem.split("_"))
+    values = read_labels(path, "classes")
+    if top % TILE or left % TILE or values.shape != blank.tile_window((top, left)).shape:
+        raise CytosegError(f"The strokes in {path} do not fit their image.")
+    return (top, left), Tile.of(values)
+
+
+def _annotation_content(annotation: Annotation) -> dict[str, Any]:
+    header = {name: getattr(annotation, name) for name in _AnnotationHeader.model_fields}
+    cleared = [area.wkt for area in annotation.cleared]
+    return {"cytoseg": header | {"cleared": cleared}, **to_geojson(annotation.outlines)}
+
+
+def _read_annotation(path: Path) -> Annotation:
+    content = read_json(path)
+    with naming(path):
+        outlines = from_geojson(content)
+    cleared = (valid_area(shapely.from_wkt(text)) for text in content["cytoseg"]["cleared"])
+    return replace(
+        Annotation.standalone("", "", outlines),
+        cleared=tuple(area for area in cleared if area is not None),
+        **_AnnotationHeader(**content["cytoseg"]).model_dump(),
+    )
+
+
+def _read_numbering(path: Path) -> Numbering:
+    numbers = _Numbers(**read_json(path))
+    anchors = np.array(numbers.anchors, np.int64).reshape(-1, 3)
+    ids = anchors[:, 0]
+    if len(np.unique(ids)) < len(ids) or ((ids < 1) | (ids >= numbers.next_id)).any():
+        raise CytosegError(f"The cell numbers in {path} contradict each other.")
+    return Numbering(anchors, numbers.next_id)

@@ -1,0 +1,57 @@
+"""Where work is kept before it has a project, and how it is found again."""
+
+import os
+import secrets
+import shutil
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import platformdirs
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.project.store import Store
+
+
+def _home() -> Path:
+    base = os.environ.get("CYTOSEG_HOME") or platformdirs.user_data_dir("napari-cytoseg", appauthor=False)
+    return Path(base).resolve() / "unsaved"
+
+
+def new_unsaved_folder() -> Path:
+    return _home() / f"{datetime.now():%Y-%m-%d_%H%M%S}_{secrets.token_hex(3)}"
+
+
+def is_unsaved(folder: Path) -> bool:
+    return folder.parent == _home()
+
+
+@dataclass(frozen=True)
+class UnsavedWork:
+    path: Path
+    names: list[str]
+    """The images that were worked on."""
+    time: datetime
+
+    def delete(self) -> None:
+        folder = Store(self.path).folder
+        folder.claim()
+        folder.release()
+        shutil.rmtree(self.path)
+
+
+def find_unsaved() -> list[UnsavedWork]:
+    """What earlier runs left, newest first. Work that is open in a window is not among it."""
+    found = []
+    for path in _home().glob("*"):
+        store = Store(path)
+        try:
+            if store.folder.is_in_use():
+                continue
+            names = [record.name for record in store.read_index()[0] if record.state != "new"]
+            if names:
+                changed = max(file.stat().st_mtime for file in path.glob("images/**/*.*"))
+                found.append(UnsavedWork(path, names, datetime.fromtimestamp(changed)))
+        except (CytosegError, OSError, ValueError):
+            continue
+    return sorted(found, key=lambda work: work.time, reverse=True)

@@ -1,0 +1,32 @@
+"""A rectangle of an image's pixels."""
+
+from typing import NamedTuple
+
+
+class Window(NamedTuple):
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def overlap(self, other: "Window") -> "Window":
+        """The part that both cover, which may be empty."""
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        bottom = min(self.top + self.height, other.top + other.height)
+        right = min(self.left + self.width, other.left + other.width)
+        return Window(top, left, max(bottom - top, 0), max(right - left, 0))
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """Where this window lies in an array that holds `outer`."""
+        return Window(self.top - outer.top, self.left - outer.left, *self.shape).slices
+
+    def holds(self, row: float, column: float) -> bool:
+        return 0 <= row - self.top < self.height and 0 <= column - self.left < self.width

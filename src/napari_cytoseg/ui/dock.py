@@ -1,0 +1,89 @@
+"""What the four docks have in common: the shared session, a body that scrolls, and a status line."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qtpy.QtCore import QEvent, QObject, QSize, Qt
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import (
+    QAbstractSlider,
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QFrame,
+    QScrollArea,
+    QScrollBar,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_cytoseg.ui.session import session_of
+from napari_cytoseg.ui.status import Status, StatusLine
+from napari_cytoseg.ui.widgets import text_label
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+WIDTH = 340
+
+
+class Dock(QWidget):
+    """Add widgets to `body`. `status` is the session's own unless the dock brings one."""
+
+    def __init__(self, napari_viewer: "ViewerModel", status: Status | None = None) -> None:
+        super().__init__()
+        self.session = session_of(napari_viewer)
+        self.status = status or self.session.status
+        self._content = QWidget()
+        self.body = QVBoxLayout(self._content)
+        self.body.setContentsMargins(8, 4, 8, 4)
+        self.body.setSpacing(6)
+        self._scroll = QScrollArea()
+        self._scroll.setWidget(self._content)
+        self._scroll.setWidgetResizable(True)
+        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.save_warning = text_label()
+        self.save_warning.setStyleSheet("background: #b3341d; color: white; padding: 6px;")
+        self.status_line = StatusLine(self.status)
+        self.status_line.setContentsMargins(8, 0, 8, 2)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        layout.addWidget(self.save_warning)
+        layout.addWidget(self._scroll, 1)
+        layout.addWidget(self.status_line)
+        self.setMinimumWidth(WIDTH - 20)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.session.saved.connect(self._show_save_error)
+        self._show_save_error()
+
+    def save_file(self, path: Path, write: Callable[[], object]) -> None:
+        """Write in the background. Each file has a runner of its own, so that none cancels another."""
+        runner = self.session.new_runner(self.status)
+        runner.submit(write, lambda _: self.status.say(f"Saved {path.name}."), f"Saving {path.name}")
+
+    def sizeHint(self) -> QSize:
+        return QSize(WIDTH, 600)
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        super().showEvent(event)
+        self.session.end_with(self)
+        for kind in (QAbstractSlider, QAbstractSpinBox, QComboBox):
+            for control in self._content.findChildren(kind):
+                if not isinstance(control, QScrollBar):
+                    control.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        """The wheel scrolls the dock, and never changes a setting that passes under the pointer."""
+        if event is not None and event.type() == QEvent.Type.Wheel:
+            QApplication.sendEvent(self._scroll.verticalScrollBar(), event)
+            return True
+        return False
+
+    def _show_save_error(self) -> None:
+        error = self.session.project.save_error
+        self.save_warning.setText(f"Not saved yet. {error} Trying again…" if error else "")
+        self.save_warning.setVisible(bool(error))

@@ -1,0 +1,44 @@
+"""What `cytoseg gui` opens."""
+
+from pathlib import Path
+
+import napari
+
+from napari_cytoseg.formats.images import count_planes
+from napari_cytoseg.project.folder import INDEX
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.ui.samples import open_painted_sample
+from napari_cytoseg.ui.session import session_of
+
+
+def launch(path: str | Path | None = None) -> None:
+    """Run napari on an image or a project or, with neither, on the sample, painted and segmented."""
+    open_viewer(path)
+    napari.run()
+
+
+def open_viewer(path: str | Path | None = None) -> napari.Viewer:
+    """A file that cannot be opened is refused before any window appears."""
+    path = None if path is None else Path(path)
+    project = None
+    if path is not None and (path.is_dir() or path.name == INDEX):
+        project = Project.open(path)
+    elif path is not None:
+        count_planes(path)
+    viewer = napari.Viewer(title="napari · Cytoseg")
+    session = session_of(viewer)
+    show_dock(viewer, "Segment cells")
+    if project is not None:
+        show_dock(viewer, "Project")
+        session.set_project(project)
+    elif path is not None:
+        session.add_files([path])
+    else:
+        open_painted_sample(session)
+    return viewer
+
+
+def show_dock(viewer: napari.Viewer, name: str) -> None:
+    dock, _ = viewer.window.add_plugin_dock_widget("napari-cytoseg", name)
+    dock.show()
+    dock.raise_()

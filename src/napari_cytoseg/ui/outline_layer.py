@@ -1,0 +1,157 @@
+"""The outlines of the cells on show. Drawn by a worker, since napari's own contours stall the GUI thread."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+import shapely
+from napari.layers import Labels
+from qtpy.QtCore import QObject
+
+from napari_cytoseg.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
+from napari_cytoseg.formats.polygons import Area
+from napari_cytoseg.project.cell_map import CellMap, covered
+from napari_cytoseg.project.window import Window
+from napari_cytoseg.ui.overlays import LINES
+from napari_cytoseg.ui.widgets import deferred
+
+if TYPE_CHECKING:
+    from napari_cytoseg.ui.session import Session
+
+IGNORED, GESTURE, FIRST_TYPE = 4, 5, 6
+TYPE_COLORS = (
+    (230, 60, 0),
+    (0, 110, 255),
+    (255, 0, 200),
+    (0, 230, 255),
+    (255, 150, 0),
+    (140, 255, 0),
+    (255, 255, 255),
+    (120, 60, 0),
+    (0, 0, 0),
+)
+
+_KEY = "outlines"
+_COLORS = {
+    CYTOPLASM: CLASS_COLORS[CYTOPLASM],
+    NUCLEUS: CLASS_COLORS[NUCLEUS],
+    IGNORED: (70, 70, 70),
+    GESTURE: (255, 40, 40),
+    **dict(enumerate(TYPE_COLORS, FIRST_TYPE)),
+}
+_THICKEST = 6
+
+
+def draw_outlines(cells: CellMap, types: Sequence[str], thickness: int = 1) -> np.ndarray:
+    """Border pixels of cells and nuclei. A typed cell's outer border has its type's value."""
+    annotation, window = cells.annotation, cells.window
+    lines = _borders(cells.cells, thickness) * np.uint8(CYTOPLASM)
+    np.copyto(lines, NUCLEUS, where=_borders(cells.nuclei, thickness).view(bool))
+    if annotation.ignored:
+        rows, columns = np.ogrid[: window.height, : window.width]
+        hatch = (rows % (10 * thickness) - columns % (10 * thickness)) % (10 * thickness) < thickness
+        lines[covered(annotation.ignored, window) & hatch] = IGNORED
+        for area in annotation.ignored:
+            _trace(lines, area, window, IGNORED, thickness)
+    # Flat labels hide the parts of cells that lie under others.
+    for cell in annotation.cells.values():
+        if cell.type in types:
+            value = FIRST_TYPE + types.index(cell.type) % len(TYPE_COLORS)
+            _trace(lines, cell.extent, window, value, thickness + 1)
+    for cell in cells.overlapping:
+        if cell.type not in types:
+            _trace(lines, cell.extent, window, NUCLEUS if cell.cell is None else CYTOPLASM, thickness)
+    return lines
+
+
+def _borders(labels: np.ndarray, thickness: int) -> np.ndarray:
+    """1 on the last pixel inside each object, widened to `thickness`."""
+    border = np.zeros(labels.shape, bool)
+    across, down = labels[:, 1:] != labels[:, :-1], labels[1:] != labels[:-1]
+    border[:, :-1] = across
+    border[:-1] |= down
+    # Two neighbours share one line, so only borders with the background are drawn from both sides.
+    border[:, 1:] |= across & (labels[:, :-1] == 0)
+    border[1:] |= down & (labels[:-1] == 0)
+    border &= labels > 0
+    return cv2.dilate(border.view(np.uint8), np.ones((thickness, thickness), np.uint8))
+
+
+def _trace(lines: np.ndarray, area: Area, window: Window, value: int, thickness: int) -> None:
+    corner = np.array((window.left, window.top)) + 0.5
+    rings = shapely.get_rings(shapely.get_parts(area))
+    points = [np.rint(shapely.get_coordinates(ring) - corner).astype(np.int32) for ring in rings]
+    cv2.polylines(lines, points, True, value, thickness)
+
+
+class OutlineLayer(QObject):
+    def __init__(self, session: "Session") -> None:
+        super().__init__()
+        self._session = session
+        self._thickness = 1
+        self._ring: tuple[tuple[int, int], int] | None = None
+        self._drawer = session.new_runner(quiet=True)
+        self._after_zoom = deferred(self, self._follow_zoom, 150)
+        session.live.cells_changed.connect(self._cells_changed)
+        session.project_changed.connect(self.redraw)
+        session.viewer.scene.camera.events.zoom.connect(self._zoomed)
+
+    @property
+    def busy(self) -> bool:
+        return self._after_zoom.isActive()
+
+    @property
+    def layer(self) -> Labels | None:
+        return self._session.overlays.get(_KEY)
+
+    def ensure_layer(self) -> Labels:
+        """The layer, made empty if there is none yet. There must be an image in view."""
+        assert self._session.view is not None
+        if self.layer is None:
+            self._show(np.zeros(self._session.view.window.shape, np.uint8))
+            self.redraw()
+        return self._session.overlays.get(_KEY)
+
+    def redraw(self) -> None:
+        cells, types = self._session.live.cells, self._session.project.types
+        if cells is None or not (len(cells) or cells.annotation.ignored or self.layer is not None):
+            self._drawer.cancel()
+            return
+        self._thickness = thickness = self._fitting_thickness()
+        ring = self._ring
+
+        def draw() -> np.ndarray:
+            lines = draw_outlines(cells, types, thickness)
+            return lines if ring is None else cv2.circle(lines, *ring, GESTURE, thickness)
+
+        self._drawer.submit(draw, self._show)
+
+    def ring(self, place: tuple[int, int], radius: int) -> None:
+        """Mark a (row, column) of the view until the cells next change."""
+        self._ring = place[::-1], radius
+        self.ensure_layer().visible = True
+        self.redraw()
+
+    def _cells_changed(self) -> None:
+        self._ring = None
+        self.redraw()
+
+    def _show(self, lines: np.ndarray) -> None:
+        is_new = self.layer is None
+        layer = self._session.overlays.show_labels(_KEY, "Outlines", lines, _COLORS, opacity=1, height=LINES)
+        if is_new:
+            self._session.bind_undo(layer)
+        self._session.live.measure()
+
+    def _fitting_thickness(self) -> int:
+        """Lines thinner than a pixel of the screen would break up."""
+        return int(np.clip(np.ceil(0.9 / self._session.overlays.magnification()), 1, _THICKEST))
+
+    def _zoomed(self, _: object) -> None:
+        if self._session.live.cells is not None:
+            self._after_zoom.start()
+
+    def _follow_zoom(self) -> None:
+        if self.layer is not None and self._fitting_thickness() != self._thickness:
+            self.redraw()

@@ -1,0 +1,203 @@
+"""The layers that the docks lay over the image in view."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import DirectLabelColormap
+from qtpy.QtCore import QObject, Signal
+
+from napari_cytoseg.ui.placement import layer_arguments
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+    from napari.utils.events import Event
+
+Colors = Mapping[int, Sequence[float]]
+
+_MARK = "cytoseg_overlay"
+# Heights in the layer list, above the images.
+PICTURE, FILL, LINES, STROKES = range(4)
+
+
+def is_overlay(layer: Layer) -> bool:
+    return _MARK in layer.metadata
+
+
+def label_colormap(colors: Colors) -> DirectLabelColormap:
+    """Colours are RGB or RGBA from 0 to 255. Labels without one are transparent."""
+    rgba: dict[Any, Any] = {label: np.array([*color, 255][:4]) / 255 for label, color in colors.items()}
+    return DirectLabelColormap(color_dict=dict.fromkeys((None, 0), np.zeros(4)) | rgba)
+
+
+class Overlays(QObject):
+    """Layers by key, whatever the user renames them to.
+
+    They lie exactly on the image in view, update in place, keep the user's visibility and opacity, and
+    never take the selection from the brush. When the view changes they go blank until shown again.
+    """
+
+    changed = Signal()
+    """A layer was added or removed, by a dock or by the user."""
+
+    def __init__(self, viewer: "ViewerModel") -> None:
+        super().__init__()
+        self._viewer = viewer
+        self._layers: dict[str, Layer] = {}
+        self._colors: dict[str, Colors | None] = {}
+        self._affine = np.eye(3)
+        self._placement: dict[str, Any] = {}
+        self.adding = False
+        viewer.layers.events.removed.connect(self._forget)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._layers
+
+    def get(self, key: str) -> Any:
+        """The layer, or None if it was never shown or has been removed."""
+        return self._layers.get(key)
+
+    def show_labels(
+        self,
+        key: str,
+        name: str,
+        data: np.ndarray,
+        colors: Colors | None = None,
+        *,
+        opacity: float = 0.6,
+        height: int = FILL,
+        editable: bool = False,
+    ) -> Labels:
+        """Without `colors`, each label gets one of napari's own."""
+        if data.dtype.itemsize > 2 and data.max(initial=0) < 1 << 16:
+            data = data.astype(np.uint16)  # For wider labels napari compiles a kernel on the GUI thread.
+        layer = self.get(key)
+        if layer is None:
+            colormap = None if colors is None else label_colormap(colors)
+            layer = Labels(data, name=name, opacity=opacity, colormap=colormap, **self._placement)
+            self._add(key, layer, height)
+        else:
+            if colors is not None and colors != self._colors[key]:
+                layer.colormap = label_colormap(colors)
+            layer.data = data
+        self._colors[key] = colors
+        layer.editable = editable  # Assigning data resets it.
+        return layer
+
+    def show_image(
+        self,
+        key: str,
+        name: str,
+        data: np.ndarray,
+        *,
+        limits: tuple[float, float] | None = None,
+        **style: Any,
+    ) -> Image:
+        """A grey or RGB picture. `style` holds arguments of napari's `Image`, used when the layer is made."""
+        layer = self.get(key)
+        if layer is None:
+            layer = Image(
+                data, name=name, rgb=data.ndim == 3, contrast_limits=limits, **style, **self._placement
+            )
+            self._add(key, layer, PICTURE)
+        else:
+            layer.data = data
+            if limits is not None and tuple(layer.contrast_limits_range) != limits:
+                layer.contrast_limits_range = limits
+                layer.contrast_limits = limits
+        return layer
+
+    def remove(self, key: str) -> None:
+        if key in self._layers:
+            self._viewer.layers.remove(self._layers[key])
+
+    def blank(self, key: str) -> None:
+        """Show nothing, but keep the layer and what the user set on it."""
+        if (layer := self.get(key)) is not None:
+            layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
+            layer.editable = False
+
+    def blank_all(self) -> None:
+        for key in self._layers:
+            self.blank(key)
+
+    def pixel_at(self, position: Sequence[float]) -> tuple[float, float]:
+        """The (row, column) in the view's pixels of a position in napari's world."""
+        row, column, _ = np.linalg.solve(self._affine, (*position[-2:], 1))
+        return float(row), float(column)
+
+    def magnification(self) -> float:
+        """Pixels of the screen for each of the image."""
+        return self._viewer.scene.camera.zoom * self._pixel_side()
+
+    def go_to(self, row: float, column: float, span: float | None = None) -> None:
+        """Centre the view on a pixel and, given a `span`, zoom so that this many pixels fit."""
+        camera = self._viewer.scene.camera
+        camera.center = tuple((self._affine @ (row, column, 1))[:2])
+        if span is not None:
+            camera.zoom = min(self._viewer.canvas.size) / (span * self._pixel_side())
+
+    def fit_view(self, shape: tuple[int, int]) -> None:
+        """Show all of the view's pixels. napari's own reset would make room for hidden layers too."""
+        self.go_to(shape[0] / 2, shape[1] / 2)
+        fit = min(np.array(self._viewer.canvas.size) / shape)
+        self._viewer.scene.camera.zoom = 0.97 * fit / self._pixel_side()
+
+    def place(self, affine: np.ndarray, units: Any) -> None:
+        """Lay all layers, now and later, where this matrix takes them, and lift them above the images."""
+        self._affine, self._placement = affine, layer_arguments(affine, units)
+        for layer in self._layers.values():
+            for name, value in self._placement.items():
+                if not np.array_equal(getattr(layer, name), value):
+                    setattr(layer, name, value)
+        self._restack()
+
+    def hidden(self) -> Iterator[None]:
+        """Hide every overlay until resumed, as napari does with a held key."""
+        shown = [layer for layer in self._layers.values() if layer.visible]
+        modes = [layer.mode for layer in shown]
+        for layer in shown:
+            layer.visible = False
+        yield
+        for layer, mode in zip(shown, modes, strict=True):
+            layer.visible = True
+            layer.mode = mode
+
+    def insert(self, index: int, layer: Layer) -> None:
+        """Add any layer to the viewer, and leave the selected one and its tool as they were."""
+        layers = self._viewer.layers
+        active = layers.selection.active
+        mode = None if active is None else active.mode
+        self.adding = True
+        try:
+            layers.insert(index, layer)
+            if active is not None:
+                layers.selection.active = active
+                active.mode = mode
+        finally:
+            self.adding = False
+
+    def _add(self, key: str, layer: Layer, height: int) -> None:
+        layers = self._viewer.layers
+        layer.metadata[_MARK] = height
+        self._layers[key] = layer
+        higher = (i for i, other in enumerate(layers) if other.metadata.get(_MARK, -1) > height)
+        self.insert(next(higher, len(layers)), layer)
+        self.changed.emit()
+
+    def _pixel_side(self) -> float:
+        return float(np.sqrt(abs(np.linalg.det(self._affine))))
+
+    def _restack(self) -> None:
+        layers = self._viewer.layers
+        images = [i for i, layer in enumerate(layers) if isinstance(layer, Image) and not is_overlay(layer)]
+        buried = [i for i in range(max(images, default=0)) if is_overlay(layers[i])]
+        if buried:
+            layers.move_multiple(buried, images[-1] + 1)
+
+    def _forget(self, event: "Event") -> None:
+        for key, layer in list(self._layers.items()):
+            if layer is event.value:
+                del self._layers[key]
+                self.changed.emit()

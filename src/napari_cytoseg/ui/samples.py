@@ -1,0 +1,50 @@
+"""The entries of File > Open Sample."""
+
+from typing import TYPE_CHECKING, Any
+
+from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, NUCLEUS
+from napari_cytoseg.samples.papanicolaou import Sample, papanicolaou_field
+from napari_cytoseg.ui.image_files import SAMPLE_MARK
+from napari_cytoseg.ui.overlays import label_colormap
+from napari_cytoseg.ui.placement import PIXEL_SIZE_KEY
+
+if TYPE_CHECKING:
+    from napari_cytoseg.ui.session import Session
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def papanicolaou() -> list[LayerData]:
+    sample = papanicolaou_field()
+    colors = {value: color for value, color in CLASS_COLORS.items() if value != BACKGROUND}
+    truth = {
+        "name": "Papanicolaou truth",
+        "colormap": label_colormap(colors),
+        "opacity": 0.5,
+        "visible": False,
+    }
+    return [(sample.image, _image_arguments(sample), "image"), (sample.truth, truth, "labels")]
+
+
+def immunohistochemistry() -> list[LayerData]:
+    from skimage.data import immunohistochemistry
+
+    arguments = {"name": "Immunohistochemistry", "rgb": True, "metadata": {SAMPLE_MARK: None}}
+    return [(immunohistochemistry(), arguments, "image")]
+
+
+def open_painted_sample(session: "Session") -> None:
+    """Show the Papanicolaou field with its strokes, made off the GUI thread."""
+
+    def show(sample: Sample) -> None:
+        arguments = _image_arguments(sample)
+        arguments["metadata"][SAMPLE_MARK] = sample.strokes
+        session.strokes.brush = NUCLEUS
+        session.viewer.add_image(sample.image, **arguments)
+
+    session.new_runner().submit(papanicolaou_field, show, "Making the sample")
+
+
+def _image_arguments(sample: Sample) -> dict[str, Any]:
+    metadata = {SAMPLE_MARK: None, PIXEL_SIZE_KEY: sample.pixel_size}
+    return {"name": "Papanicolaou sample", "rgb": True, "metadata": metadata}

@@ -1,0 +1,165 @@
+"""Paint strokes, get cells."""
+
+from typing import TYPE_CHECKING
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.settings_file import read_settings, write_settings
+from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.pipeline.guidance import where_to_paint
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.project.learning import learn
+from napari_cytoseg.settings import Settings
+from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
+from napari_cytoseg.ui.dock import Dock
+from napari_cytoseg.ui.form import SettingRows, SettingsForm
+from napari_cytoseg.ui.recovery import RecoveryBanner
+from napari_cytoseg.ui.samples import open_painted_sample
+from napari_cytoseg.ui.segment.brushes import Brushes
+from napari_cytoseg.ui.segment.cell_card import CellCard
+from napari_cytoseg.ui.segment.image_rows import ImageChoice, PixelSize
+from napari_cytoseg.ui.segment.stage_layers import StageLayers
+from napari_cytoseg.ui.segment.warm_up import warm_up
+from napari_cytoseg.ui.widgets import (
+    ask_open_path,
+    ask_save_path,
+    button,
+    column,
+    heading,
+    menu_button,
+    row,
+)
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+_ALWAYS_SHOWN = ("classifier", "color_space")
+_MODELS, _SETTINGS = "Cytoseg models (*.cytoseg)", "Settings (*.toml)"
+
+
+class SegmentDock(Dock):
+    def __init__(self, napari_viewer: "ViewerModel") -> None:
+        super().__init__(napari_viewer)
+        session = self.session
+        self._files = session.new_runner()
+        self._guide = session.new_runner(quiet=True)
+        self.recovery = RecoveryBanner(session)
+        self.try_sample = button(
+            "Try it on a sample", "Open a painted Papanicolaou field.", lambda: open_painted_sample(session)
+        )
+        self.image_choice = ImageChoice(session)
+        self.brushes = Brushes(session)
+        self.layers = StageLayers(session)
+        self.where_next = button(
+            "Where to paint next", "Go to the place where a stroke would help most.", self._find_doubt
+        )
+        self.card = CellCard(session)
+        self.method = SettingRows(session, _ALWAYS_SHOWN)
+        self.pixel_size = PixelSize(session)
+        self.form = SettingsForm(session, SEGMENTATION_STAGES, without=_ALWAYS_SHOWN)
+        presets = menu_button(
+            "All settings",
+            "Choose, load or save every setting at once.",
+            {
+                "Use the recommended ones": lambda: self._use_settings(Settings()),
+                "Use those of Meurie et al.": lambda: self._use_settings(Settings.preset("paper")),
+                "Load…": self._load_settings,
+                "Save…": self._save_settings,
+            },
+        )
+        self.own_model = button(
+            "Learn from my strokes again", "Stop using the loaded model.", lambda: session.use_model(None)
+        )
+        self.save_model = button("Save model…", "Keep what was learned, for other images.", self._save_model)
+        self.load_model = button(
+            "Load model…", "Segment with a saved model, without painting.", self._load_model
+        )
+        self.save_table = button("Save table…", "Write this image's measurements.", self._save_table)
+        for widget in (
+            self.recovery,
+            self.try_sample,
+            self.image_choice,
+            self.brushes,
+            row(self.where_next, self.layers.buttons["Uncertainty"]),
+            self.card,
+            column(self.method, self.pixel_size),
+            heading("Show as a layer"),
+            self.layers,
+            row(heading("Fine tuning"), presets),
+            self.form,
+        ):
+            self.body.addWidget(widget)
+        self.body.addStretch()
+        self.body.addWidget(self.own_model)
+        self.body.addWidget(row(self.save_model, self.load_model, self.save_table))
+        for signal in (session.live.segmented, session.live.cells_changed, session.settings_changed):
+            signal.connect(self._show_state)
+        session.live.segmented.connect(self._guide.cancel)
+        self._show_state()
+        session.new_runner(quiet=True).submit(warm_up, lambda _: None)
+
+    def _show_state(self) -> None:
+        session, live = self.session, self.session.live
+        is_loaded = session.project.model is not None
+        self.try_sample.setVisible(session.entry is None)
+        self.where_next.setEnabled(live.result is not None)
+        self.save_model.setEnabled(live.learned is not None and live.learned.model is not None)
+        self.save_table.setEnabled(bool(live.cells))
+        self.own_model.setVisible(is_loaded)
+        trained = {name for stage in Model.TRAINED_STAGES for name in stage.model_fields}
+        for name, control in (self.method.controls | self.form.controls).items():
+            control.setEnabled(not (is_loaded and name in trained))
+
+    def _find_doubt(self) -> None:
+        result, view = self.session.live.result, self.session.view
+        if result is not None and view is not None:
+            strokes = view.entry.work.strokes
+            self._guide.submit(lambda: where_to_paint(result, strokes.read(view.window)), self._go_to_doubt)
+
+    def _go_to_doubt(self, place: tuple[int, int] | None) -> None:
+        view = self.session.view
+        if place is None or view is None:
+            self.status.say("The model is sure of this whole image. Paint only where it is wrong.")
+            return
+        span = max(min(view.window.shape) / 3, 48)
+        self.session.overlays.go_to(*place, span=span)
+        self.session.outlines.ring(place, round(span / 9))
+        self.status.say("The model is least sure inside the red ring. Paint what is there.")
+
+    def _use_settings(self, settings: Settings) -> None:
+        self.session.change_settings(
+            **{name: getattr(settings, name) for name in SegmentationSettings.model_fields}
+        )
+
+    def _load_settings(self) -> None:
+        if path := ask_open_path(self, "Load settings", _SETTINGS):
+            self._files.submit(lambda: read_settings(path), self._use_settings)
+
+    def _save_settings(self) -> None:
+        settings = self.session.settings
+        if path := ask_save_path(self, "Save settings", "settings.toml", _SETTINGS):
+            self.save_file(path, lambda: write_settings(path, settings, SEGMENTATION_STAGES))
+
+    def _load_model(self) -> None:
+        if path := ask_open_path(self, "Load a model", _MODELS):
+            self.session.load_model(path)
+
+    def _save_model(self) -> None:
+        if path := ask_save_path(self, "Save the model", "model.cytoseg", _MODELS):
+            session = self.session
+            project, entry = session.project, session.entry
+
+            def save() -> None:
+                # Asked afresh, since the last stroke may still be on its way to the screen.
+                model = learn(project, session.cache, entry).model
+                if model is None:
+                    raise CytosegError("There is no model to save: paint at least two classes.")
+                model.save(path)
+
+            self.save_file(path, save)
+
+    def _save_table(self) -> None:
+        path = ask_save_path(self, "Save the table", "cells.csv", "CSV (*.csv);;Excel (*.xlsx)")
+        view, cells = self.session.view, self.session.live.current_cells()
+        if path and view and cells is not None:
+            size = view.entry.record.pixel_size
+            self.save_file(path, lambda: write_table(path, cells.measure(view.pixels, size)))

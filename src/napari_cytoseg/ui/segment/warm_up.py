@@ -1,0 +1,25 @@
+"""Gets compiling and importing done while the user is still looking for an image."""
+
+from functools import cache
+
+import numpy as np
+
+from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.pipeline.training import train
+from napari_cytoseg.project.annotation import Annotation
+from napari_cytoseg.project.cell_map import compose
+from napari_cytoseg.project.numbering import Numbering
+from napari_cytoseg.project.window import Window
+
+
+@cache
+def warm_up() -> None:
+    """Take one small drawn cell through everything that a stroke or a correction needs."""
+    window = Window(0, 0, 64, 64)
+    distance = np.hypot(*(np.indices(window.shape) - 32))
+    classes = np.select([distance < 8, distance < 22], [NUCLEUS, CYTOPLASM], BACKGROUND).astype(np.uint8)
+    noise = np.random.default_rng(0).integers(0, 8, (*window.shape, 3))
+    image = (310 - 80 * classes[..., None].astype(int) + noise).astype(np.uint8)
+    result = train([image], [classes]).segment(image, classes)
+    cells = Numbering().number(result.cells, result.nuclei, window)
+    compose(Annotation.standalone("", "", cells.outlines()), None, window).measure(image, None)

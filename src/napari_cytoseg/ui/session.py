@@ -1,0 +1,271 @@
+"""The state that a viewer's docks share."""
+
+import atexit
+import getpass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+from qtpy.QtWidgets import QWidget
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.pairing import find_images
+from napari_cytoseg.pipeline.cache import StageCache
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.window import Window
+from napari_cytoseg.settings import Settings
+from napari_cytoseg.ui.image_layers import ImageLayers
+from napari_cytoseg.ui.live import Live
+from napari_cytoseg.ui.outline_layer import OutlineLayer
+from napari_cytoseg.ui.overlays import Overlays
+from napari_cytoseg.ui.runner import Runner
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.stroke_layer import StrokeLayer
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+HIDE_KEY = "H"
+NO_IMAGE = "Open an image, or drag one into the window."
+
+_sessions: WeakValueDictionary[int, "Session"] = WeakValueDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The pixels being worked on: all of an image, or the part in view of a very large one."""
+
+    entry: Entry
+    window: Window
+    pixels: np.ndarray
+
+
+def session_of(viewer: "ViewerModel") -> "Session":
+    """The viewer's one session, which lives as long as the viewer does."""
+    viewer = getattr(viewer, "__wrapped__", viewer)  # Each dock is handed a proxy of its own.
+    if (session := _sessions.get(id(viewer))) is None:
+        session = _sessions[id(viewer)] = Session(viewer)
+    return session
+
+
+@atexit.register
+def _save_all_work() -> None:
+    for session in list(_sessions.values()):
+        session.project.close()
+
+
+class Session(QObject):
+    """Use it on the GUI thread only. `view`, an entry's `work` and `settings` may be handed to workers."""
+
+    view_changed = Signal()
+    """`view` is new, or None while an image is being read."""
+    settings_changed = Signal()
+    """The settings, or the loaded model."""
+    project_changed = Signal()
+    """Another project, or its list of images or types."""
+    entry_changed = Signal(object)
+    """An entry's record or work."""
+    pointed = Signal(int)
+    """The id of the cell under the pointer, or 0."""
+    saved = Signal()
+    """Saving began to fail, or works again."""
+
+    def __init__(self, viewer: "ViewerModel") -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.status = Status(NO_IMAGE)
+        self.cache = StageCache()
+        self.author = _user_name()
+        self.entry: Entry | None = None
+        self.view: View | None = None
+        self._runners: list[Runner] = []
+        self._ends_with: QWidget | None = None
+        self._loader = self.new_runner(quiet=True)
+        self._opener = self.new_runner()
+        self._adopt(Project())
+        self.overlays = Overlays(viewer)
+        self.strokes = StrokeLayer(self)
+        self.live = Live(self)
+        self.outlines = OutlineLayer(self)
+        self.images = ImageLayers(self)
+
+        def hide_overlays(_: object) -> Any:
+            yield from self.overlays.hidden()
+
+        viewer.bind_key(HIDE_KEY, hide_overlays, overwrite=True)
+        viewer.mouse_move_callbacks.append(self._point)
+        self.bind_undo(viewer)
+
+    @property
+    def settings(self) -> Settings:
+        return self.project.settings
+
+    @property
+    def busy(self) -> bool:
+        """Whether anything is still to be shown."""
+        waiting = self.images.busy or self.strokes.busy or self.live.busy or self.outlines.busy
+        return waiting or any(runner.busy for runner in self._runners)
+
+    def new_runner(self, status: Status | None = None, *, quiet: bool = False) -> Runner:
+        """A runner that counts towards `busy`, and ends with the session."""
+        self._runners.append(Runner(status or self.status, quiet=quiet))
+        return self._runners[-1]
+
+    def attempt(self, action: Callable[[], object], status: Status | None = None) -> bool:
+        """Do something quick, and put its refusal, if any, on the status line."""
+        try:
+            action()
+        except CytosegError as error:
+            (status or self.status).fail(str(error))
+            return False
+        return True
+
+    def set_settings(self, settings: Settings) -> None:
+        """A loaded model keeps the settings that it was trained with."""
+        if self.project.model is not None:
+            settings = self.project.model.with_settings(settings).settings
+        self.project.set_settings(settings)
+        self.settings_changed.emit()
+
+    def change_settings(self, **changes: Any) -> None:
+        self.attempt(lambda: self.set_settings(self.settings.replace(**changes)))
+
+    def use_model(self, model: Model | None) -> None:
+        """Segment with a loaded model or, given None, learn from the strokes again."""
+        self.project.set_model(model)
+        self.set_settings(self.settings if model is None else model.settings)
+
+    def load_model(self, path: Path) -> None:
+        self._opener.submit(lambda: Model.load(path), self.use_model, "Loading the model")
+
+    def open_project(self, path: Path) -> None:
+        if self.project.path in (path.resolve(), path.resolve().parent):
+            self.status.say("This project is already open.")
+        else:
+            self._opener.submit(lambda: Project.open(path), self.set_project, "Opening the project")
+
+    def add_files(self, paths: Sequence[Path]) -> None:
+        """Add image files, and those in folders, to the project, and show the first."""
+        project = self.project
+
+        def added(outcome: tuple[list[Entry], list[str]]) -> None:
+            entries, problems = outcome
+            if project is not self.project:
+                return
+            project.store.folder.problems += problems
+            if entries:
+                self.show(entries[0])
+            else:
+                self.status.fail(project.take_problems())
+
+        def add() -> tuple[list[Entry], list[str]]:
+            return project.add_files(file.path for path in paths for file in find_images(path))
+
+        self.new_runner().submit(add, added, "Adding images")
+
+    def set_project(self, project: Project) -> None:
+        self.strokes.commit()
+        if not self.project.close():
+            project.close()
+            self.status.fail(f"The present work is not saved, so it stays open. {self.project.save_error}")
+            return
+        self.show(None)
+        self.images.forget()
+        self._adopt(project)
+        self.saved.emit()
+        self.settings_changed.emit()
+        self.project_changed.emit()
+        entries = project.entries
+        unfinished = (entry for entry in entries if entry.record.state in ("painted", "corrected"))
+        self.show(next(unfinished, entries[0] if entries else None))
+
+    def show(self, entry: Entry | None, window: Window | None = None) -> None:
+        """Work on another image. `view` follows once its pixels have been read."""
+        self.strokes.commit()
+        self.entry = entry
+        if self.view is not None:
+            self.view = None
+            self.view_changed.emit()
+            self.overlays.blank_all()
+        if entry is None:
+            self._loader.cancel()
+            self.status.say(NO_IMAGE)
+            return
+        if entry.is_windowed and window is None:
+            window = self.images.window_in_view(entry)
+
+        def read() -> View:
+            pixels = entry.pixels(window, self.cache)
+            entry.work  # noqa: B018 (read here, so that the GUI thread never has to)
+            return View(entry, window or Window(0, 0, *pixels.shape[:2]), pixels)
+
+        self._loader.submit(read, self._show_view, failed=self._show_nothing)
+
+    def undo(self) -> None:
+        self.strokes.commit()
+        if self.view is not None:
+            self.view.entry.undo()
+
+    def redo(self) -> None:
+        self.strokes.commit()
+        if self.view is not None:
+            self.view.entry.redo()
+
+    def bind_undo(self, keymap_owner: Any) -> None:
+        """Bind the image's history on a viewer, or on a Labels layer, whose own undo would come first."""
+        keymap_owner.bind_key("Control-Z", lambda _: self.undo(), overwrite=True)
+        keymap_owner.bind_key("Control-Shift-Z", lambda _: self.redo(), overwrite=True)
+
+    def end_with(self, dock: QWidget) -> None:
+        """Close when the window that holds `dock` is destroyed. Closing only a dock loses nothing."""
+        window = dock
+        while (parent := window.parentWidget()) is not None:
+            window = parent
+        if window is not dock and self._ends_with is None:
+            self._ends_with = window
+            window.destroyed.connect(self.close)
+
+    def close(self) -> None:
+        """Stop all work, save, and let go of the project."""
+        self.strokes.commit()
+        self.view = self.entry = None
+        self.blockSignals(True)
+        for runner in self._runners:
+            runner.close()
+        self.project.close()
+        _sessions.pop(id(self.viewer), None)
+
+    def _point(self, _: object, event: Any) -> None:
+        if (cells := self.live.cells) is not None:
+            row, column = map(round, self.overlays.pixel_at(event.position))
+            is_inside = Window(0, 0, *cells.window.shape).holds(row, column)
+            self.pointed.emit(int(cells.cells[row, column]) if is_inside else 0)
+
+    def _adopt(self, project: Project) -> None:
+        self.project = project
+        project.entry_changed = self.entry_changed.emit
+        project.list_changed = self.project_changed.emit
+        project.saver.changed = self.saved.emit
+
+    def _show_view(self, view: View) -> None:
+        self.images.present(view)
+        self.view = view
+        self.view_changed.emit()
+
+    def _show_nothing(self, problem: str) -> None:
+        self.images.present(None)
+        self.view_changed.emit()
+        self.status.fail(problem)
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return ""

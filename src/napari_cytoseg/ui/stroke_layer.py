@@ -1,0 +1,190 @@
+"""The layer that the user paints on, kept equal to the strokes of the image in view."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from napari.layers import Labels
+from qtpy.QtCore import QObject, Signal
+
+from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.pipeline.inputs import checked_strokes
+from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.ui.overlays import STROKES
+from napari_cytoseg.ui.widgets import deferred
+
+if TYPE_CHECKING:
+    from napari_cytoseg.ui.session import Session
+
+# Neighbours under the left hand, which napari's Labels layers leave free. E is napari's own eraser.
+BRUSH_KEYS = {NUCLEUS: "A", CYTOPLASM: "S", BACKGROUND: "D", UNPAINTED: "E"}
+
+_KEY = "strokes"
+
+
+class StrokeLayer(QObject):
+    """The strokes live in the project. The layer only shows them, so deleting it loses nothing."""
+
+    brush_changed = Signal()
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__()
+        self._session = session
+        self.brush: int | None = None
+        """The class being painted, `UNPAINTED` for the eraser, or None."""
+        self.brush_size = 5
+        self._shown: Strokes | None = None
+        self._committed = np.zeros((0, 0), np.uint8)
+        self._filling = False
+        # A bare `layer.paint()` tells of a change before making it.
+        self._soon = deferred(self, self.commit)
+        session.view_changed.connect(self._show_view)
+        session.entry_changed.connect(self._follow_work)
+        session.overlays.changed.connect(self._notice_deletion)
+        session.viewer.layers.selection.events.active.connect(self._read_brush)
+        for value, key in BRUSH_KEYS.items():
+            session.viewer.bind_key(key, lambda _, value=value: self.choose(value), overwrite=True)
+        self.layer: Labels | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._soon.isActive()
+
+    def choose(self, brush: int | None) -> None:
+        """Take up a brush, making the layer if need be, or put it down."""
+        self.brush = brush
+        if self._session.view is None:
+            if self._session.entry is None and not self._session.images.busy:
+                self.brush = None
+                self._session.status.say("Open an image first, then paint on it.")
+        elif self.layer is None:
+            self._fill()
+        else:
+            self._apply_brush()
+        self.brush_changed.emit()
+
+    def set_brush_size(self, size: int) -> None:
+        self.brush_size = size
+        if self.layer is not None:
+            self.layer.brush_size = size
+
+    def add(self, values: np.ndarray) -> int:
+        """Add class values of the view's size where nothing is painted, as one step of undo.
+
+        Returns how many pixels that was.
+        """
+        self.commit()
+        if (view := self._session.view) is None:
+            raise CytosegError("There is no image to add strokes to.")
+        values = checked_strokes(values, view.pixels)
+        work = view.entry.work
+        painted = work.strokes.read(view.window)
+        if added := int(np.count_nonzero(values[painted == UNPAINTED])):
+            strokes = work.strokes.written(np.where(painted > 0, painted, values), *view.window[:2])
+            view.entry.change(replace(work, strokes=strokes))
+        return added
+
+    def commit(self) -> None:
+        """Take what has been painted on the layer into the project."""
+        self._soon.stop()
+        view, layer = self._session.view, self.layer
+        if view is None or layer is None or self._shown is None:
+            return
+        painted = np.asarray(layer.data)
+        if painted.shape != self._committed.shape:
+            self._refuse("The strokes must have the size of their image, so they were put back.")
+            return
+        changed = painted != self._committed
+        rows = np.flatnonzero(changed.any(axis=1))
+        if not len(rows):
+            return
+        columns = np.flatnonzero(changed[rows[0] : rows[-1] + 1].any(axis=0))
+        box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+        if painted[box].min() < 0 or painted[box].max() > NUCLEUS:
+            self._refuse("Only labels 1, 2 and 3 are classes: paint with one of the three brushes.")
+            return
+        self._committed[box] = painted[box]
+        work = view.entry.work
+        top, left = view.window.top + int(rows[0]), view.window.left + int(columns[0])
+        self._shown = work.strokes.written(self._committed[box], top, left)
+        view.entry.change(replace(work, strokes=self._shown))
+
+    def _refuse(self, reason: str) -> None:
+        self._fill()
+        self._session.status.fail(reason)
+
+    def _show_view(self) -> None:
+        self._shown = None
+        view = self._session.view
+        if view is not None and (self.layer is not None or self.brush is not None or view.entry.work.strokes):
+            self._fill()
+
+    def _follow_work(self) -> None:
+        view = self._session.view
+        if view is None or view.entry.work.strokes is self._shown:
+            return
+        if self.layer is not None or view.entry.work.strokes:
+            self._fill()
+
+    def _fill(self) -> None:
+        session, view = self._session, self._session.view
+        assert view is not None
+        self._shown = view.entry.work.strokes
+        self._committed = self._shown.read(view.window)
+        self._filling = True
+        layer = session.overlays.show_labels(
+            _KEY, "Strokes", self._committed.copy(), CLASS_COLORS, opacity=0.85, height=STROKES
+        )
+        # Coming from not editable empties napari's own history, which would replay on the wrong strokes.
+        layer.editable = True
+        if layer is not self.layer:
+            self.layer = layer
+            layer.brush_size = self.brush_size
+            session.bind_undo(layer)
+            for event in (layer.events.paint, layer.events.set_data):
+                event.connect(self._commit_soon)
+            for event in (layer.events.mode, layer.events.selected_label, layer.events.brush_size):
+                event.connect(self._read_brush)
+        self._apply_brush()
+
+    def _apply_brush(self) -> None:
+        assert self.layer is not None
+        self._filling = True
+        if self.brush is None:
+            self.layer.mode = "pan_zoom"
+        else:
+            self._session.viewer.layers.selection.active = self.layer
+            self.layer.visible = True
+            self.layer.selected_label = self.brush or self.layer.selected_label
+            self.layer.mode = "paint" if self.brush else "erase"
+        self._filling = False
+
+    def _commit_soon(self, _: object) -> None:
+        if not self._filling:
+            self._soon.start()
+
+    def _read_brush(self, _: object) -> None:
+        """Follow what the user does with napari's own controls."""
+        session, layer = self._session, self.layer
+        if layer is None or self._filling or self._shown is None or session.overlays.adding:
+            return
+        self.brush_size = layer.brush_size
+        if session.viewer.layers.selection.active is not layer or layer.mode in (
+            "pan_zoom",
+            "transform",
+            "pick",
+        ):
+            self.brush = None
+        elif layer.mode == "erase":
+            self.brush = UNPAINTED
+        else:
+            self.brush = layer.selected_label if layer.selected_label <= NUCLEUS else None
+        self.brush_changed.emit()
+
+    def _notice_deletion(self) -> None:
+        if self.layer is not None and _KEY not in self._session.overlays:
+            self.commit()
+            self.layer = self.brush = None
+            self.brush_changed.emit()
+            self._session.status.say("Your strokes are kept. Press a brush to see them again.")

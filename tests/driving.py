@@ -1,0 +1,56 @@
+"""Using the docks as a person does."""
+
+import time
+
+import numpy as np
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
+
+LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+
+
+def wait_until(condition, seconds=120):
+    """The long limit is for compiling on a cold machine."""
+    deadline = time.monotonic() + seconds
+    while True:
+        QApplication.processEvents()
+        if condition():
+            return
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.002)
+
+
+def settle(session):
+    """Wait until everything that was asked for is on screen."""
+    wait_until(lambda: not session.busy)
+
+
+def canvas_of(viewer):
+    return viewer.window._qt_viewer.canvas.native
+
+
+def screen_point(viewer, position):
+    """Where a (y, x) of napari's world is on the canvas."""
+    camera, canvas = viewer.scene.camera, canvas_of(viewer)
+    y, x = (np.array(position) - camera.center[-2:]) * camera.zoom
+    return QPoint(round(x + canvas.width() / 2), round(y + canvas.height() / 2))
+
+
+def point_at(viewer, position, buttons=NONE):
+    canvas, point = canvas_of(viewer), QPointF(screen_point(viewer, position))
+    modifiers = Qt.KeyboardModifier.NoModifier
+    QApplication.sendEvent(
+        canvas, QMouseEvent(QEvent.Type.MouseMove, point, canvas.mapToGlobal(point), NONE, buttons, modifiers)
+    )
+    QTest.qWait(20)  # napari drops moves that come faster.
+
+
+def drag(viewer, *positions):
+    """Press at the first position, move through the others, and let go. One position is a click."""
+    QTest.mousePress(canvas_of(viewer), LEFT, pos=screen_point(viewer, positions[0]))
+    for position in positions[1:]:
+        point_at(viewer, position, LEFT)
+    QTest.mouseRelease(canvas_of(viewer), LEFT, pos=screen_point(viewer, positions[-1]))
+    QApplication.processEvents()
