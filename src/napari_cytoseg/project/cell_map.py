@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 import shapely
+from shapely.affinity import translate
 
 from napari_cytoseg.classes import BACKGROUND, UNPAINTED
 from napari_cytoseg.formats.outlines import CellOutline, Outlines, labels_from_outlines
-from napari_cytoseg.formats.polygons import Area, paint_areas, trace_mask
+from napari_cytoseg.formats.polygons import Area, area_mask, paint_areas, trace_mask
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.window import Window
@@ -55,6 +57,32 @@ class CellMap:
     @cached_property
     def _overlapping_groups(self) -> list[list[CellOutline]]:
         return _overlapping_groups(list(self.annotation.cells.values()))
+
+    @cached_property
+    def usual_nucleus_radius(self) -> float | None:
+        """That of the nucleus that a typical nucleus pixel lies in, so that specks do not count."""
+        numbers = self.nuclei[self.nuclei > 0]
+        return float(np.sqrt(np.median(np.bincount(numbers)[numbers]) / np.pi)) if len(numbers) else None
+
+    def proposed_under(self, area: Area) -> list[int]:
+        """The model's cells that have a pixel in `area`."""
+        box, mask = self._mask_of(area)
+        return [cell for cell in np.unique(self.cells[box][mask]).tolist() if cell in self.proposed]
+
+    def free_around(self, area: Area, spare: np.ndarray) -> Area | None:
+        """The patch of `spare` pixels, outside every cell, that lies in or beside `area`."""
+        patches = cv2.connectedComponents(((spare > 0) & (self.cells == 0)).view(np.uint8))[1]
+        box, mask = self._mask_of(area.buffer(2))
+        touched = patches[box][mask & (patches[box] > 0)]
+        if not len(touched):
+            return None
+        patch = patches == np.bincount(touched).argmax()
+        left, top, width, height = cv2.boundingRect(patch.view(np.uint8))
+        corner = (self.window.top + top, self.window.left + left)
+        return trace_mask(patch[top : top + height, left : left + width], corner)
+
+    def _mask_of(self, area: Area) -> tuple[Box, np.ndarray]:
+        return area_mask(translate(area, -self.window.left, -self.window.top), self.window.shape)
 
     def outline(self, cell: int) -> CellOutline:
         if cell in self.annotation.cells:

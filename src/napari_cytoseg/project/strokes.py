@@ -76,6 +76,11 @@ class Strokes:
                 tiles.pop(corner, None)
         return Strokes(self.shape, tiles)
 
+    def under(self, values: np.ndarray, top: int = 0, left: int = 0) -> "Strokes":
+        """These strokes with `values` wherever nothing is painted."""
+        painted = self.read(Window(top, left, *values.shape))
+        return self.written(np.where(painted > 0, painted, values), top, left)
+
 
 def _corners(window: Window) -> Iterator[Corner]:
     for top in range(window.top // TILE * TILE, window.top + window.height, TILE):

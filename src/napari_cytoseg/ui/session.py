@@ -16,6 +16,7 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pairing import find_images
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.window import Window
@@ -206,6 +207,18 @@ class Session(QObject):
             return View(entry, window or Window(0, 0, *pixels.shape[:2]), pixels)
 
         self._loader.submit(read, self._show_view, failed=self._show_nothing)
+
+    def edit(self, correction: Correction, status: Status | None = None) -> bool:
+        """Make a correction to the cells on show, and say what it did or why it could not."""
+
+        def apply() -> None:
+            cells = self.live.current_cells()
+            if self.view is None or cells is None:
+                raise CytosegError(NO_IMAGE)
+            (status or self.status).say(correction(Editor(self.view.entry, cells, self.author)))
+
+        self.strokes.commit()
+        return self.attempt(apply, status)
 
     def undo(self) -> None:
         self.strokes.commit()

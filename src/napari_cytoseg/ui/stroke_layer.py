@@ -79,9 +79,8 @@ class StrokeLayer(QObject):
             raise CytosegError("There is no image to add strokes to.")
         values = checked_strokes(values, view.pixels)
         work = view.entry.work
-        painted = work.strokes.read(view.window)
-        if added := int(np.count_nonzero(values[painted == UNPAINTED])):
-            strokes = work.strokes.written(np.where(painted > 0, painted, values), *view.window[:2])
+        strokes = work.strokes.under(values, *view.window[:2])
+        if added := sum(strokes.counts.values()) - sum(work.strokes.counts.values()):
             view.entry.change(replace(work, strokes=strokes))
         return added
 

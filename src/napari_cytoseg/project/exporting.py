@@ -1,0 +1,157 @@
+"""A project's cells in the files that other tools read."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.geojson import write_geojson
+from napari_cytoseg.formats.imagej import write_rois
+from napari_cytoseg.formats.images import write_image
+from napari_cytoseg.formats.masks import write_classes, write_objects
+from napari_cytoseg.formats.overlay import draw_overlay
+from napari_cytoseg.formats.tables import check_table_name, write_table
+from napari_cytoseg.formats.training_set import TrainingImage, split_by_case, write_training_set
+from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
+from napari_cytoseg.progress import report
+from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.learning import learn, propose
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.window import Window
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Exported:
+    """One image's cells: its truth if it has any, or else its active annotation as the viewer shows it."""
+
+    entry: Entry
+    pixels: np.ndarray
+    cells: CellMap
+
+    def table(self) -> "pd.DataFrame":
+        return self.cells.measure(self.pixels, self.entry.record.pixel_size)
+
+
+def _write_geojson(stem: Path, item: Exported) -> None:
+    measurements = item.table().set_index("cell").to_dict("index")
+    write_geojson(f"{stem}.geojson", item.cells.outlines(), measurements)
+
+
+def _write_labels(stem: Path, item: Exported) -> None:
+    size = item.entry.record.pixel_size
+    write_classes(f"{stem}_classes.png", item.cells.classes)
+    write_objects(f"{stem}_cells.tif", item.cells.cells, size)
+    write_objects(f"{stem}_nuclei.tif", item.cells.nuclei, size)
+
+
+WRITERS: dict[str, Callable[[Path, Exported], None]] = {
+    "QuPath GeoJSON": _write_geojson,
+    "ImageJ ROI sets": lambda stem, item: write_rois(f"{stem}_rois.zip", item.cells.outlines()),
+    "Label images": _write_labels,
+    "Overlay pictures": lambda stem, item: write_image(
+        f"{stem}_overlay.png", draw_overlay(item.pixels, item.cells.cells, item.cells.nuclei)
+    ),
+}
+
+
+class Export:
+    """One export of some entries. An image that cannot be exported is noted, and the rest go on."""
+
+    def __init__(self, project: Project, entries: Sequence[Entry], cache: StageCache = NO_CACHE) -> None:
+        self._project, self._entries, self._cache = project, entries, cache
+        self.count = 0
+        self.problems: list[str] = []
+
+    def to_files(self, kind: str, folder: Path) -> None:
+        """A file or files for each image, of one of the `WRITERS`' kinds."""
+        stems = dict(zip(self._project.entries, file_stems(self._project.entries), strict=True))
+        for item in self._items(self._entries):
+            WRITERS[kind](folder / stems[item.entry], item)
+
+    def to_table(self, path: Path) -> None:
+        import pandas as pd
+
+        check_table_name(path)
+        tables = []
+        for item in self._items(self._entries):
+            record, annotation = item.entry.record, item.cells.annotation
+            about = {
+                "image": record.name,
+                "case": record.case,
+                "state": record.state,
+                "annotation": annotation.name,
+            }
+            table = item.table()
+            tables.append(table.assign(**about)[[*about, *table.columns]])
+        if tables:
+            write_table(path, pd.concat(tables, ignore_index=True))
+
+    def to_training_set(self, folder: Path) -> None:
+        """Approved images only. The locked test set is the test split, and no case is divided."""
+        entries = [entry for entry in self._entries if entry.record.state == "approved"]
+        if not entries:
+            raise CytosegError("A training set holds approved images, and none is approved yet.")
+        held_out = set(self._project.held_out())
+        free = [entry for entry in entries if entry not in held_out]
+        cases = [entry.record.case or entry for entry in free]
+        splits = dict(
+            zip(free, split_by_case(cases, test=0) if held_out else split_by_case(cases), strict=True)
+        )
+        write_training_set(
+            folder,
+            (
+                TrainingImage(
+                    i.pixels, i.cells.outlines(), splits.get(i.entry, "test"), i.entry.record.pixel_size
+                )
+                for i in self._items(entries)
+            ),
+        )
+
+    def _items(self, entries: Sequence[Entry]) -> Iterator[Exported]:
+        for index, entry in enumerate(entries):
+            report(f"Exporting image {index + 1} of {len(entries)}", index / len(entries))
+            try:
+                item = self._read(entry)
+            except CytosegError as error:
+                self.problems.append(str(error))
+            else:
+                yield item
+                self.count += 1
+
+    def _read(self, entry: Entry) -> Exported:
+        name = entry.record.name
+        if entry.is_windowed:
+            raise CytosegError(f"{name} is too large to export whole.")
+        pixels = entry.pixels()
+        window, proposal = Window(0, 0, *pixels.shape[:2]), None
+        annotation = entry.work.truth or entry.work.annotation
+        if annotation.follows_model:
+            if (model := learn(self._project, self._cache, entry).model) is not None:
+                proposal = propose(entry, model, pixels, window, NO_CACHE)[1]
+            elif not annotation.cells:
+                raise CytosegError(f"{name} has no cells yet.")
+        return Exported(entry, pixels, compose(annotation, proposal, window))
+
+
+def file_stems(entries: Sequence[Entry]) -> list[str]:
+    """A safe file name for each entry, all different even where letter case is ignored."""
+    taken: set[str] = set()
+    stems = []
+    for entry in entries:
+        name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", entry.record.name)
+        wanted = stem = (PurePosixPath(name).stem if entry.record.path else name).strip(". ")[:200] or "image"
+        number = 1
+        while stem.casefold() in taken:
+            number += 1
+            stem = f"{wanted}-{number}"
+        taken.add(stem.casefold())
+        stems.append(stem)
+    return stems

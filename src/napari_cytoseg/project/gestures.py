@@ -1,0 +1,57 @@
+"""The geometry of what the mouse drew. Points are (x, y) on the pixel corners of the whole image."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import shapely
+import shapely.ops
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.polygons import Area, valid_area
+
+Point = tuple[float, float]
+
+
+def lasso(points: Sequence[Point]) -> Area:
+    """What a line encloses once its ends are joined."""
+    area = valid_area(shapely.Polygon(points)) if len(points) > 2 else None
+    if area is None or area.area < 1:
+        raise CytosegError("That line encloses nothing: draw all the way round.")
+    return area
+
+
+def line(points: Sequence[Point]) -> shapely.Geometry:
+    return shapely.LineString(points) if len(set(points)) > 1 else shapely.Point(points[0])
+
+
+def union(areas: Iterable[Area | None]) -> Area | None:
+    return valid_area(shapely.union_all(list(areas)))
+
+
+def without(area: Area | None, taken: Area | None) -> Area | None:
+    return area if area is None or taken is None else valid_area(area.difference(taken))
+
+
+def within(area: Area | None, bounds: Area) -> Area | None:
+    return None if area is None else valid_area(area.intersection(bounds))
+
+
+def shared_area(one: Area | None, other: Area | None) -> float:
+    return 0.0 if one is None or other is None else one.intersection(other).area
+
+
+def lobes(area: Area | None) -> list[shapely.Polygon]:
+    return list(shapely.get_parts(area))
+
+
+def halves(area: Area, points: Sequence[Point]) -> tuple[Area, Area] | None:
+    """`area` on either side of a line whose ends go straight on, or None if it lies all on one side."""
+    drawn = np.array(line(points).simplify(0.75).coords)
+    if len(drawn) < 2 or np.array_equal(drawn[0], drawn[-1]):
+        return None
+    frame = shapely.union(area.envelope, line(points).envelope).envelope.buffer(2, join_style="mitre")
+    heading = (drawn[-1] - drawn[0]) / np.linalg.norm(drawn[-1] - drawn[0]) * frame.length
+    cut = shapely.LineString([drawn[0] - heading, *drawn, drawn[-1] + heading])
+    side = max(shapely.ops.split(frame, cut).geoms, key=lambda side: shared_area(side, area))
+    first, second = within(area, side), without(area, side)
+    return None if first is None or second is None else (first, second)

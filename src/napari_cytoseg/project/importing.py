@@ -1,0 +1,96 @@
+"""Other tools' masks and outlines as strokes or annotations."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_cytoseg.classes import CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.annotations import CellFiles
+from napari_cytoseg.formats.mask_meaning import MaskMeaning
+from napari_cytoseg.formats.masks import check_size, read_labels
+from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
+from napari_cytoseg.formats.pairing import pair_by_name
+from napari_cytoseg.formats.polygons import trace_mask
+from napari_cytoseg.project.annotation import Annotation, Work
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.project import Project
+
+
+@dataclass(frozen=True)
+class ClassMask:
+    """A mask whose values stand for classes, to be read as strokes or as whole cells."""
+
+    path: Path
+    meaning: MaskMeaning | None
+    as_strokes: bool
+
+
+Source = CellFiles | ClassMask
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What was read for an entry. Reading is slow and safe on any thread; `apply` is neither."""
+
+    entry: Entry
+    name: str
+    content: Outlines | np.ndarray
+
+    @classmethod
+    def read(cls, entry: Entry, source: Source) -> "Imported":
+        shape = entry.work.strokes.shape
+        if isinstance(source, CellFiles):
+            return cls(entry, source.paths[0].name, source.read(shape))
+        classes = check_size(source.path, read_labels(source.path, source.meaning), shape)
+        return cls(entry, source.path.name, classes if source.as_strokes else _outlines_of(classes))
+
+    def apply(self, author: str) -> None:
+        """One step of undo. Nothing that the entry holds is replaced."""
+        self.entry.change(self._added_to(self.entry.work, author))
+
+    def _added_to(self, work: Work, author: str) -> Work:
+        if isinstance(self.content, Outlines):
+            return work.with_annotation(
+                Annotation.standalone(work.unused_name(self.name), author, self.content)
+            )
+        return replace(work, strokes=work.strokes.under(self.content))
+
+
+def _outlines_of(classes: np.ndarray) -> Outlines:
+    """Each connected patch of cytoplasm and nucleus is one cell, and unknown pixels are ignored."""
+    from skimage.measure import label
+
+    cells = label(classes >= CYTOPLASM) if (classes == CYTOPLASM).any() else None
+    unknown = trace_mask(classes == UNPAINTED)
+    return Outlines(outlines_from_labels(cells, label(classes == NUCLEUS)), (unknown,) if unknown else ())
+
+
+def adopt_types(project: Project, imported: Sequence[Imported]) -> None:
+    """Add the imported cells' types, such as QuPath's classifications, to the project's list."""
+    cells = (cell for one in imported if isinstance(one.content, Outlines) for cell in one.content.cells)
+    project.set_types([*project.types, *(cell.type for cell in cells)])
+
+
+def pair_with_entries(
+    entries: Sequence[Entry], folder: Path, prefer: str = ""
+) -> tuple[dict[Entry, Path], list[Path]]:
+    """Each entry's file in `folder`, by name, and the files that belong to none."""
+    by_path = {entry.record.path: entry for entry in entries if entry.record.path is not None}
+    pairs: dict[Entry, Path] = {}
+    strays: set[Path] | None = None
+    for parent in {path.parent for path in by_path if path.is_file()}:
+        pairing = pair_by_name(parent, folder, prefer)
+        for image, mask in pairing.pairs:
+            if image.path.parent == parent and image.path in by_path:
+                pairs[by_path[image.path]] = mask
+        strays = set(pairing.lone_masks) if strays is None else strays & set(pairing.lone_masks)
+    # One mask cannot be that of two images with the same name in different folders.
+    doubtful = {mask for mask, count in Counter(pairs.values()).items() if count > 1}
+    pairs = {entry: pairs[entry] for entry in entries if entry in pairs and pairs[entry] not in doubtful}
+    if not pairs:
+        raise CytosegError(f"No file in {folder} is named like one of the project's images.")
+    return pairs, sorted((strays or set()) | doubtful)

@@ -1,0 +1,50 @@
+"""Noticing and mending links to images that have moved or changed."""
+
+from pathlib import Path
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.images import read_image
+from napari_cytoseg.formats.pairing import find_images
+from napari_cytoseg.progress import report
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.project import Project, describe_file
+from napari_cytoseg.project.record import file_checksum
+
+
+def notice_missing(project: Project) -> None:
+    """Mark the entries whose file is gone. A changed file is noticed when it is read."""
+    for entry in project.entries:
+        report("Looking for the images")
+        path = entry.record.path
+        if path is not None and entry.source is None and not path.is_file():
+            entry.set_problem(f"{entry.record.name} is no longer at {path}: relink it in the Project dock.")
+
+
+def relink_folder(project: Project, folder: Path) -> list[Entry]:
+    """Find lost images among a folder's, by checksum and whatever they are called now."""
+    notice_missing(project)
+    lost = {entry.record.checksum: entry for entry in project.entries if entry.problem}
+    names = {entry.record.name for entry in lost.values()}
+    files = sorted(find_images(folder), key=lambda file: file.path.name not in names)
+    found = []
+    for index, file in enumerate(files):
+        if not lost:
+            break
+        report("Comparing files", index / len(files))
+        if entry := lost.pop(file_checksum(file.path), None):
+            entry.update(path=file.path.resolve())
+            entry.set_problem("")
+            found.append(entry)
+    return found
+
+
+def relink_file(entry: Entry, path: Path) -> None:
+    """Take this file for the entry's image, even if it differs, provided that the work still fits on it."""
+    record = describe_file(path)
+    plane = min(entry.record.plane, record.planes - 1)
+    height, width = read_image(path, plane).shape[:2]
+    if entry.record.shape not in (None, (height, width)):
+        size = "{1}×{0}".format(*entry.shape)
+        raise CytosegError(f"{path} is {width}×{height} pixels, but {entry.record.name} was {size}.")
+    entry.update(path=record.path, checksum=record.checksum, plane=plane, planes=record.planes)
+    entry.set_problem("")
