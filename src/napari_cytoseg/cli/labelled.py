@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ class _Lazy(Sequence[np.ndarray]):
     def __init__(
         self, read: Callable[[NamedFile, Path], np.ndarray], pairs: list[tuple[NamedFile, Path]]
     ) -> None:
-        self.read = cached(LRUCache(_CACHE_BYTES, getsizeof=lambda array: array.nbytes))(read)
+        self.read = cached(LRUCache(_CACHE_BYTES, getsizeof=lambda array: array.nbytes), lock=Lock())(read)
         self._pairs = pairs
 
     def __len__(self) -> int:
@@ -69,8 +70,10 @@ def read_labelled(
             from napari_cytoseg.formats.annotations import read_outlines
             from napari_cytoseg.formats.outlines import classes_from_outlines
 
-            meanings[path] = "outlines on a background"
-            return classes_from_outlines(read_outlines(path, shape, outlines_are), shape)
+            outlines = read_outlines(path, shape, outlines_are)
+            skipped = ", without points, lines or search regions" if outlines.skipped else ""
+            meanings[path] = f"outlines on a background{skipped}"
+            return classes_from_outlines(outlines, shape)
         mask = read_mask(path)
         check_size(path, mask.indices, shape)
         meanings[path] = str(mask.meaning(given))

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from typing import Annotated
 import typer
 
 from napari_cytoseg.cli import options
+from napari_cytoseg.cli.cluster import cluster
 from napari_cytoseg.cli.outlined import export, measure
 from napari_cytoseg.cli.segment import segment
 from napari_cytoseg.cli.terminal import say, warn
@@ -78,7 +80,7 @@ def settings(
     say(f"Settings written to {output}.")
 
 
-for command in (gui, train, segment, measure, export, settings):
+for command in (gui, train, segment, cluster, measure, export, settings):
     app.command()(command)
 
 
@@ -86,6 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Decoders log their own account of a damaged file, beside our one sentence.
     for decoder in ("tifffile", "imagecodecs", "roifile"):
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", module="PIL")
     try:
         app(arguments, prog_name="cytoseg")
     except CytosegError as error:

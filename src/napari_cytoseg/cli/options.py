@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, get_args
 import typer
 
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.settings_file import describe_values, read_settings
+from napari_cytoseg.formats.settings_file import describe_values, read_settings, spelled
 from napari_cytoseg.settings import PRESETS, Settings
 from napari_cytoseg.settings.fields import Stage
 
@@ -63,7 +63,7 @@ class SettingsOptions:
         settings = Settings.preset(self.preset) if self.preset else base or Settings()
         if self.file is not None:
             settings = read_settings(self.file, settings)
-        return settings.replace(**self.values)
+        return settings.replace(**{name: spelled(name, value) for name, value in self.values.items()})
 
 
 def with_settings(stages: Sequence[type[Stage]]) -> Callable[[Command], Command]:
@@ -106,12 +106,11 @@ def with_settings(stages: Sequence[type[Stage]]) -> Callable[[Command], Command]
 def _option(name: str, panel: str) -> Any:
     field = Settings.model_fields[name]
     kind: Any = field.annotation
-    words = {word.lower(): word for word in get_args(kind) if isinstance(word, str)}
+    # Not a typer choice, so that the settings themselves explain a wrong word in one sentence.
+    words = any(isinstance(word, str) for word in get_args(kind))
     option = typer.Option(
         help=f"{field.description} {describe_values(name)}",
         rich_help_panel=panel,
         metavar="NAME" if words else {int: "N", float: "X"}.get(kind),
-        # Any letter case will do, and the settings themselves explain a wrong word.
-        parser=(lambda word: words.get(word.lower(), word)) if words else None,
     )
     return Annotated[(str if words else kind) | None, option]

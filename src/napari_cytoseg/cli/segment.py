@@ -18,7 +18,8 @@ Also = Annotated[
     typer.Option(
         metavar="KIND",
         case_sensitive=False,
-        help="More outputs: overlay (a picture), geojson (for QuPath), rois (for ImageJ) or xlsx. Repeat it for several.",
+        help="More outputs: overlay (a picture), geojson (for QuPath), rois (for ImageJ) or xlsx. "
+        "Repeat it for several.",
     ),
 ]
 

@@ -1,6 +1,7 @@
 """Outlines as the GeoJSON that QuPath reads and writes."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,12 @@ def from_geojson(data: Any, outlines_are: PlainRole | None = None) -> Outlines:
     taken as the regions that were searched, and skipped.
     """
     features = data if isinstance(data, list) else data.get("features", [data])
-    shapes = [shape for feature in features if (shape := _shape(feature, outlines_are)) is not None]
+    shapes = []
+    for number, feature in enumerate(features, 1):
+        try:
+            shapes += filter(None, [_shape(feature, outlines_are)])
+        except (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+            raise CytosegError(f"Feature {number} has no valid geometry: {_cause(error)}.") from None
     if outlines_are is None and any(shape.role in ("cells", "nuclei") for shape in shapes):
         shapes = [shape for shape in shapes if shape.role]
     return assemble_cells(shapes, outlines_are, skipped=len(features) - len(shapes))
@@ -60,6 +66,16 @@ def read_geojson(path: str | Path, outlines_are: PlainRole | None = None) -> Out
                 return from_geojson(json.loads(path.read_bytes()), outlines_are)
             except json.JSONDecodeError as error:
                 raise CytosegError(f"It is cut short or is not JSON, at line {error.lineno}.") from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return (
+        str(error)[:80]
+        if isinstance(error, ValueError | shapely.errors.ShapelyError)
+        else "it is not GeoJSON"
+    )
 
 
 def _features(outlines: Outlines, measurements: Measurements) -> Iterator[dict[str, Any]]:
@@ -101,7 +117,8 @@ def _shape(feature: dict[str, Any], outlines_are: PlainRole | None) -> Shape | N
     nucleus = _area(feature.get("nucleusGeometry"))
     measurements = properties.get("measurements")
     number = measurements.get(_ID) if isinstance(measurements, dict) else None
-    number = int(number) if number is not None and _is_finite(number) else None
+    found = re.fullmatch(r"([0-9]+)(\.0)?", str(number))
+    number = int(found[1]) if found else None
     role: Role | None
     if nucleus is not None or kind in ("cell", "pathcellobject"):
         role = "cells"
@@ -129,6 +146,6 @@ def _area(geometry: dict[str, Any] | None) -> Area | None:
     nested = [geometry["coordinates"]] if geometry["type"] == "Polygon" else geometry["coordinates"]
     parts = [[np.array(ring, float)[:, :2] for ring in rings if len(ring) > 2] for rings in nested]
     if not all(np.isfinite(ring).all() for rings in parts for ring in rings):
-        raise CytosegError("An outline has a coordinate that is not a number.")
+        raise ValueError("a coordinate is not a number")
     polygons = [shapely.Polygon(rings[0], rings[1:]) for rings in parts if rings]
     return valid_area(polygons[0] if len(polygons) == 1 else shapely.MultiPolygon(polygons))

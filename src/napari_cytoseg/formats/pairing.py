@@ -84,13 +84,22 @@ def pair_by_name(images: str | Path, masks: str | Path, prefer: str = "") -> Pai
     if Path(images).is_file() and Path(masks).is_file():
         return Pairing([(left[0], right[0].path)], [], [])
     if Path(images).samefile(masks):
-        affixed = f"{_MASK_WORDS}|{_OBJECT_WORDS}|overlay"
-        left = [file for file in left if _key(file.name, affixed) == _key(file.name)]
+        # In one folder, `red_cells` is a mask only if there is an image called `red`.
+        names = {_key(file.name) for file in left}
+        left = [
+            file
+            for file in left
+            if _key(file.name, f"{_MASK_WORDS}|overlay") == _key(file.name)
+            and (
+                _key(file.name, _OBJECT_WORDS) == _key(file.name)
+                or _key(file.name, _OBJECT_WORDS) not in names
+            )
+        ]
     own = {file.path.absolute() for file in left} if Path(masks).is_dir() else set()
-    if Path(images).is_dir() and Path(masks).resolve() in (p.resolve() for p in Path(images).rglob("*/")):
+    if Path(images).resolve() in Path(masks).resolve().parents:
         # The masks' folder lies inside the images' folder, so its files are not images.
         own, inner = set(), Path(masks).resolve()
-        left = [file for file in left if inner not in file.path.resolve().parents]
+        left = [file for file in left if not file.path.resolve().is_relative_to(inner)]
     right = [file for file in right if file.path.absolute() not in own]
 
     found: dict[NamedFile, Path] = {}
@@ -120,7 +129,21 @@ def _match(
         groups[place(_key(image.name, words and _IMAGE_WORDS))][0].append(image)
     for mask in masks:
         groups[place(_key(_stem(mask.relative), words and f"{words}|{_IMAGE_WORDS}"))][1].append(mask)
-    return {one[0]: other[0].path for one, other in groups.values() if len(one) == len(other) == 1}
+    return {
+        one[0]: other[0].path
+        for one, other in groups.values()
+        if len(one) == len(other) == 1 and _same_case(one[0], other[0])
+    }
+
+
+def _same_case(image: NamedFile, mask: NamedFile) -> bool:
+    """False for `patient-a/1.png` and `patient-b/1.png`. Folders such as `images` and `masks` say nothing."""
+    neutral = re.compile(f"(?:{_MASK_WORDS}|{_OBJECT_WORDS}|{_IMAGE_WORDS})s?")
+    one, other = (
+        {folder for folder in _key(file.relative).split("/")[:-1] if not neutral.fullmatch(folder)}
+        for file in (image, mask)
+    )
+    return one <= other or other <= one
 
 
 def _with_folders(key: str) -> str:

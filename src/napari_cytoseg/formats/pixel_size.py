@@ -20,6 +20,8 @@ _MICROMETRES = {
 _TIFF_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 # A plain resolution coarser than this (2,540 dpi) describes a screen or a printer, not a microscope.
 _COARSEST_RESOLUTION = 10.0
+# Converters also write 72 or 96 dpi as a calibration, of 353 or 265 µm.
+_COARSEST_CALIBRATION = 80.0
 _SQUARE_TOLERANCE = 0.02
 
 Sides = tuple[float, float]
@@ -35,7 +37,7 @@ def read_pixel_size(path: str | Path) -> float | None:
         else:
             with open_with_pillow(path) as image:
                 sides = _from_resolution(image.info.get("dpi", (0, 0)), "inch")
-    if sides is None or not all(0 < side < math.inf for side in sides):
+    if sides is None or not all(0 < side < _COARSEST_CALIBRATION for side in sides):
         return None
     if not math.isclose(*sides, rel_tol=_SQUARE_TOLERANCE):
         return None

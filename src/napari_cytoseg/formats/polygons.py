@@ -5,13 +5,14 @@ Coordinates are (x, y) on pixel corners, as in QuPath and ImageJ: the top-left p
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import shapely
 
 from napari_cytoseg.threads import kernel
 
-Area = shapely.Polygon | shapely.MultiPolygon
+Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 
 
 def trace_labels(labels: np.ndarray, offset: tuple[int, int] = (0, 0)) -> dict[int, Area]:

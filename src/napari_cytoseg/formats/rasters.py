@@ -1,18 +1,22 @@
 """A picture file's stored values, upright, before anyone decides whether they are colours or labels."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.limits import MAX_PIXELS, check_limit
 from napari_cytoseg.formats.reading import reading
 
+# Named formats only: Pillow would hand others, such as EPS, to an outside program.
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "PPM")
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _PLAIN_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
 
@@ -48,10 +52,12 @@ def is_tiff(path: Path) -> bool:
         return file.read(4) in TiffImagePlugin.PREFIXES
 
 
-def open_with_pillow(path: Path) -> Image.Image:
+@contextmanager
+def open_with_pillow(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
-        # Named formats only: Pillow would hand others, such as EPS, to an outside program.
-        return Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "PPM"))
+        # Given a name, Pillow maps an uncompressed TIFF into memory and then scrambles it if it is rotated.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
+            yield image
     except Image.DecompressionBombError:
         raise CytosegError(
             f"Cannot read {path}: it has more than the limit of {MAX_PIXELS:,} pixels."
@@ -112,14 +118,28 @@ def _main_series(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
 
 def _plane_axes(series: tifffile.TiffPageSeries) -> dict[int, int]:
     """The position and length of each axis that is neither space nor colour."""
-    if series.axes == "QYX" and series.shape[0] == 3:
-        return {}
-    colors = "S" if "S" in series.axes else "C"
-    return {i: series.shape[i] for i, axis in enumerate(series.axes) if axis not in "YX" + colors}
+    axes = _axes(series)
+    colors = "S" if "S" in axes else "C"
+    return {i: series.shape[i] for i, axis in enumerate(axes) if axis not in "YX" + colors}
+
+
+def _axes(series: tifffile.TiffPageSeries) -> str:
+    """An array that was saved without naming its axes is RGB if its first or last axis is three long."""
+    if series.axes != "QYX" or 3 not in series.shape[::2]:
+        return series.axes
+    return "SYX" if series.shape[0] == 3 else "YXS"
+
+
+def _check_whole(tiff: tifffile.TiffFile) -> None:
+    """tifffile only logs a broken chain of pages, and would pass one channel off as a grey picture."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    if any(tiff.filehandle.read(tiff.tiff.offsetsize)):
+        raise EOFError
 
 
 def _read_tiff(path: Path, plane: int | None) -> Raster:
     with tifffile.TiffFile(path) as tiff:
+        _check_whole(tiff)
         stacks = _main_series(tiff)
         page, axes = stacks[0].keyframe, _plane_axes(stacks[0])
         check_limit(path, page.imagewidth * page.imagelength, MAX_PIXELS, "pixels")
@@ -128,9 +148,10 @@ def _read_tiff(path: Path, plane: int | None) -> Raster:
         if page.photometric not in plain and not (page.photometric == PHOTOMETRIC.YCBCR and is_jpeg):
             return _read_with_pillow(path, plane)
 
-        left = [axis for i, axis in enumerate(stacks[0].axes) if i not in axes]
-        channels = stacks[0].size // math.prod(axes.values()) // (page.imagewidth * page.imagelength)
-        if channels > 4 or (channels in (2, 4) and not page.extrasamples):
+        left = [axis for i, axis in enumerate(_axes(stacks[0])) if i not in axes]
+        sizes = zip(_axes(stacks[0]), stacks[0].shape, strict=True)
+        channels = math.prod(size for axis, size in sizes if axis in left and axis not in "YX")
+        if channels > 4 or (channels in (2, 4) and page.samplesperpixel == 1):
             raise CytosegError(
                 f"{path} has {channels} separate channels and is not a colour picture: export it as RGB."
             )
@@ -140,11 +161,9 @@ def _read_tiff(path: Path, plane: int | None) -> Raster:
         values = np.moveaxis(values, (left.index("Y"), left.index("X")), (0, 1))
         values = _upright(_straight_alpha(values, page), page.tags.valueof("Orientation", 1))
         palette = _tiff_palette(page) if values.ndim == 2 and values.dtype.kind in "bu" else None
-        return Raster(
-            values.view(np.uint8) if palette is not None and values.dtype == bool else values,
-            palette,
-            is_jpeg,
-        )
+        if palette is not None and values.dtype == bool:
+            values = values.astype(np.uint8)
+        return Raster(values, palette, is_jpeg, page.software)
 
 
 def _read_plane(path: Path, series: tifffile.TiffPageSeries, position: dict[int, int]) -> np.ndarray:
@@ -161,10 +180,11 @@ def _read_plane(path: Path, series: tifffile.TiffPageSeries, position: dict[int,
 
 def _straight_alpha(values: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
     """Undo premultiplied alpha, and drop a fourth channel that is not alpha."""
-    if values.ndim == 2 or values.shape[2] == 3 or page.extrasamples[-1] == EXTRASAMPLE.UNASSALPHA:
+    extra = page.extrasamples[-1] if page.extrasamples else EXTRASAMPLE.UNASSALPHA
+    if values.ndim == 2 or values.shape[2] == 3 or extra == EXTRASAMPLE.UNASSALPHA:
         return values
     colors, alpha = values[..., :-1], values[..., -1:]
-    if page.extrasamples[-1] != EXTRASAMPLE.ASSOCALPHA or alpha.min() == alpha.max():
+    if extra != EXTRASAMPLE.ASSOCALPHA or alpha.min() == alpha.max():
         return colors
     opaque = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
     straight = np.minimum(colors * (np.float32(opaque) / np.where(alpha > 0, alpha, opaque)), opaque)
@@ -177,7 +197,7 @@ def _tiff_palette(page: tifffile.TiffPage) -> np.ndarray | None:
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         colors = page.colormap.T >> 8 if page.colormap.max() > 255 else page.colormap.T
     elif page.bitspersample in (2, 4) or (inverted and page.bitspersample <= 16):
-        greys = np.linspace(0, 255, 2**page.bitspersample).round()[:: -1 if inverted else 1]
+        greys = np.linspace(0, 255, 2**page.bitspersample).round().astype(np.uint16)[:: -1 if inverted else 1]
         colors = np.column_stack([greys] * 3)
     else:
         return None

@@ -36,6 +36,6 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except CytosegError as error:
-        if str(path) in str(error):
+        if path.suffix and str(path) in str(error):
             raise
         raise type(error)(f"{path}: {error}") from error

@@ -30,6 +30,8 @@ def read_settings(path: str | Path, base: Settings | None = None) -> Settings:
     with reading(path, "UTF-8 text"):
         check_limit(path, path.stat().st_size, MAX_SETTINGS_BYTES, "bytes")
         text = path.read_text("utf-8-sig")
+        if not text.strip():
+            raise CytosegError(f"Cannot read the settings in {path}: the file is empty.")
         try:
             values = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
@@ -37,7 +39,7 @@ def read_settings(path: str | Path, base: Settings | None = None) -> Settings:
     with naming(path):
         for name, value in values.items():
             _check(name, value)
-        return (base or Settings()).replace(**values)
+        return (base or Settings()).replace(**{name: spelled(name, value) for name, value in values.items()})
 
 
 def write_settings(path: str | Path, settings: Settings, stages: Sequence[type[Stage]] = ALL_STAGES) -> None:
@@ -52,6 +54,12 @@ def write_settings(path: str | Path, settings: Settings, stages: Sequence[type[S
             lines += [tomlkit.dumps({name: getattr(settings, name)})]
     with atomic_write(path) as file:
         file.write("\n".join(lines).encode())
+
+
+def spelled(name: str, value: Any) -> Any:
+    """A setting's word in its proper letter case. Any other value is left as it is."""
+    words = get_args(Settings.model_fields[name].annotation)
+    return next((word for word in words if str(word).lower() == str(value).lower()), value)
 
 
 def describe_values(name: str) -> str:

@@ -75,9 +75,14 @@ def _to_8_bits(values: np.ndarray) -> np.ndarray:
     for depth in _DEPTHS:
         if high < 2**depth:
             whole = values if values.dtype.kind == "u" else np.maximum(values, 0).astype(np.uint16)
-            return (whole >> (depth - 8)).astype(np.uint8)
+            return (whole >> (8 if _is_widened(whole, high) else depth - 8)).astype(np.uint8)
     is_full_32_bits = values.dtype.kind == "u" and 2**31 <= high < 2**32
     return _stretch(values, 0, 2**32 - 1 if is_full_32_bits else high)
+
+
+def _is_widened(values: np.ndarray, high: float) -> bool:
+    """Whether 8 bits were spread over 16, which shows even in a picture with nothing bright."""
+    return high > 255 and any(high % step == 0 and not (values % step).any() for step in (256, 257))
 
 
 def _stretch(values: np.ndarray, black: float, white: float) -> np.ndarray:
