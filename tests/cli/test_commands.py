@@ -187,7 +187,8 @@ def test_gui_hands_its_path_to_the_launcher(run, monkeypatch):
 
 def test_help_loads_nothing_heavy():
     script = (
-        "import sys; from napari_cytoseg.cli.main import app; app(['train', '--help'], standalone_mode=False);"
+        "import sys; from napari_cytoseg.cli.main import app; "
+        "app(['train', '--help'], standalone_mode=False);"
         "assert not {'numba', 'numpy', 'pandas', 'napari', 'qtpy'} & set(sys.modules)"
     )
     assert (

@@ -42,7 +42,7 @@ def segment(
 
     Writes NAME_classes.png, NAME_nuclei.tif and NAME_cells.tif for each image, and cells.csv.
 
-    Settings are the model's own unless you change them.
+    Settings are the model's own. Those of the stages after classifying can be changed here.
 
     Example: cytoseg segment images --model smear.cytoseg -o results
     """

@@ -36,7 +36,7 @@ def from_geojson(data: Any, outlines_are: PlainRole | None = None) -> Outlines:
     taken as the regions that were searched, and skipped.
     """
     features = data if isinstance(data, list) else data.get("features", [data])
-    shapes = []
+    shapes: list[Shape] = []
     for number, feature in enumerate(features, 1):
         try:
             shapes += filter(None, [_shape(feature, outlines_are)])

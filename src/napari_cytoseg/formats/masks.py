@@ -183,13 +183,13 @@ def _whole_numbers(path: Path, raster: Raster) -> tuple[np.ndarray, bool]:
         return values.astype(np.uint8) if values.dtype == bool else values, False
     has_alpha = values.shape[2] in (2, 4)
     colors = values[..., :-1] if has_alpha else values
-    is_color = bool((colors != colors[..., :1]).any())
-    packed = colors[..., 0].astype(np.int64)
+    is_color = any((colors[..., i] != colors[..., 0]).any() for i in range(1, colors.shape[2]))
+    packed = colors[..., 0]
     if is_color:
         red, green, blue = np.moveaxis(colors >> 8 if colors.max() > 255 else colors, 2, 0).astype(np.int32)
         packed = red << 16 | green << 8 | blue
     if has_alpha and values[..., -1].any():
-        packed[values[..., -1] == 0] = -1
+        packed = np.where(values[..., -1] == 0, np.int64(-1), packed)
     return packed, is_color
 
 

@@ -133,7 +133,12 @@ def _axes(series: tifffile.TiffPageSeries) -> str:
 def _check_whole(tiff: tifffile.TiffFile) -> None:
     """tifffile only logs a broken chain of pages, and would pass one channel off as a grey picture."""
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-    if any(tiff.filehandle.read(tiff.tiff.offsetsize)):
+    goes_on = any(tiff.filehandle.read(tiff.tiff.offsetsize))
+    last = tiff.pages[-1]
+    if (
+        goes_on
+        or max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=False))) > tiff.filehandle.size
+    ):
         raise EOFError
 
 
