@@ -13,6 +13,7 @@ from PIL import Image
 import napari_cytoseg as cytoseg
 from napari_cytoseg.cli.main import main
 from napari_cytoseg.formats.masks import read_objects, write_classes
+from napari_cytoseg.formats.model_file import write_model
 from napari_cytoseg.formats.settings_file import read_settings
 from napari_cytoseg.samples.papanicolaou import papanicolaou_field
 from napari_cytoseg.samples.strokes import simulate_strokes
@@ -130,6 +131,7 @@ def test_a_foreign_mask_needs_its_meaning(run, sample):
         ("train images --labels strokes -o images/a.png", None, ["replace", "a.png"]),
         ("train images --labels strokes -o images", None, ["images", "folder"]),
         (SEGMENT, lambda s: Path("a.cytoseg").write_bytes(b"PK"), ["a.cytoseg", "damaged"]),
+        (SEGMENT, lambda s: write_model("a.cytoseg", {"format_version": 99}, {}), ["a.cytoseg", "newer"]),
         (SEGMENT, lambda s: Path("out").touch(), ["Cannot write out"]),
         ("segment gone --model a.cytoseg -o out", None, ["gone"]),
         (
@@ -175,6 +177,16 @@ def test_every_export_measures_the_same_and_names_no_folder(run, tmp_path):
     run(f"export {tmp_path}/images --outlines out -o set --key key.csv")
     assert pd.read_csv("key.csv").to_numpy().tolist() == [["a.png", "train", "0001.png"]]
     assert not any(tmp_path.name.encode() in content for content in files().values())
+
+
+@pytest.mark.parametrize(
+    ("option", "known"), [("--cells", "cell_area_px2"), ("--nuclei", "nucleus_area_px2")]
+)
+def test_what_was_not_outlined_is_not_measured(run, option, known):
+    run(SEGMENT)
+    run(f"measure images {option} out -o half")
+    table = pd.read_csv("half/cells.csv")
+    assert (table[known] > 0).all() and table[["nc_ratio", "cytoplasm_area_px2"]].isna().all(axis=None)
 
 
 def test_gui_hands_its_path_to_the_launcher(run, monkeypatch):

@@ -102,6 +102,7 @@ class MeasureJob(_CellJob):
         outlines = self.sources[file].read(image.shape)
         cells, nuclei = labels_from_outlines(outlines.cells, image.shape)
         table = measure_cells(image, cells, label(nuclei), pixel_size)
+        _blank_what_was_not_outlined(table, outlines)
         if types := {cell.id: cell.type for cell in outlines.cells if cell.type}:
             table.insert(1, "type", table["cell"].map(types))
         self._write_labels(
@@ -109,3 +110,11 @@ class MeasureJob(_CellJob):
         )
         self._write_outlines(file, outlines, table)
         return table
+
+
+def _blank_what_was_not_outlined(table: "pd.DataFrame", outlines: "Outlines") -> None:
+    """Masks of nuclei alone would otherwise give an N:C ratio of 1, and masks of cells alone one of 0."""
+    if all(cell.cell is None for cell in outlines.cells):
+        table[table.filter(regex="^(cell_|cytoplasm_|nc_)").columns] = np.nan
+    elif all(cell.nucleus is None for cell in outlines.cells):
+        table[table.filter(regex="^(nucle|cytoplasm_|nc_)").columns] = np.nan
