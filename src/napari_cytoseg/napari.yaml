@@ -6,15 +6,50 @@ contributions:
     - id: napari-cytoseg.segment
       title: Segment cells
       python_name: napari_cytoseg.ui.segment.dock:SegmentDock
+    - id: napari-cytoseg.cluster
+      title: Cluster colours
+      python_name: napari_cytoseg.ui.cluster.dock:ClusterDock
     - id: napari-cytoseg.papanicolaou
       title: Open the Papanicolaou sample
       python_name: napari_cytoseg.ui.samples:papanicolaou
     - id: napari-cytoseg.immunohistochemistry
       title: Open the immunohistochemistry sample
       python_name: napari_cytoseg.ui.samples:immunohistochemistry
+    - id: napari-cytoseg.project
+      title: Project
+      python_name: napari_cytoseg.ui.project.dock:ProjectDock
+    - id: napari-cytoseg.read
+      title: Open a Cytoseg project or model
+      python_name: napari_cytoseg.ui.files:get_reader
+    - id: napari-cytoseg.write
+      title: Save cells or classes
+      python_name: napari_cytoseg.ui.files:write_layer
+  readers:
+    - command: napari-cytoseg.read
+      filename_patterns: ["*.cytoseg", "project.json"]
+  # With "labels+", napari's own writers for one labels layer stay the default.
+  writers:
+    - command: napari-cytoseg.write
+      display_name: QuPath GeoJSON
+      layer_types: ["labels+"]
+      filename_extensions: [".geojson"]
+    - command: napari-cytoseg.write
+      display_name: ImageJ ROI set
+      layer_types: ["labels+"]
+      filename_extensions: [".zip"]
+    - command: napari-cytoseg.write
+      display_name: Classes in colour
+      layer_types: ["labels+"]
+      filename_extensions: [".png"]
   widgets:
     - command: napari-cytoseg.segment
       display_name: Segment cells
+      tabify: true
+    - command: napari-cytoseg.cluster
+      display_name: Cluster colours
+      tabify: true
+    - command: napari-cytoseg.project
+      display_name: Project
       tabify: true
   sample_data:
     - command: napari-cytoseg.papanicolaou

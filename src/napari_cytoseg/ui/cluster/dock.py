@@ -1,0 +1,235 @@
+"""Regions of even colour with no strokes, tuned while watching the histogram."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from qtpy.QtWidgets import QGridLayout, QWidget
+
+from napari_cytoseg.classes import CLASS_NAMES, UNPAINTED
+from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.pipeline.cluster_strokes import strokes_from_clusters
+from napari_cytoseg.pipeline.clustering import Clustering, cluster
+from napari_cytoseg.settings.clustering import (
+    CLUSTERING_STAGES,
+    MOST_CLUSTERS,
+    FilterSettings,
+    HistogramSettings,
+    PlaneSettings,
+    ScopeSettings,
+)
+from napari_cytoseg.ui.cluster.cluster_list import ClusterList, in_units
+from napari_cytoseg.ui.cluster.histogram_view import HistogramView
+from napari_cytoseg.ui.cluster.layers import LESION, OUTPUTS, layer_data, show_layer
+from napari_cytoseg.ui.dock import Dock
+from napari_cytoseg.ui.form import SettingRows, SettingsForm
+from napari_cytoseg.ui.segment.image_rows import ImageChoice, PixelSize
+from napari_cytoseg.ui.session import NO_IMAGE
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import ask_save_path, button, column, counted, heading, row, text_label, toggle
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+_ALWAYS_SHOWN = ("histogram_closing", "histogram_opening", "clusters", "scope")
+
+
+class ClusterDock(Dock):
+    def __init__(self, napari_viewer: "ViewerModel") -> None:
+        super().__init__(napari_viewer, Status(NO_IMAGE))
+        session = self.session
+        self.found: Clustering | None = None
+        self._runner = session.new_runner(self.status)
+        self._painter = session.new_runner(self.status)
+        self._asked: Hashable = None
+        self._centres: np.ndarray | None = None
+        self._centres_for: Hashable = None
+        self._on_screen: set[str] = set()
+        self._put_away: set[str] = set()
+
+        self.histogram = HistogramView()
+        self.smoothed = toggle(
+            "Smoothed", "Show the histogram smoothed, or raw.", self.histogram.show_smoothed
+        )
+        self.smoothed.setChecked(True)
+        self.back_to_peaks = button(
+            "Back to the peaks",
+            "Forget the centres that you added or removed.",
+            lambda: self._set_centres(None),
+        )
+        self.main_settings = SettingRows(session, _ALWAYS_SHOWN)
+        self.clusters = ClusterList()
+        self.use_as_strokes = button(
+            "Use as strokes",
+            "Paint the surest parts of the named clusters as strokes for “Segment cells”. Your own strokes stay.",
+            self._make_strokes,
+        )
+        self.save_table = button(
+            "Save table…", "Write the regions' and lesion's measurements.", self._save_table
+        )
+        self.lesion_line = text_label()
+        self.layer_buttons = {
+            name: toggle(name, output.tip, partial(self._want_layer, name))
+            for name, output in OUTPUTS.items()
+        }
+        self.layer_buttons["Borders"].setChecked(True)
+        self.form = SettingsForm(session, CLUSTERING_STAGES, without=_ALWAYS_SHOWN)
+        for widget in (
+            ImageChoice(session),
+            column(self.histogram, row(self.smoothed, self.back_to_peaks)),
+            self.main_settings,
+            self.clusters,
+            row(self.use_as_strokes, self.save_table),
+            column(heading("Show as a layer"), self._button_grid(), self.lesion_line),
+            heading("Fine tuning"),
+            self.form,
+            PixelSize(session),
+        ):
+            self.body.addWidget(widget)
+        self.body.addStretch()
+
+        self.histogram.added.connect(self._add_centre)
+        self.histogram.removed.connect(self._remove_centre)
+        session.view_changed.connect(self._start_over)
+        session.settings_changed.connect(self._update)
+        session.entry_changed.connect(self._update)
+        session.overlays.changed.connect(self._notice_deletion)
+        self._start_over()
+
+    def _button_grid(self) -> QWidget:
+        widget = QWidget()
+        grid = QGridLayout(widget)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(3)
+        for index, made in enumerate(self.layer_buttons.values()):
+            made.setStyleSheet("padding: 2px;")
+            grid.addWidget(made, *divmod(index, 3))
+        return widget
+
+    def _start_over(self) -> None:
+        self._runner.cancel()
+        self._painter.cancel()
+        self._asked = self._centres = None
+        self._show_result(None)
+        self.status.say(NO_IMAGE if self.session.entry is None else "")
+        self._update()
+
+    def _update(self) -> None:
+        view, settings, cache = self.session.view, self.session.settings, self.session.cache
+        if view is None:
+            return
+        # Chosen centres stand in for the peaks, so whatever moves the peaks brings those back.
+        peaks_for = (
+            settings.key(ScopeSettings, FilterSettings, PlaneSettings, HistogramSettings),
+            settings.clusters,
+        )
+        if peaks_for != self._centres_for:
+            self._centres, self._centres_for = None, peaks_for
+        centres, size = self._centres, view.entry.record.pixel_size
+        names = [name for name, made in self.layer_buttons.items() if made.isChecked()]
+        asked = settings.key(*CLUSTERING_STAGES), None if centres is None else centres.tobytes(), size, *names
+        if asked == self._asked:
+            return
+        self._asked = asked
+
+        def work() -> tuple[Clustering, dict[str, np.ndarray], str]:
+            found = cluster(view.pixels, settings, pixel_size=size, centres=centres, cache=cache)
+            found.table  # noqa: B018 (measured here, so that the GUI thread never has to)
+            about_lesion = _describe_lesion(found) if LESION in names or settings.scope == "lesion" else ""
+            return found, layer_data(found, names), about_lesion
+
+        self._runner.submit(work, lambda outcome: self._take(*outcome), "Clustering colours")
+
+    def _take(self, found: Clustering, layers: dict[str, np.ndarray], about_lesion: str) -> None:
+        self._show_result(found, about_lesion)
+        for name, data in layers.items():
+            show_layer(self.session.overlays, name, data)
+            if name in self._put_away:
+                self.session.overlays.get(name).visible = True
+            self._on_screen.add(name)
+        self._put_away.clear()
+        if found.warnings:
+            self.status.fail(" ".join(found.warnings))
+        else:
+            part = " in the part in view" if self.session.entry and self.session.entry.is_windowed else ""
+            advice = "Click the histogram to add a centre, or a mark to remove it."
+            self.status.say(f"{counted(len(found.centres), 'cluster')}{part}. {advice}")
+
+    def _show_result(self, found: Clustering | None, about_lesion: str = "") -> None:
+        self.found = found
+        self.histogram.show_result(found)
+        self.clusters.show_result(found)
+        self.lesion_line.setText(about_lesion)
+        self.lesion_line.setVisible(bool(about_lesion))
+        self.back_to_peaks.setEnabled(self._centres is not None)
+        for action in (self.use_as_strokes, self.save_table):
+            action.setEnabled(found is not None and len(found.centres) > 0)
+
+    def _set_centres(self, centres: np.ndarray | None) -> None:
+        self._centres = centres
+        self._update()
+
+    def _latest_centres(self) -> np.ndarray:
+        """With the last click, even if the histogram has yet to show it."""
+        assert self.found is not None
+        return self.found.starts if self._centres is None else self._centres
+
+    def _add_centre(self, color: np.ndarray) -> None:
+        if len(centres := self._latest_centres()) >= MOST_CLUSTERS:
+            self.status.fail(f"There can be at most {MOST_CLUSTERS} clusters: remove one first.")
+        else:
+            self._set_centres(np.vstack([centres, color]))
+
+    def _remove_centre(self, index: int) -> None:
+        assert self.found is not None
+        centres = self._latest_centres()
+        if len(others := centres[(centres != self.found.starts[index]).any(axis=1)]):
+            self._set_centres(others)
+        else:
+            self.status.fail("The last centre stays: add another first.")
+
+    def _want_layer(self, name: str, wanted: bool) -> None:
+        if not wanted:
+            self.session.overlays.remove(name)
+        self._update()
+
+    def _notice_deletion(self) -> None:
+        for name in [name for name in self._on_screen if name not in self.session.overlays]:
+            self._on_screen.remove(name)
+            self.layer_buttons[name].setChecked(False)
+            self._update()
+
+    def _make_strokes(self) -> None:
+        found, classes = self.found, self.clusters.classes
+        if found is None or not any(classes):
+            self.status.fail("Name at least one cluster as background, cytoplasm or nucleus.")
+        else:
+            self._painter.submit(lambda: strokes_from_clusters(found, classes), self._add_strokes, "Painting")
+
+    def _add_strokes(self, strokes: np.ndarray) -> None:
+        if not self.session.strokes.add(strokes):
+            self.status.say("Nothing was added: the clusters' sure parts, if any, are painted already.")
+            return
+        # The cells' outlines come next, and these would hide them. The next clustering brings them back.
+        for name in self._on_screen:
+            if (layer := self.session.overlays.get(name)).visible:
+                layer.visible = False
+                self._put_away.add(name)
+        painted = [CLASS_NAMES[value] for value in CLASS_NAMES if (strokes == value).any()]
+        unsure = {CLASS_NAMES[value] for value in self.clusters.classes if value != UNPAINTED} - set(painted)
+        note = f" No {' or '.join(sorted(unsure))} was sure enough." if unsure else ""
+        self.status.say(f"Painted {', '.join(painted)}.{note} Go on in “Segment cells”, or undo with Ctrl+Z.")
+
+    def _save_table(self) -> None:
+        path = ask_save_path(self, "Save the table", "regions.csv", "CSV (*.csv);;Excel (*.xlsx)")
+        if path and (found := self.found) is not None:
+            self.save_file(path, lambda: write_table(path, found.full_table))
+
+
+def _describe_lesion(found: Clustering) -> str:
+    area, diameter, colors = found.lesion_measures.values()
+    if not area:
+        return "No lesion was found."
+    size = found.pixel_size
+    return f"Lesion: {in_units(area, size, 2)}, {in_units(diameter, size, 1)} across, {counted(int(colors), 'colour')}."

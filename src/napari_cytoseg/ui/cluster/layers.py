@@ -1,0 +1,96 @@
+"""Each stage of clustering as a layer, and the colours that tell clusters apart."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from napari_cytoseg.imaging.filters import disc
+from napari_cytoseg.pipeline.clustering import Clustering
+from napari_cytoseg.ui.overlays import FILL, LINES, Colors, Overlays
+
+# Neighbouring numbers, which are often neighbouring regions, differ in lightness as well as hue.
+CLUSTER_COLORS = dict(
+    enumerate(
+        [
+            (86, 180, 233),
+            (240, 228, 66),
+            (0, 158, 115),
+            (255, 130, 220),
+            (40, 90, 255),
+            (255, 140, 0),
+            (150, 255, 200),
+            (150, 70, 220),
+            (170, 220, 0),
+            (230, 40, 60),
+            (225, 225, 225),
+            (0, 110, 130),
+        ],
+        start=1,
+    )
+)
+LESION = "Lesion"
+
+# Lines thicken with the image, so that they still show when it is fitted to a screen.
+_PIXELS_A_THICKNESS = 450
+
+
+def _borders(labels: np.ndarray) -> np.ndarray:
+    """Each label along the inside of its own border, and 0 elsewhere."""
+    reach = disc(2 * max(round(max(labels.shape) / _PIXELS_A_THICKNESS), 1) + 1)
+    return labels * (cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, reach) > 0)
+
+
+def _lesion_outline(found: Clustering) -> np.ndarray:
+    # Padded, so that the outline runs along the frame where the lesion reaches it.
+    return _borders(np.pad(found.lesion.view(np.uint8), 1))[1:-1, 1:-1]
+
+
+def _mixture(found: Clustering) -> np.ndarray:
+    colors = np.array(list(CLUSTER_COLORS.values()), np.float32)[: len(found.centres)]
+    return np.rint(found.memberships @ colors).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Output:
+    tip: str
+    data: Callable[[Clustering], np.ndarray]
+    colors: Colors | None = None
+    """None for a picture."""
+    is_lines: bool = False
+
+
+OUTPUTS = {
+    "Filtered": Output("The image after filtering.", lambda found: found.filtered),
+    "Component 1": Output("The plane's first component: across the histogram.", lambda found: found.plane[0]),
+    "Component 2": Output("The plane's second component: up the histogram.", lambda found: found.plane[1]),
+    "Memberships": Output("The clusters' colours, mixed by each pixel's share in them.", _mixture),
+    "Raw clusters": Output(
+        "Each pixel's cluster, before cleaning.", lambda found: found.clusters, CLUSTER_COLORS
+    ),
+    "Regions": Output("The cleaned regions, filled.", lambda found: found.regions, CLUSTER_COLORS),
+    "Borders": Output(
+        "The cleaned regions, outlined.", lambda found: _borders(found.regions), CLUSTER_COLORS, is_lines=True
+    ),
+    LESION: Output(
+        "Find a skin lesion's border, and measure it.", _lesion_outline, {1: (0, 255, 60)}, is_lines=True
+    ),
+}
+
+
+def layer_data(found: Clustering, names: Collection[str]) -> dict[str, np.ndarray]:
+    """The slow part, for a worker. Layers get copies, since napari lets the user paint on labels."""
+    return {name: np.array(OUTPUTS[name].data(found)) for name in names}
+
+
+def show_layer(overlays: Overlays, name: str, data: np.ndarray) -> None:
+    output = OUTPUTS[name]
+    if output.colors is not None:
+        opacity, height = (1.0, LINES) if output.is_lines else (0.45, FILL)
+        overlays.show_labels(name, name, data, output.colors, opacity=opacity, height=height)
+    elif data.ndim == 2:
+        low = float(data.min())
+        overlays.show_image(name, name, data, limits=(low, max(float(data.max()), low + 1)))
+    else:
+        overlays.show_image(name, name, data)
