@@ -27,19 +27,19 @@ contributions:
   readers:
     - command: napari-cytoseg.read
       filename_patterns: ["*.cytoseg", "project.json"]
-  # With "labels+", napari's own writers for one labels layer stay the default.
+  # Writers of fewer layer types come first, so "image?" keeps napari's own writer the default for labels.
   writers:
     - command: napari-cytoseg.write
       display_name: QuPath GeoJSON
-      layer_types: ["labels+"]
+      layer_types: ["labels", "image?"]
       filename_extensions: [".geojson"]
     - command: napari-cytoseg.write
       display_name: ImageJ ROI set
-      layer_types: ["labels+"]
+      layer_types: ["labels", "image?"]
       filename_extensions: [".zip"]
     - command: napari-cytoseg.write
       display_name: Classes in colour
-      layer_types: ["labels+"]
+      layer_types: ["labels", "image?"]
       filename_extensions: [".png"]
   widgets:
     - command: napari-cytoseg.segment

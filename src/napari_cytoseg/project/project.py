@@ -21,8 +21,6 @@ from napari_cytoseg.project.store import Store
 from napari_cytoseg.project.unsaved import is_unsaved, new_unsaved_folder
 from napari_cytoseg.settings import Settings
 
-_PROBLEMS_TOLD = 3
-
 
 class Project:
     """Every change is written in the background. The two callbacks may be called on any thread.
@@ -87,11 +85,10 @@ class Project:
     def entries(self) -> list[Entry]:
         return [entry for entry in list(self._entries.values()) if not entry.record.removed]
 
-    def take_problems(self) -> str:
-        """What could not be read since this was last asked, or nothing."""
+    def take_problems(self) -> list[str]:
+        """A sentence for each file found damaged since this was last asked."""
         problems, self.store.folder.problems = self.store.folder.problems, []
-        more = [f"{len(problems) - _PROBLEMS_TOLD} more like this."] if len(problems) > _PROBLEMS_TOLD else []
-        return " ".join(problems[:_PROBLEMS_TOLD] + more)
+        return problems
 
     def held_out(self) -> list[Entry]:
         """The test set: the locked images, and every other image of their cases."""
@@ -119,7 +116,7 @@ class Project:
 
     def add_files(self, paths: Iterable[Path]) -> tuple[list[Entry], list[str]]:
         """The entries of these files, and a sentence for each that is no image."""
-        paths, records, problems = list(paths), [], []
+        paths, records, problems = [path for path in paths if not _is_part_of_a_project(path)], [], []
         for index, path in enumerate(paths):
             report("Adding images", index / len(paths))
             try:
@@ -259,6 +256,11 @@ def describe_file(path: Path) -> Record:
         planes=planes,
         plane=planes // 2,
     )
+
+
+def _is_part_of_a_project(path: Path) -> bool:
+    """A project may lie in its images' folder, and its strokes are not images."""
+    return any(folder.name == "images" and (folder.parent / INDEX).exists() for folder in path.parents[1:3])
 
 
 def _is_worth_listing(record: Record) -> bool:

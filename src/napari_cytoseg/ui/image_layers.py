@@ -1,6 +1,6 @@
 """Ties the viewer's image layers to the project's images, and keeps the one being worked on in sight."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +74,14 @@ class ImageLayers(QObject):
         self._identifier.cancel()
         self._entries, self._waiting, self._notes = {}, [], {}
         self._hide(self._images())
+
+    def close(self, entries: Collection[Entry]) -> None:
+        """Take these images out of the viewer."""
+        shown = [self._own] if self._own is not None and self._session.entry in entries else []
+        for layer in [*shown, *(layer for layer, entry in self._entries.items() if entry in entries)]:
+            self._layers.remove(layer)
+        if self._session.entry in entries:
+            self._session.show(None)
 
     def present(self, view: "View | None") -> None:
         """Bring the view's image into sight, and the overlays onto it. None hides all images."""

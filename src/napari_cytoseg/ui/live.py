@@ -1,6 +1,6 @@
 """The result that follows each stroke, slider and correction."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QObject, Signal
@@ -11,7 +11,7 @@ from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.learning import Learned, learn, propose
 from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
-from napari_cytoseg.ui.widgets import counted, deferred
+from napari_cytoseg.ui.widgets import counted, deferred, some_problems
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +44,7 @@ class Live(QObject):
         self._proposal: CellMap | None = None
         self._asked: Hashable = None
         self._composed: Annotation | None = None
-        self._announce = False
+        self._announce = self._reported = False
         self._segmenter = session.new_runner()
         self._composer = session.new_runner(quiet=True)
         self._measurer = session.new_runner(quiet=True)
@@ -69,6 +69,15 @@ class Live(QObject):
         if self.cells is not None and self.cells.annotation is annotation:
             return self.cells
         return compose(annotation, self._proposal, view.window)
+
+    def report(self, done: str, problems: Sequence[str] = ()) -> None:
+        """Say how some work went, and keep the result that it set off from talking over that."""
+        session = self._session
+        if problems:
+            session.status.fail(f"{done} {some_problems(problems)}".strip())
+        else:
+            session.status.say(done)
+        self._reported = self.is_segmenting or (session.view is None and session.entry is not None)
 
     def _update_soon(self) -> None:
         self._soon.start()
@@ -114,6 +123,7 @@ class Live(QObject):
             self._segmenter.submit(segment, self._take_result, "Segmenting", self._fail)
         if view.entry.work.annotation is not self._composed:
             self._compose()
+        self._reported &= self._segmenter.busy or self._announce
 
     def _fail(self, message: str) -> None:
         """An old result must not pass for that of the new strokes or settings."""
@@ -144,8 +154,9 @@ class Live(QObject):
             if view.entry.work.annotations or view.entry.work.strokes:
                 session.project.save_entry(view.entry)
         if self._announce:
-            self._announce = False
-            self._say_what_next(len(cells))
+            if not self._reported:
+                self._say_what_next(len(cells))
+            self._announce = self._reported = False
         self.cells_changed.emit()
 
     def measure(self) -> None:
@@ -182,7 +193,7 @@ class Live(QObject):
         if learned.skipped:
             words.append(f"Left out {counted(len(learned.skipped), 'image')} that cannot be read.")
         if problems := session.project.take_problems():
-            session.status.fail(problems)
+            session.status.fail(some_problems(problems))
         else:
             session.status.say(" ".join(filter(None, words)))
 

@@ -32,6 +32,9 @@ TYPE_COLORS = (
     (0, 0, 0),
 )
 
+CELLS_KEY = "cytoseg_cells"
+"""In a layer's metadata, the `CellMap` that it shows, for the writers."""
+
 _KEY = "outlines"
 _COLORS = {
     CYTOPLASM: CLASS_COLORS[CYTOPLASM],
@@ -127,6 +130,13 @@ class OutlineLayer(QObject):
 
         self._drawer.submit(draw, self._show)
 
+    def draw_gesture(self, start: tuple[float, float], end: tuple[float, float], width: int) -> None:
+        """Add a piece of the mouse's trail, which lasts until the next `redraw`."""
+        if (layer := self.layer) is not None:
+            ends = ((round(column), round(row)) for row, column in (start, end))
+            cv2.line(layer.data, *ends, GESTURE, max(width, self._thickness))
+            layer.refresh(thumbnail=False, extent=False)
+
     def ring(self, place: tuple[int, int], radius: int) -> None:
         """Mark a (row, column) of the view until the cells next change."""
         self._ring = place[::-1], radius
@@ -140,6 +150,7 @@ class OutlineLayer(QObject):
     def _show(self, lines: np.ndarray) -> None:
         is_new = self.layer is None
         layer = self._session.overlays.show_labels(_KEY, "Outlines", lines, _COLORS, opacity=1, height=LINES)
+        layer.metadata[CELLS_KEY] = self._session.live.cells
         if is_new:
             self._session.bind_undo(layer)
         self._session.live.measure()

@@ -153,6 +153,10 @@ class Overlays(QObject):
                     setattr(layer, name, value)
         self._restack()
 
+    def hide_all_but(self, kept: Layer | None) -> None:
+        for layer in self._layers.values():
+            layer.visible = layer is kept
+
     def hidden(self) -> Iterator[None]:
         """Hide every overlay until resumed, as napari does with a held key."""
         shown = [layer for layer in self._layers.values() if layer.visible]

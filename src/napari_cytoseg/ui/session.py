@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtWidgets import QWidget
 
 from napari_cytoseg.errors import CytosegError
@@ -19,6 +20,7 @@ from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.relinking import notice_missing
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.settings import Settings
 from napari_cytoseg.ui.image_layers import ImageLayers
@@ -28,6 +30,8 @@ from napari_cytoseg.ui.overlays import Overlays
 from napari_cytoseg.ui.runner import Runner
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.stroke_layer import StrokeLayer
+from napari_cytoseg.ui.tools import Tools
+from napari_cytoseg.ui.widgets import counted
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -95,6 +99,7 @@ class Session(QObject):
         self.live = Live(self)
         self.outlines = OutlineLayer(self)
         self.images = ImageLayers(self)
+        self.tools = Tools(self)
 
         def hide_overlays(_: object) -> Any:
             yield from self.overlays.hidden()
@@ -159,11 +164,10 @@ class Session(QObject):
             entries, problems = outcome
             if project is not self.project:
                 return
-            project.store.folder.problems += problems
             if entries:
                 self.show(entries[0])
-            else:
-                self.status.fail(project.take_problems())
+            if problems or not entries:
+                self.live.report(f"Added {counted(len(entries), 'image')}.", problems)
 
         def add() -> tuple[list[Entry], list[str]]:
             return project.add_files(file.path for path in paths for file in find_images(path))
@@ -185,6 +189,7 @@ class Session(QObject):
         entries = project.entries
         unfinished = (entry for entry in entries if entry.record.state in ("painted", "corrected"))
         self.show(next(unfinished, entries[0] if entries else None))
+        self.new_runner(quiet=True).submit(lambda: notice_missing(project), lambda _: None)
 
     def show(self, entry: Entry | None, window: Window | None = None) -> None:
         """Work on another image. `view` follows once its pixels have been read."""
@@ -207,6 +212,15 @@ class Session(QObject):
             return View(entry, window or Window(0, 0, *pixels.shape[:2]), pixels)
 
         self._loader.submit(read, self._show_view, failed=self._show_nothing)
+
+    def step(self, by: int) -> None:
+        """Show the next or previous image of the list."""
+        entries = self.project.entries
+        index = entries.index(self.entry) + by if self.entry in entries else 0
+        if 0 <= index < len(entries):
+            self.show(entries[index])
+        elif entries:
+            self.status.say(f"This is the {'last' if by > 0 else 'first'} image.")
 
     def edit(self, correction: Correction, status: Status | None = None) -> bool:
         """Make a correction to the cells on show, and say what it did or why it could not."""
@@ -243,16 +257,23 @@ class Session(QObject):
         if window is not dock and self._ends_with is None:
             self._ends_with = window
             window.destroyed.connect(self.close)
+            self.viewer.layers.events.removing.connect(self._make_canvas_current)
 
     def close(self) -> None:
         """Stop all work, save, and let go of the project."""
         self.strokes.commit()
-        self.view = self.entry = None
+        self.view = self.entry = self._ends_with = None
         self.blockSignals(True)
         for runner in self._runners:
             runner.close()
         self.project.close()
         _sessions.pop(id(self.viewer), None)
+
+    def _make_canvas_current(self, _: object) -> None:
+        """napari frees a removed layer's textures in whichever OpenGL context is current, and can crash."""
+        if self._ends_with is not None:
+            for canvas in self._ends_with.findChildren(QOpenGLWidget):
+                canvas.makeCurrent()
 
     def _point(self, _: object, event: Any) -> None:
         if (cells := self.live.cells) is not None:

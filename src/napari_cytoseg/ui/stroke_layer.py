@@ -54,6 +54,8 @@ class StrokeLayer(QObject):
     def choose(self, brush: int | None) -> None:
         """Take up a brush, making the layer if need be, or put it down."""
         self.brush = brush
+        if brush is None:
+            self._session.tools.choose(None)
         if self._session.view is None:
             if self._session.entry is None and not self._session.images.busy:
                 self.brush = None
@@ -65,9 +67,9 @@ class StrokeLayer(QObject):
         self.brush_changed.emit()
 
     def set_brush_size(self, size: int) -> None:
-        self.brush_size = size
+        self.brush_size = max(size, 1)
         if self.layer is not None:
-            self.layer.brush_size = size
+            self.layer.brush_size = self.brush_size
 
     def add(self, values: np.ndarray) -> int:
         """Add class values of the view's size where nothing is painted, as one step of undo.

@@ -1,7 +1,7 @@
 """The small widgets that give the docks one look."""
 
 import html
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from qtpy.QtCore import QObject, Qt, QTimer
@@ -17,6 +17,10 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+
+Menu = Mapping[str, "Callable[[], object] | Menu"]
+
+TABLES = "CSV (*.csv);;Excel (*.xlsx)"
 
 
 def tooltip(text: str) -> str:
@@ -57,14 +61,22 @@ def toggle(text: str, tip: str, clicked: Callable[[bool], object]) -> QPushButto
     return made
 
 
-def menu_button(text: str, tip: str, entries: Mapping[str, Callable[[], object]]) -> QPushButton:
+def menu_button(text: str, tip: str, entries: Menu) -> QPushButton:
     made = button(f"{text} ▾", tip)
     menu = QMenu(made)
-    for name, chosen in entries.items():
-        menu.addAction(name, lambda chosen=chosen: chosen())
+    _fill(menu, entries)
     made.setMenu(menu)
     made.setStyleSheet("QPushButton::menu-indicator { image: none; width: 0; }")
     return made
+
+
+def _fill(menu: QMenu, entries: Menu) -> None:
+    for name, entry in entries.items():
+        if callable(entry):
+            menu.addAction(name, lambda entry=entry: entry())
+        else:
+            menu.addMenu(submenu := QMenu(name, menu))
+            _fill(submenu, entry)
 
 
 def combo_box(tip: str) -> QComboBox:
@@ -136,14 +148,14 @@ def ask_open_path(parent: QWidget, title: str, kinds: str) -> Path | None:
 
 
 def ask_save_path(parent: QWidget, title: str, name: str, kinds: str) -> Path | None:
-    path, _ = QFileDialog.getSaveFileName(parent, title, name, kinds)
+    path, kind = QFileDialog.getSaveFileName(parent, title, name, kinds)
     if not path:
         return None
     chosen = Path(path)
     if chosen.suffix:
         return chosen
     # The dialog asked about overwriting only the name as typed.
-    completed = chosen.with_suffix(Path(name).suffix)
+    completed = chosen.with_suffix(kind[kind.rfind(".") : -1] or Path(name).suffix)
     return ask_save_path(parent, title, str(completed), kinds) if completed.exists() else completed
 
 
@@ -163,6 +175,14 @@ def deferred(parent: QObject, call: Callable[[], object], milliseconds: int = 0)
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def some_problems(problems: Sequence[str]) -> str:
+    return " ".join(problems[:3]) + (f" And {len(problems) - 3:,} more." if len(problems) > 3 else "")
 
 
 def confirm(parent: QWidget, question: str) -> bool:

@@ -18,8 +18,9 @@ from napari_cytoseg.ui.segment.brushes import Brushes
 from napari_cytoseg.ui.segment.cell_card import CellCard
 from napari_cytoseg.ui.segment.image_rows import ImageChoice, PixelSize
 from napari_cytoseg.ui.segment.stage_layers import StageLayers
-from napari_cytoseg.ui.segment.warm_up import warm_up
+from napari_cytoseg.ui.warm_up import warm_up
 from napari_cytoseg.ui.widgets import (
+    TABLES,
     ask_open_path,
     ask_save_path,
     button,
@@ -158,7 +159,7 @@ class SegmentDock(Dock):
             self.save_file(path, save)
 
     def _save_table(self) -> None:
-        path = ask_save_path(self, "Save the table", "cells.csv", "CSV (*.csv);;Excel (*.xlsx)")
+        path = ask_save_path(self, "Save the table", "cells.csv", TABLES)
         view, cells = self.session.view, self.session.live.current_cells()
         if path and view and cells is not None:
             size = view.entry.record.pixel_size

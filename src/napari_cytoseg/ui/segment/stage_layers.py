@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QGridLayout, QWidget
 from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS
 from napari_cytoseg.pipeline.result import Result
 from napari_cytoseg.project.cell_map import CellMap
+from napari_cytoseg.ui.outline_layer import CELLS_KEY
 from napari_cytoseg.ui.overlays import Colors
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.widgets import toggle
@@ -135,6 +136,7 @@ class StageLayers(QWidget):
     def _attach_table(self) -> None:
         layer, table = self._session.overlays.get("Cells"), self._session.live.table
         if layer is not None:
+            layer.metadata[CELLS_KEY] = self._session.live.cells
             layer.features = None if table is None else table.rename(columns={"cell": "index"})
 
     def _notice_deletion(self) -> None:

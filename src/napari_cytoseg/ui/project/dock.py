@@ -1,0 +1,154 @@
+"""Ground truth over many images."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qtpy.QtWidgets import QFileDialog
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.learning import learn, least_certain
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.ui.dock import Dock
+from napari_cytoseg.ui.project.exports import Exports
+from napari_cytoseg.ui.project.image_facts import ImageFacts
+from napari_cytoseg.ui.project.image_list import ImageList
+from napari_cytoseg.ui.project.imports import Imports
+from napari_cytoseg.ui.project.readings import Readings
+from napari_cytoseg.ui.project.tool_panel import ToolPanel
+from napari_cytoseg.ui.recovery import RecoveryBanner
+from napari_cytoseg.ui.warm_up import warm_up
+from napari_cytoseg.ui.widgets import ask_folder, button, counted, deferred, heading, menu_button, row
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+_IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in IMAGE_SUFFIXES)});;All files (*)"
+_SUBFOLDER = "Cytoseg project"
+
+
+class ProjectDock(Dock):
+    def __init__(self, napari_viewer: "ViewerModel") -> None:
+        super().__init__(napari_viewer)
+        session = self.session
+        self._chooser = session.new_runner()
+        self.imports, self.exports = Imports(session, self), Exports(session, self)
+        self.recovery = RecoveryBanner(session)
+        self.title = heading("")
+        self.keep = button("Save as a project…", "Give this work a folder of its own.", self._save_as)
+        self.menus = {
+            "Project": menu_button(
+                "Project",
+                "A project is a folder. Every change is saved in it at once.",
+                {"New…": self._new, "Open…": self._open, "Save as…": self._save_as},
+            ),
+            "Images": menu_button(
+                "Images",
+                "Images stay where they are, and are never changed.",
+                {
+                    "Add files…": self._add_files,
+                    "Add a folder…": self._add_folder,
+                    "Remove the selected": self._remove,
+                },
+            ),
+            "Import": menu_button("Import", "Take in other tools' masks and outlines.", self.imports.menu()),
+            "Export": menu_button("Export", "Write cells for other tools.", self.exports.menu()),
+        }
+        self.images = ImageList(session)
+        self.previous = button("Previous", "Key: Page Up.", lambda: session.step(-1))
+        self.next = button("Next", "Key: Page Down.", lambda: session.step(1))
+        self.least_sure = button(
+            "Next image to paint", "Go to the image that the model is least sure of.", self._choose
+        )
+        self.facts = ImageFacts(session, self.images)
+        self.tools = ToolPanel(session)
+        self.readings = Readings(session)
+        for widget in (
+            self.recovery,
+            self.title,
+            self.keep,
+            row(*self.menus.values()),
+            self.images,
+            row(row(self.previous, self.next), self.least_sure),
+            self.facts,
+            heading("Correct"),
+            self.tools,
+            self.readings,
+        ):
+            self.body.addWidget(widget, int(widget is self.images))
+        self._soon = deferred(self, self._show_title)
+        session.project_changed.connect(self._show_title)
+        session.entry_changed.connect(self._show_title_soon)
+        self._show_title()
+        session.tools.bind_keys()
+        session.new_runner(quiet=True).submit(warm_up, lambda _: None)
+
+    def _show_title_soon(self) -> None:
+        self._soon.start()
+
+    def _show_title(self) -> None:
+        project = self.session.project
+        entries = project.entries
+        done = sum(entry.record.state == "approved" for entry in entries)
+        name = "No project yet" if project.is_unsaved else project.path.name
+        self.title.setText(f"{name} · {done:,} of {len(entries):,} approved" if entries else name)
+        self.keep.setVisible(project.is_unsaved and bool(entries))
+
+    def _ask_home(self) -> Path | None:
+        """A folder that already holds something, such as the images, gets the project as a subfolder."""
+        folder = ask_folder(self, "A folder for the project")
+        return folder / _SUBFOLDER if folder and any(folder.glob("[!.]*")) else folder
+
+    def _new(self) -> None:
+        def made(project: Project) -> None:
+            self.session.set_project(project)
+            if self.session.project is project:
+                self.status.say(f"The project is in {project.path}. Now add images.")
+
+        if folder := self._ask_home():
+            self.session.new_runner().submit(lambda: Project.create(folder), made, "Making the project")
+
+    def _open(self) -> None:
+        if folder := ask_folder(self, "The project's folder"):
+            self.session.open_project(folder / _SUBFOLDER if (folder / _SUBFOLDER).is_dir() else folder)
+
+    def _save_as(self) -> None:
+        project = self.session.project
+        if folder := self._ask_home():
+            self.save_file(folder, lambda: project.save_as(folder))
+
+    def _add_files(self) -> None:
+        if paths := QFileDialog.getOpenFileNames(self, "Add images", "", _IMAGES)[0]:
+            self.session.add_files(list(map(Path, paths)))
+
+    def _add_folder(self) -> None:
+        if folder := ask_folder(self, "Add the images of a folder and its subfolders"):
+            self.session.add_files([folder])
+
+    def _remove(self) -> None:
+        session, entries = self.session, self.images.selected_entries()
+        session.images.close(entries)
+        session.project.remove(*entries)
+        if session.entry is None:
+            session.step(1)
+        self.status.say(
+            f"Removed {counted(len(entries), 'image')}. Their work returns if you add them again."
+        )
+
+    def _choose(self) -> None:
+        project, cache, shown = self.session.project, self.session.cache, self.session.entry
+
+        def choose() -> Entry | None:
+            model = learn(project, cache, shown).model
+            if model is None:
+                raise CytosegError("There is no model to ask yet: paint at least two classes on any image.")
+            return least_certain(project, model, shown)
+
+        def show(entry: Entry | None) -> None:
+            if entry is None:
+                self.status.say("Every other image is approved or in the test set.")
+            elif project is self.session.project:
+                self.session.show(entry)
+
+        self._chooser.submit(choose, show, "Looking at the images")

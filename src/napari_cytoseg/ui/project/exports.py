@@ -1,0 +1,67 @@
+"""The Export menu."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from qtpy.QtWidgets import QWidget
+
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.exporting import WRITERS, Export
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.widgets import TABLES, Menu, ask_folder, ask_save_path, counted
+
+_Scope = Callable[[], list[Entry]]
+
+
+class Exports:
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        self._session, self._parent = session, parent
+
+    def menu(self) -> Menu:
+        session = self._session
+        scopes: dict[str, _Scope] = {
+            "This image": lambda: [session.entry] if session.entry else [],
+            "Approved images": lambda: [e for e in session.project.entries if e.record.state == "approved"],
+            "All images": lambda: session.project.entries,
+        }
+        by_scope: Menu = {
+            name: {f"{kind}…": partial(self._files, scope, kind) for kind in WRITERS}
+            | {"Table, as CSV or XLSX…": partial(self._table, scope)}
+            for name, scope in scopes.items()
+        }
+        return {
+            **by_scope,
+            "Training set for deep models…": partial(self._training_set, scopes["All images"]),
+        }
+
+    def _files(self, scope: _Scope, kind: str) -> None:
+        ask = partial(ask_folder, self._parent, f"A folder for the {kind}")
+        self._run(scope, ask, lambda export, folder: export.to_files(kind, folder))
+
+    def _table(self, scope: _Scope) -> None:
+        self._run(
+            scope,
+            partial(ask_save_path, self._parent, "Save the table", "cells.csv", TABLES),
+            Export.to_table,
+        )
+
+    def _training_set(self, scope: _Scope) -> None:
+        self._run(scope, partial(ask_folder, self._parent, "An empty folder"), Export.to_training_set)
+
+    def _run(
+        self, scope: _Scope, ask: Callable[[], Path | None], write: Callable[[Export, Path], None]
+    ) -> None:
+        session = self._session
+        session.strokes.commit()
+        if not (entries := scope()):
+            session.status.fail("There is no such image to export.")
+        elif path := ask():
+            export = Export(session.project, entries, session.cache)
+
+            def done(_: None) -> None:
+                session.live.report(
+                    f"Exported {counted(export.count, 'image')} to {path.name}.", export.problems
+                )
+
+            session.new_runner().submit(lambda: write(export, path), done, "Exporting")

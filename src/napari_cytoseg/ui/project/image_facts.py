@@ -1,0 +1,105 @@
+"""The case, test lock, focus plane and link of the selected images."""
+
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QVBoxLayout, QWidget
+from superqt.utils import signals_blocked
+
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.relinking import relink_file, relink_folder
+from napari_cytoseg.ui.project.image_list import ImageList
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.widgets import ask_folder, ask_open_path, button, counted, row, tooltip
+
+
+class ImageFacts(QWidget):
+    def __init__(self, session: Session, images: ImageList) -> None:
+        super().__init__()
+        self._session, self._images = session, images
+        self._relinker = session.new_runner()
+        self.case = QLineEdit()
+        self.case.setPlaceholderText("patient or slide")
+        self.case.setToolTip(
+            tooltip("Images of one case are held out together. Applies to all selected images.")
+        )
+        self.case.textEdited.connect(lambda text: self._update(case=text.strip()))
+        self.case.returnPressed.connect(self.case.clearFocus)
+        self.test = QCheckBox("Lock as test set")
+        self.test.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.test.setToolTip(
+            tooltip("The model never learns from the selected images, nor from others of their case.")
+        )
+        self.test.clicked.connect(lambda *_: self._update(test=self.test.isChecked()))
+        self.plane = QSpinBox()
+        self.plane.setKeyboardTracking(False)
+        self.plane.valueChanged.connect(self._set_plane)
+        self._plane_row = row("Focus plane", self.plane)
+        self.find_lost = button(
+            "Find in a folder…", "Look for all lost images, whatever they are called now.", self._find
+        )
+        self.relink = button(
+            "Relink to a file…", "Use this file for the image, even if it has changed.", self._relink
+        )
+        self._link_row = row(self.find_lost, self.relink)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        for line in (row("Case", self.case, self.test), self._plane_row, self._link_row):
+            layout.addWidget(line)
+        session.view_changed.connect(self.case.clearFocus)
+        session.view_changed.connect(self._show)
+        session.entry_changed.connect(self._show_if_shown)
+        self._show()
+
+    def _update(self, **changes: object) -> None:
+        for entry in self._images.selected_entries() or filter(None, [self._session.entry]):
+            entry.update(**changes)
+
+    def _set_plane(self, number: int) -> None:
+        if (entry := self._session.entry) is not None:
+            entry.update(plane=number - 1)
+            self._session.show(entry)
+
+    def _find(self) -> None:
+        project = self._session.project
+        if folder := ask_folder(self, "The folder that the images were moved to"):
+            self._relinker.submit(
+                lambda: relink_folder(project, folder), self._relinked, "Looking for the images"
+            )
+
+    def _relink(self) -> None:
+        entry = self._session.entry
+        if entry is not None and (path := ask_open_path(self, f"The file of {entry.record.name}", "")):
+
+            def relink(path: Path = path) -> list[Entry]:
+                relink_file(entry, path)
+                return [entry]
+
+            self._relinker.submit(relink, self._relinked, "Relinking")
+
+    def _relinked(self, entries: list[Entry]) -> None:
+        if self._session.entry in entries:
+            self._session.show(self._session.entry)
+        self._session.live.report(f"Relinked {counted(len(entries), 'image')}.")
+
+    def _show_if_shown(self, entry: Entry) -> None:
+        if entry is self._session.entry:
+            self._show()
+
+    def _show(self) -> None:
+        entry = self._session.entry
+        self.setEnabled(entry is not None)
+        self._link_row.setVisible(entry is not None and bool(entry.problem))
+        # A stack that is open as a layer has napari's own slider.
+        self._plane_row.setVisible(entry is not None and entry.record.planes > 1 and entry.source is None)
+        if entry is None:
+            return
+        record = entry.record
+        if self.case.text().strip() != record.case:
+            self.case.setText(record.case)
+        self.test.setChecked(record.test)
+        with signals_blocked(self.plane):
+            self.plane.setRange(1, record.planes)
+            self.plane.setValue(record.plane + 1)
+        self.plane.setEnabled(record.state != "approved")

@@ -1,0 +1,158 @@
+"""The Import menu: choose files, see what they would mean, and take them in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from qtpy.QtWidgets import QInputDialog, QWidget
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.annotations import CellFiles
+from napari_cytoseg.formats.outlines import Outlines
+from napari_cytoseg.formats.reading import AmbiguousError
+from napari_cytoseg.progress import report
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.importing import ClassMask, Imported, Source, adopt_types, pair_with_entries
+from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview, Preview, outlined
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.widgets import Menu, ask_folder, ask_open_path, counted, some_of
+
+# The files that each kind of import asks for, named as `CellFiles` and `pair_by_name` name them.
+KINDS = {
+    "QuPath GeoJSON or ImageJ ROIs…": ("outlines",),
+    "Mask of classes…": ("",),
+    "Numbered nuclei…": ("nuclei",),
+    "Numbered cells…": ("cells",),
+    "Numbered cells and nuclei…": ("cells", "nuclei"),
+}
+_CALLED = {"outlines": "outlines", "": "mask", "nuclei": "numbered nuclei", "cells": "numbered cells"}
+
+_Files = dict[Entry, dict[str, Path]]
+
+
+class Imports:
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        self._session, self._parent = session, parent
+        self._runner = session.new_runner()
+        self.preview: Preview | None = None
+
+    def menu(self) -> Menu:
+        return {
+            "For this image": {name: partial(self._ask_files, parts) for name, parts in KINDS.items()},
+            "For all images, from a folder": {
+                name: partial(self._ask_folders, parts) for name, parts in KINDS.items()
+            },
+        }
+
+    def _ask(self, parts: Sequence[str], ask: Callable[[str], Path | None]) -> dict[str, Path]:
+        paths = {}
+        for part in parts:
+            if (path := ask(_CALLED[part])) is None:
+                return {}
+            paths[part] = path
+        return paths
+
+    def _ask_files(self, parts: Sequence[str]) -> None:
+        entry = self._session.entry
+        if entry is None:
+            self._session.status.say("Open an image first.")
+        elif paths := self._ask(
+            parts, lambda called: ask_open_path(self._parent, f"The file of the {called}", "")
+        ):
+            self._show_first({entry: paths}, [])
+
+    def _ask_folders(self, parts: Sequence[str]) -> None:
+        folders = self._ask(parts, lambda called: ask_folder(self._parent, f"The folder of the {called}"))
+        entries = self._session.project.entries
+
+        def pair() -> tuple[_Files, list[str]]:
+            found = {part: pair_with_entries(entries, folder, part) for part, folder in folders.items()}
+            paired = [entry for entry in entries if all(entry in pairs for pairs, _ in found.values())]
+            if not paired:
+                raise CytosegError("No image has a file in both folders.")
+            files = {entry: {part: pairs[entry] for part, (pairs, _) in found.items()} for entry in paired}
+            lone = [entry.record.name for entry in entries if entry not in files]
+            strays = [path.name for _, paths in found.values() for path in paths]
+            notes = [f"No file for {some_of(lone)}."] if lone else []
+            return files, notes + ([f"No image for {some_of(strays)}."] if strays else [])
+
+        if folders:
+            self._runner.submit(pair, lambda paired: self._show_first(*paired), "Pairing files")
+
+    def _show_first(self, files: _Files, notes: list[str]) -> None:
+        entry, paths = next(iter(files.items()))
+        if entry.is_windowed:
+            self._session.status.fail(f"{entry.record.name} is too large to import a whole file for.")
+        elif "" in paths:
+            self._runner.submit(
+                lambda: MaskGlimpse.read(entry, paths[""]), partial(self._confirm_meaning, files, notes)
+            )
+        else:
+            self._show_cells({e: CellFiles(**paths) for e, paths in files.items()}, notes)  # type: ignore[arg-type]
+
+    def _confirm_meaning(self, files: _Files, notes: list[str], glimpse: MaskGlimpse) -> None:
+        self.preview = dialog = MeaningPreview(self._parent, glimpse, len(files))
+
+        def accepted() -> None:
+            meaning, as_strokes = dialog.meaning, dialog.as_strokes
+            self._import({e: ClassMask(paths[""], meaning, as_strokes) for e, paths in files.items()}, notes)
+
+        dialog.accepted.connect(accepted)
+        dialog.open()
+
+    def _show_cells(self, sources: dict[Entry, CellFiles], notes: list[str]) -> None:
+        entry, first = next(iter(sources.items()))
+
+        def read() -> tuple[Outlines, np.ndarray] | None:
+            try:
+                outlines = first.read(entry.shape)
+            except AmbiguousError:
+                return None
+            return outlines, outlined(entry, outlines)
+
+        def confirm(found: tuple[Outlines, np.ndarray] | None) -> None:
+            if found is None:
+                self._ask_role(sources, notes)
+                return
+            outlines, picture = found
+            words = [f"{first.paths[0].name} outlines {counted(len(outlines.cells), 'cell')}."]
+            words += (
+                [f"{counted(outlines.skipped, 'other shape')} will be left out."] if outlines.skipped else []
+            )
+            words += [f"{counted(len(sources), 'image')} will get an annotation."] if len(sources) > 1 else []
+            self.preview = Preview(self._parent, picture, " ".join(words + notes))
+            self.preview.accepted.connect(lambda: self._import(sources, notes))
+            self.preview.open()
+
+        self._runner.submit(read, confirm, "Reading outlines")
+
+    def _ask_role(self, sources: dict[Entry, CellFiles], notes: list[str]) -> None:
+        question = "The file does not say what its shapes outline. They are:"
+        role, accepted = QInputDialog.getItem(self._parent, "Import", question, ["cells", "nuclei"], 0, False)
+        if accepted:
+            self._show_cells({e: replace(s, outlines_are=role) for e, s in sources.items()}, notes)  # type: ignore[arg-type]
+
+    def _import(self, sources: Mapping[Entry, Source], notes: list[str]) -> None:
+        session, project = self._session, self._session.project
+        problems: list[str] = []
+
+        def read() -> list[Imported]:
+            imported = []
+            for index, (entry, source) in enumerate(sources.items()):
+                report("Importing", index / len(sources))
+                try:
+                    imported.append(Imported.read(entry, source))
+                except CytosegError as error:
+                    problems.append(str(error))
+            return imported
+
+        def apply(imported: list[Imported]) -> None:
+            session.strokes.commit()
+            for one in imported:
+                one.apply(session.author)
+            adopt_types(project, imported)
+            session.live.report(f"Imported for {counted(len(imported), 'image')}.", notes + problems)
+
+        session.new_runner().submit(read, apply, "Importing")

@@ -1,0 +1,129 @@
+"""Shows what a foreign mask would be taken to mean, for the user to confirm."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLabel, QVBoxLayout, QWidget
+
+from napari_cytoseg.classes import CLASS_COLORS, UNPAINTED
+from napari_cytoseg.formats.mask_meaning import MEANING_NAMES, Level, MaskMeaning
+from napari_cytoseg.formats.masks import Mask, check_size, read_mask
+from napari_cytoseg.formats.outlines import Outlines, labels_from_outlines
+from napari_cytoseg.formats.overlay import draw_overlay
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.ui.widgets import counted, text_label
+
+_SIDE = 380
+# A mask with more values than this gets a line for its first few, and one for all the others.
+_MOST_LINES = 6
+
+
+def _shrunk(values: np.ndarray) -> np.ndarray:
+    scale = _SIDE / max(values.shape[:2])
+    rows, columns = (
+        np.linspace(0, side - 1, max(round(side * scale), 1)).astype(int) for side in values.shape[:2]
+    )
+    return values[rows][:, columns]
+
+
+@dataclass(frozen=True)
+class MaskGlimpse:
+    """A mask and its image at the size of the preview. Made off the GUI thread."""
+
+    mask: Mask
+    pixels: np.ndarray
+
+    @classmethod
+    def read(cls, entry: Entry, path: Path) -> "MaskGlimpse":
+        mask = read_mask(path)
+        small = _shrunk(check_size(path, mask.indices, entry.shape))
+        return cls(Mask(path, small, mask.levels, mask.colors, mask.counts), _shrunk(entry.pixels()))
+
+
+def outlined(entry: Entry, outlines: Outlines) -> np.ndarray:
+    cells, nuclei = labels_from_outlines(outlines.cells, entry.shape)
+    return draw_overlay(_shrunk(entry.pixels()), _shrunk(cells), _shrunk(nuclei))
+
+
+class Preview(QDialog):
+    """A picture, a sentence, and Import or Cancel."""
+
+    def __init__(self, parent: QWidget, picture: np.ndarray, sentence: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Import")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.picture = QLabel()
+        self.picture.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.sentence = text_label(sentence)
+        self.form = QFormLayout()
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons.addButton("Import", QDialogButtonBox.ButtonRole.AcceptRole)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.picture)
+        layout.addWidget(self.sentence)
+        layout.addLayout(self.form)
+        layout.addWidget(buttons)
+        self.setMinimumWidth(_SIDE + 24)
+        self.show_picture(picture)
+
+    def show_picture(self, pixels: np.ndarray) -> None:
+        height, width = pixels.shape[:2]
+        image = QImage(pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+        self.picture.setPixmap(QPixmap.fromImage(image))
+
+
+class MeaningPreview(Preview):
+    def __init__(self, parent: QWidget, glimpse: MaskGlimpse, files: int) -> None:
+        mask, guess = glimpse.mask, glimpse.mask.guess
+        doubt = (
+            f"Check {mask.path.name} with care: {guess.doubt}."
+            if guess.doubt
+            else f"This is {mask.path.name}."
+        )
+        others = f" The same meaning is used for all {counted(files, 'mask')}." if files > 1 else ""
+        super().__init__(parent, glimpse.pixels, doubt + others)
+        self._glimpse = glimpse
+        self.boxes: dict[Level | None, QComboBox] = {}
+        """The class of each value. None stands for all other values."""
+        total = max(sum(mask.counts), 1)
+        listed = len(mask.levels) if len(mask.levels) <= _MOST_LINES else 1
+        for level, color, count in zip(mask.levels[:listed], mask.colors, mask.counts, strict=False):
+            self._add_line(level, f"Value {level} ({count / total:.0%}) is", guess.class_of(level, color))
+        if listed < len(mask.levels):
+            self._add_line(None, "Every other value is", guess.other)
+        self.use = QComboBox()
+        self.use.addItems(["Strokes, for the model to learn from", "Cells, as an annotation"])
+        unknown = np.count_nonzero(mask.classes(self.meaning) == UNPAINTED)
+        self.use.setCurrentIndex(0 if unknown > mask.indices.size / 2 else 1)
+        self.form.addRow("Import as", self.use)
+        self._repaint()
+
+    @property
+    def meaning(self) -> MaskMeaning:
+        guess = self._glimpse.mask.guess
+        chosen = {level: box.currentIndex() for level, box in self.boxes.items()}
+        listed = {level: value for level, value in chosen.items() if level is not None}
+        return MaskMeaning(guess.classes | listed, chosen.get(None))
+
+    @property
+    def as_strokes(self) -> bool:
+        return self.use.currentIndex() == 0
+
+    def _add_line(self, level: Level | None, label: str, value: int | None) -> None:
+        self.boxes[level] = box = QComboBox()
+        box.addItems(list(MEANING_NAMES.values()))
+        box.setCurrentIndex(value or UNPAINTED)
+        box.currentIndexChanged.connect(self._repaint)
+        self.form.addRow(label, box)
+
+    def _repaint(self) -> None:
+        pixels, classes = self._glimpse.pixels, self._glimpse.mask.classes(self.meaning)
+        colors = np.array([(0, 0, 0), *CLASS_COLORS.values()], np.uint8)[classes]
+        tinted = cv2.addWeighted(pixels, 0.5, colors, 0.5, 0)
+        self.show_picture(np.where(classes[..., None] == UNPAINTED, pixels, tinted))

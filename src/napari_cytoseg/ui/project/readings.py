@@ -1,0 +1,121 @@
+"""An image's annotations, and approving one."""
+
+from dataclasses import replace
+
+from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
+
+from napari_cytoseg.project.annotation import PROPOSAL, Annotation
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.widgets import button, combo_box, menu_button, row, text_label
+
+_ORIGINS = {"drawn": "Drawn", "corrected": "Corrected from a proposal", "imported": "Imported"}
+
+
+class Readings(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._names: list[str] = []
+        self.box = combo_box(
+            "The annotation on show. An image can hold several, such as two people's readings."
+        )
+        self.box.activated.connect(self._activate)
+        more = menu_button(
+            "More",
+            "Start or delete an annotation.",
+            {
+                "New reading, from nothing…": self._ask_new,
+                "Delete this annotation": self._delete,
+                "Your name…": self._ask_author,
+            },
+        )
+        self.about = text_label()
+        self.approve = button("", "", self._approve)
+        self.approve.setStyleSheet(
+            "QPushButton { font-weight: 600; padding: 7px; }"
+            "QPushButton[inviting=true] { background: #00805f; color: white; }"
+        )
+        self.undo = button("Undo", "Take back the last stroke or correction on this image.", session.undo)
+        self.redo = button("Redo", "Do it again.", session.redo)
+        for small in (self.undo, self.redo):
+            small.setStyleSheet("padding: 7px;")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        more.setFixedWidth(74)
+        for line in (row(self.box, more), self.about, row(row(self.undo, self.redo), self.approve)):
+            layout.addWidget(line)
+        session.view_changed.connect(self._show)
+        session.entry_changed.connect(self._show)
+        self._show()
+
+    def start_reading(self, name: str) -> None:
+        """A blank annotation that shows nothing of the model's, the strokes or anyone else's."""
+        session = self._session
+        if session.view is not None:
+            work = session.view.entry.work
+            blank = Annotation.standalone(work.unused_name(name.strip() or "Reading"), session.author)
+            session.view.entry.change(work.with_annotation(blank))
+            session.tools.choose("Add")
+            session.overlays.hide_all_but(session.outlines.layer)
+
+    def _ask_new(self) -> None:
+        name, accepted = QInputDialog.getText(self, "New reading", "Its name:", text="Second reading")
+        if accepted:
+            self.start_reading(name)
+
+    def _ask_author(self) -> None:
+        prompt = "The author of the annotations that you start:"
+        name, accepted = QInputDialog.getText(self, "Your name", prompt, text=self._session.author)
+        if accepted:
+            self._session.author = name.strip()
+
+    def _activate(self, index: int) -> None:
+        if (view := self._session.view) is not None:
+            view.entry.change(replace(view.entry.work, active=self._names[index]), undoable=False)
+
+    def _delete(self) -> None:
+        view = self._session.view
+        if view is None or (work := view.entry.work).active not in work.annotations:
+            return
+        if work.annotation.approved:
+            self._session.status.fail("This annotation is approved. Press Reopen first.")
+        else:
+            view.entry.change(work.without_annotation(work.active))
+            self._session.status.say(f"Deleted “{work.active}”. Undo brings it back.")
+
+    def _approve(self) -> None:
+        view, tools = self._session.view, self._session.tools
+        (tools.reopen if view is not None and view.entry.work.annotation.approved else tools.approve)()
+
+    def _show(self) -> None:
+        view = self._session.view
+        work = None if view is None else view.entry.work
+        annotation = Annotation() if work is None else work.annotation
+        names = list(dict.fromkeys([PROPOSAL, *(work.annotations if work else ())]))
+        if names != self._names:
+            self._names = names
+            self.box.clear()
+            self.box.addItems(names)
+        self.box.setCurrentIndex(names.index(annotation.name))
+        self.about.setText(_describe(annotation))
+        self.setEnabled(view is not None)
+        self.undo.setEnabled(view is not None and view.entry.can_undo)
+        self.redo.setEnabled(view is not None and view.entry.can_redo)
+        self.approve.setText("Reopen" if annotation.approved else "Approve")
+        self.approve.setToolTip(
+            "Allow corrections again."
+            if annotation.approved
+            else "Freeze these cells as ground truth. Key: Ctrl+Enter."
+        )
+        inviting = view is not None and not annotation.approved
+        if self.approve.property("inviting") != inviting:
+            self.approve.setProperty("inviting", inviting)
+            self.approve.setStyleSheet(self.approve.styleSheet())
+
+
+def _describe(annotation: Annotation) -> str:
+    if not annotation.date:
+        return "The model's cells, not yet corrected"
+    author = f" by {annotation.author}" if annotation.author else ""
+    return f"{_ORIGINS[annotation.origin]}{author}, {annotation.date[:10]}"

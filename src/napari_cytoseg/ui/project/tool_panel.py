@@ -1,0 +1,83 @@
+"""The buttons of the correction tools, and the list of cell types."""
+
+from functools import partial
+
+from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtWidgets import QGridLayout, QInputDialog, QWidget
+
+from napari_cytoseg.ui.outline_layer import TYPE_COLORS
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.tools import TOOLS
+from napari_cytoseg.ui.widgets import button, combo_box, row, text_label, toggle
+
+_COLUMNS = 4
+
+
+def _swatch(color: tuple[int, ...]) -> QIcon:
+    picture = QPixmap(12, 12)
+    picture.fill(QColor(*color))
+    return QIcon(picture)
+
+
+class ToolPanel(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, tools = session, session.tools
+        self._types: list[str] | None = None
+        self.buttons = {
+            name: toggle(name, f"{tool.hint} Key: {tool.key}.", partial(self._take, name))
+            for name, tool in TOOLS.items()
+        }
+        tip = "What the lasso of Add and the brush of Border outline."
+        self.parts = {
+            "nucleus": toggle("Nucleus", tip, lambda _: tools.set_part("nucleus")),
+            "cell": toggle("Whole cell", tip, lambda _: tools.set_part("cell")),
+        }
+        self.types = combo_box("The type that the Type tool gives. The numbers are its keys.")
+        self.types.activated.connect(self._choose_type)
+        self.edit_types = button("Types…", "Write your own list of cell types.", self._edit_types)
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(4)
+        for index, tool in enumerate(self.buttons.values()):
+            tool.setStyleSheet("padding: 6px 0;")
+            grid.addWidget(tool, *divmod(index, _COLUMNS))
+            grid.setColumnStretch(index % _COLUMNS, 1)
+        grid.addWidget(text_label("Drawing a"), 2, 0)
+        grid.addWidget(row(*self.parts.values()), 2, 1, 1, 3)
+        grid.addWidget(self.types, 3, 0, 1, 3)
+        grid.addWidget(self.edit_types, 3, 3)
+        tools.changed.connect(self._show)
+        session.project_changed.connect(self._show)
+        self._show()
+
+    def _take(self, tool: str, wanted: bool) -> None:
+        self._session.tools.choose(tool if wanted else None)
+
+    def _choose_type(self, index: int) -> None:
+        if types := self._session.project.types:
+            self._session.tools.type = types[index]
+            self._session.tools.choose("Type")
+
+    def _edit_types(self) -> None:
+        project = self._session.project
+        prompt = "One type a line. The first nine have the keys 1 to 9."
+        text, accepted = QInputDialog.getMultiLineText(self, "Cell types", prompt, "\n".join(project.types))
+        if accepted:
+            project.set_types(line.strip() for line in text.splitlines())
+
+    def _show(self) -> None:
+        tools, types = self._session.tools, self._session.project.types
+        for name, tool in self.buttons.items():
+            tool.setChecked(name == tools.tool)
+        for part, choice in self.parts.items():
+            choice.setChecked(part == tools.part)
+        if types != self._types:
+            self._types = types
+            self.types.clear()
+            for index, name in enumerate(types):
+                self.types.addItem(_swatch(TYPE_COLORS[index % len(TYPE_COLORS)]), f"{index + 1}  {name}")
+            if not types:
+                self.types.addItem("No cell types yet")
+            self.types.setEnabled(bool(types))
+            tools.type = types[0] if types else ""
