@@ -1,5 +1,6 @@
 """The cells on show: the model's proposal with an annotation laid over it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +26,8 @@ Box = tuple[slice, slice]
 # A proposed cell gives way when this much of its nucleus lies where a hand has been. It is above one half,
 # so that a corrected cell does not take with it a neighbour that retraining has fused to it.
 _CLAIMED_SHARE = 0.6
+# How far cytoplasm may lie from its nucleus, in widths of the nucleus.
+_CELL_REACH = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,28 +64,25 @@ class CellMap:
     @cached_property
     def usual_nucleus_radius(self) -> float | None:
         """That of the nucleus that a typical nucleus pixel lies in, so that specks do not count."""
-        numbers = self.nuclei[self.nuclei > 0]
-        return float(np.sqrt(np.median(np.bincount(numbers)[numbers]) / np.pi)) if len(numbers) else None
+        step = 1 + max(self.nuclei.shape) // 700
+        numbers = self.nuclei[::step, ::step]
+        numbers = numbers[numbers > 0]
+        return step * math.sqrt(np.median(np.bincount(numbers)[numbers]) / np.pi) if len(numbers) else None
 
     def proposed_under(self, area: Area) -> list[int]:
         """The model's cells that have a pixel in `area`."""
-        box, mask = self._mask_of(area)
+        box, mask = area_mask(translate(area, -self.window.left, -self.window.top), self.window.shape)
         return [cell for cell in np.unique(self.cells[box][mask]).tolist() if cell in self.proposed]
 
     def free_around(self, area: Area, spare: np.ndarray) -> Area | None:
         """The patch of `spare` pixels, outside every cell, that lies in or beside `area`."""
-        patches = cv2.connectedComponents(((spare > 0) & (self.cells == 0)).view(np.uint8))[1]
-        box, mask = self._mask_of(area.buffer(2))
-        touched = patches[box][mask & (patches[box] > 0)]
-        if not len(touched):
-            return None
-        patch = patches == np.bincount(touched).argmax()
-        left, top, width, height = cv2.boundingRect(patch.view(np.uint8))
-        corner = (self.window.top + top, self.window.left + left)
-        return trace_mask(patch[top : top + height, left : left + width], corner)
-
-    def _mask_of(self, area: Area) -> tuple[Box, np.ndarray]:
-        return area_mask(translate(area, -self.window.left, -self.window.top), self.window.shape)
+        reach = round(_CELL_REACH * math.sqrt(area.area))
+        x, y = map(round, area.centroid.coords[0])
+        around = Window(y - reach, x - reach, 2 * reach, 2 * reach).overlap(self.window)
+        near = around.within(self.window)
+        patches = cv2.connectedComponents(((spare[near] > 0) & (self.cells[near] == 0)).view(np.uint8))[1]
+        touched = patches[covered([area.buffer(2)], around) & (patches > 0)]
+        return trace_mask(patches == np.bincount(touched).argmax(), around[:2]) if len(touched) else None
 
     def outline(self, cell: int) -> CellOutline:
         if cell in self.annotation.cells:

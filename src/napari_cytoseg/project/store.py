@@ -1,7 +1,9 @@
 """The project format: which file holds what. docs/project-format.md describes it for users."""
 
+import json
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,10 @@ import xxhash
 from pydantic import BaseModel, Field
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.geojson import from_geojson, to_geojson
 from napari_cytoseg.formats.masks import read_labels, write_classes
+from napari_cytoseg.formats.outlines import Outlines
 from napari_cytoseg.formats.polygons import valid_area
 from napari_cytoseg.formats.reading import naming
 from napari_cytoseg.project.annotation import Annotation, Origin, Verdict, Work
@@ -125,7 +129,7 @@ class Store:
             if self._on_disk.get(path) is content:
                 continue
             if isinstance(content, Annotation):
-                self.folder.write_json(path, _annotation_content(content), indent=None)
+                self.folder.write(path, partial(_write_annotation, annotation=content))
             else:
                 self.folder.write(path, lambda path: write_classes(path, work.strokes.read(windows[path])))
             self._on_disk[path] = content
@@ -165,10 +169,17 @@ def _read_tile(path: Path, blank: Strokes) -> tuple[Corner, Tile]:
     return (top, left), Tile.of(values)
 
 
-def _annotation_content(annotation: Annotation) -> dict[str, Any]:
+def _write_annotation(path: Path, annotation: Annotation) -> None:
+    """A feature at a time: encoding them all in one call would hold up the GUI thread."""
     header = {name: getattr(annotation, name) for name in _AnnotationHeader.model_fields}
-    cleared = [area.wkt for area in annotation.cleared]
-    return {"cytoseg": header | {"cleared": cleared}, **to_geojson(annotation.outlines)}
+    header["cleared"] = [area.wkt for area in annotation.cleared]
+    parts = [Outlines((cell,)) for cell in annotation.cells.values()] + [Outlines(ignored=annotation.ignored)]
+    features = (json.dumps(f, separators=(",", ":")) for part in parts for f in to_geojson(part)["features"])
+    lines = ",\n".join(features)
+    with atomic_write(path) as file:
+        file.write(
+            f'{{"type":"FeatureCollection","cytoseg":{json.dumps(header)},"features":[\n{lines}\n]}}'.encode()
+        )
 
 
 def _read_annotation(path: Path) -> Annotation:

@@ -93,9 +93,11 @@ class ImageLayers(QObject):
             if layer is None:
                 layer = self._fill_own(view)
             layer.visible = True
-            self._hide([other for other in self._images() if other is not layer and overlap(layer, other)])
+            covered = [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
+            self._hide(covered)
             self._session.overlays.place(plane_affine(layer, view.window), layer.units[-2:])
-            if layer is self._own:
+            is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
+            if layer is self._own or (is_other_size and not view.entry.is_windowed):
                 self._session.overlays.fit_view(view.window.shape)
 
     def window_in_view(self, entry: Entry) -> Window:

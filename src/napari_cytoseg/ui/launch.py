@@ -1,5 +1,6 @@
 """What `cytoseg gui` opens."""
 
+import gc
 from pathlib import Path
 
 import napari
@@ -14,6 +15,7 @@ from napari_cytoseg.ui.session import session_of
 def launch(path: str | Path | None = None) -> None:
     """Run napari on an image or a project or, with neither, on the sample, painted and segmented."""
     open_viewer(path)
+    gc.freeze()  # Otherwise each full collection walks all of napari's objects, and the window stalls.
     napari.run()
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
-from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
+from numpy.typing import DTypeLike
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.ui.placement import layer_arguments
@@ -25,9 +26,12 @@ def is_overlay(layer: Layer) -> bool:
     return _MARK in layer.metadata
 
 
-def label_colormap(colors: Colors) -> DirectLabelColormap:
+def label_colormap(colors: Colors, dtype: DTypeLike = np.uint8) -> CyclicLabelColormap | DirectLabelColormap:
     """Colours are RGB or RGBA from 0 to 255. Labels without one are transparent."""
     rgba: dict[Any, Any] = {label: np.array([*color, 255][:4]) / 255 for label, color in colors.items()}
+    if dtype == np.uint8:
+        # For the first direct colormap of a run, napari compiles for a second on the GUI thread.
+        return CyclicLabelColormap(colors=[rgba.get(label, np.zeros(4)) for label in range(256)])
     return DirectLabelColormap(color_dict=dict.fromkeys((None, 0), np.zeros(4)) | rgba)
 
 
@@ -74,12 +78,12 @@ class Overlays(QObject):
             data = data.astype(np.uint16)  # For wider labels napari compiles a kernel on the GUI thread.
         layer = self.get(key)
         if layer is None:
-            colormap = None if colors is None else label_colormap(colors)
+            colormap = None if colors is None else label_colormap(colors, data.dtype)
             layer = Labels(data, name=name, opacity=opacity, colormap=colormap, **self._placement)
             self._add(key, layer, height)
         else:
             if colors is not None and colors != self._colors[key]:
-                layer.colormap = label_colormap(colors)
+                layer.colormap = label_colormap(colors, data.dtype)
             layer.data = data
         self._colors[key] = colors
         layer.editable = editable  # Assigning data resets it.

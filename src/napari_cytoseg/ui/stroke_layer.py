@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 BRUSH_KEYS = {NUCLEUS: "A", CYTOPLASM: "S", BACKGROUND: "D", UNPAINTED: "E"}
 
 _KEY = "strokes"
+# Until the user chooses a width, the brush grows with the image.
+_THINNEST, _PIXELS_A_WIDTH = 3, 200
 
 
 class StrokeLayer(QObject):
@@ -33,7 +35,8 @@ class StrokeLayer(QObject):
         self._session = session
         self.brush: int | None = None
         """The class being painted, `UNPAINTED` for the eraser, or None."""
-        self.brush_size = 5
+        self.brush_size = _THINNEST
+        self._size_is_chosen = False
         self._shown: Strokes | None = None
         self._committed = np.zeros((0, 0), np.uint8)
         self._filling = False
@@ -67,7 +70,7 @@ class StrokeLayer(QObject):
         self.brush_changed.emit()
 
     def set_brush_size(self, size: int) -> None:
-        self.brush_size = max(size, 1)
+        self.brush_size, self._size_is_chosen = max(size, 1), True
         if self.layer is not None:
             self.layer.brush_size = self.brush_size
 
@@ -118,6 +121,8 @@ class StrokeLayer(QObject):
     def _show_view(self) -> None:
         self._shown = None
         view = self._session.view
+        if view is not None and not self._size_is_chosen:
+            self.brush_size = max(_THINNEST, min(max(view.window.shape) // _PIXELS_A_WIDTH, 12))
         if view is not None and (self.layer is not None or self.brush is not None or view.entry.work.strokes):
             self._fill()
 
@@ -139,9 +144,9 @@ class StrokeLayer(QObject):
         )
         # Coming from not editable empties napari's own history, which would replay on the wrong strokes.
         layer.editable = True
+        layer.brush_size = self.brush_size
         if layer is not self.layer:
             self.layer = layer
-            layer.brush_size = self.brush_size
             session.bind_undo(layer)
             for event in (layer.events.paint, layer.events.set_data):
                 event.connect(self._commit_soon)
@@ -170,6 +175,7 @@ class StrokeLayer(QObject):
         session, layer = self._session, self.layer
         if layer is None or self._filling or self._shown is None or session.overlays.adding:
             return
+        self._size_is_chosen |= self.brush_size != layer.brush_size
         self.brush_size = layer.brush_size
         if session.viewer.layers.selection.active is not layer or layer.mode in (
             "pan_zoom",

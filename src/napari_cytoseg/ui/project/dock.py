@@ -132,7 +132,7 @@ class ProjectDock(Dock):
         session.project.remove(*entries)
         if session.entry is None:
             session.step(1)
-        self.status.say(
+        session.live.report(
             f"Removed {counted(len(entries), 'image')}. Their work returns if you add them again."
         )
 
