@@ -122,3 +122,7 @@ def small_and_off_centre(image, lesion, rng):
 
 
 ARTEFACTS = [hair, ruler, stickers, dark_corners, bubbles, reaching_the_frame, faint, small_and_off_centre]
+
+
+def dice(found, truth):
+    return 2 * (found & truth).sum() / (found.sum() + truth.sum())

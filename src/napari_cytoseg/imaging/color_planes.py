@@ -44,16 +44,25 @@ def _principal_axes(covariance: np.ndarray) -> np.ndarray:
     return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
 
 
-def color_plane(image: np.ndarray, name: str, inside: np.ndarray | None = None) -> np.ndarray:
-    """An RGB image as (2, H, W) float32. Axes that follow the data are fitted to the pixels `inside`."""
+def color_plane(
+    image: np.ndarray, name: str, inside: np.ndarray | None = None, like: np.ndarray | None = None
+) -> np.ndarray:
+    """An RGB image as (2, H, W) float32.
+
+    Axes that follow the data are fitted to the pixels `inside` the image, or inside the image `like`.
+    """
     if name == "IS":
         red, green, blue = cv2.split(image)
         intensity = (red.astype(np.float32) + green + blue) / 3
         lowest = np.minimum(np.minimum(red, green), blue)
         return np.stack([intensity, 255 * (intensity - lowest) / np.maximum(intensity, 1 / 3)])
 
-    colors = (image if name == "KL" else convert(image, name)).reshape(-1, 3)
-    origin, covariance = _moments(colors if inside is None else colors[inside.ravel()])
+    def colors_of(rgb: np.ndarray) -> np.ndarray:
+        return (rgb if name == "KL" else convert(rgb, name)).reshape(-1, 3)
+
+    colors = colors_of(image)
+    fitted = colors if like is None else colors_of(like)
+    origin, covariance = _moments(fitted if inside is None else fitted[inside.ravel()])
     if name == "KL":
         axes = _principal_axes(covariance)[:2]
     else:

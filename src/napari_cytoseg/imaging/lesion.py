@@ -29,6 +29,7 @@ _DARKNESS_WEIGHT = 1.3
 _SEED_LEVELS = 4 * 1.4 ** np.arange(9)
 _CENTRE_SPREAD = 0.45
 _SKIN_GAP = 8
+_LEAST_SKIN = 0.03
 # The border lies this far from the skin's level to the lesion's, and then this share of the radius further
 # out, as dermatologists draw it around the last faint pigment.
 _BORDER_LEVEL = 0.34
@@ -55,7 +56,7 @@ def _shaved_copy(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _pigment(lab: np.ndarray, field: np.ndarray, likely_skin: np.ndarray) -> np.ndarray:
-    """Each pixel's smoothed distance from the skin's colour. Being lighter, as glare is, counts against it."""
+    """Each pixel's smoothed distance from the skin's colour, less whatever it is lighter, as glare is."""
     darker, a, b = cv2.split(healthy_skin(lab, likely_skin) - lab)
     distance = np.sqrt((_DARKNESS_WEIGHT * np.maximum(darker, 0)) ** 2 + a * a + b * b)
     distance = np.maximum(distance + 2 * np.minimum(darker, 0), 0)
@@ -103,15 +104,16 @@ def _pigmented_area(lab: np.ndarray, field: np.ndarray, hair: np.ndarray) -> np.
     depth = depth_in(field)
     pigment = _pigment(lab, field, field & (depth < _RIM))
     lesion = _seed(pigment, field, depth < 2)
-    for _ in range(2):
+    for refit in (False, True, True):
         skin = field & (depth_in(~_filled(lesion)) > _SKIN_GAP)
-        if skin.sum() > 0.03 * field.sum():
-            pigment = _pigment(lab, field, skin)
-        else:
+        if skin.sum() < _LEAST_SKIN * field.sum():
             skin = field & ~lesion
+        elif refit:
+            pigment = _pigment(lab, field, skin)
         if not (lesion.any() and skin.any()):
             return None
-        low, high = np.median(pigment[skin]), np.median(pigment[lesion])
+        # The seed may be only a dark core, and then much of what is around it is not skin.
+        low, high = np.percentile(pigment[skin], 50 if refit else 10), np.median(pigment[lesion])
         count, blobs = _blobs((pigment > low + _BORDER_LEVEL * (high - low)) & field)
         overlaps = np.bincount(blobs[lesion], minlength=count)[1:]
         if not overlaps.any():

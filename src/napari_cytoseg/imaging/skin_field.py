@@ -14,8 +14,9 @@ _SPECK = 7
 _PATCH_CONTRAST = 20.0
 _PATCH_EDGE = 4.0
 _PATCH_GRAIN = 0.5
-_PATCH_SOLIDITY = 0.85
+_PATCH_SOLIDITY = 0.8
 _PATCH_OFF_CENTRE = 0.3
+_WHITE = 95
 _PIGMENT_HUES = (-50, 85)
 _PIGMENT_CHROMAS = (10, 58)
 
@@ -58,7 +59,7 @@ def colored_patches(lab: np.ndarray, lens: np.ndarray) -> np.ndarray:
     skin = np.median(lab[lens & (lightness >= np.median(lightness[lens]))], axis=0)
     chroma, hue = np.hypot(a, b), np.degrees(np.arctan2(b, a))
     foreign = (chroma > _PIGMENT_CHROMAS[0]) & ((hue < _PIGMENT_HUES[0]) | (hue > _PIGMENT_HUES[1]))
-    foreign |= (chroma > _PIGMENT_CHROMAS[1]) | (lightness > skin[0])
+    foreign |= (chroma > _PIGMENT_CHROMAS[1]) | ((lightness > _WHITE) & (chroma < _PIGMENT_CHROMAS[0]))
     foreign &= lens & (np.linalg.norm(lab - skin, axis=2) > _PATCH_CONTRAST)
 
     slope, radius = steepness(lab), np.hypot(*from_centre(lab.shape))
@@ -91,7 +92,7 @@ def healthy_skin(lab: np.ndarray, likely: np.ndarray) -> np.ndarray:
 
     pallor = colors[:, 0] - colors[:, 2] / 2
     fit = np.zeros((5, 3))
-    fit[0] = np.median(colors[pallor >= np.median(pallor)], axis=0)
+    fit[0] = np.median(colors[pallor >= np.percentile(pallor, 80)], axis=0)
     for _ in range(5):
         errors = colors - terms @ fit
         weights = 1 / (1 + (errors**2).sum(axis=1) / _SKIN_SPREAD**2) ** 2

@@ -1,11 +1,13 @@
 """Strokes for training, from colour clusters that the user has named."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.imaging.color_planes import color_plane
 from napari_cytoseg.imaging.filters import disc
 from napari_cytoseg.pipeline.clustering import Clustering
 
@@ -15,16 +17,8 @@ _LINE_WIDTH = 3
 
 
 def guess_classes(count: int) -> list[int]:
-    """For clusters from lightest to darkest: glass is the lightest thing in a stained field, nuclei the darkest."""
+    """For clusters from lightest to darkest. In a stained field, glass is lightest and nuclei are darkest."""
     return [BACKGROUND, *[CYTOPLASM] * (count - 2), NUCLEUS][:count]
-
-
-def _nearest_region(found: Clustering) -> np.ndarray:
-    """For each pixel before filtering, the region with the nearest mean colour."""
-    colors = cv2.blur(found.image, (3, 3)).astype(np.float32)
-    means = found.table[["mean_red", "mean_green", "mean_blue"]].to_numpy(np.float32)
-    nearness = colors @ means.T - (means**2).sum(axis=1) / 2
-    return found.table["region"].to_numpy(np.uint8)[nearness.argmax(axis=2)]
 
 
 def _hatched(core: np.ndarray) -> np.ndarray:
@@ -41,12 +35,16 @@ def strokes_from_clusters(found: Clustering, classes: Sequence[int]) -> np.ndarr
     strokes = np.zeros(found.regions.shape, np.uint8)
     if not found.regions.any():
         return strokes
-    class_of = np.array([UNPAINTED, *classes], np.uint8)
+    class_of, scope = np.array([UNPAINTED, *classes], np.uint8), found.regions > 0
     # The filter wipes out small nuclei, which must not be painted as the cytoplasm around them.
-    named, unfiltered = class_of[found.regions], class_of[_nearest_region(found)]
+    pixels = cv2.medianBlur(found.image, 3)
+    colors = color_plane(pixels, found.settings.color_plane, scope, like=found.filtered).reshape(2, -1)
+    named = class_of[found.partition.labels(colors)].reshape(scope.shape)
+    # C-means drags a small cluster, as nuclei are, towards a large one. Its peak is where it is purest.
+    at_peaks = replace(found.partition, centres=found.starts, fuzziness=2).memberships(colors)
     for value in set(classes) - {UNPAINTED}:
-        membership = found.memberships[..., class_of[1:] == value].sum(axis=2)
-        sure = (named == value) & (unfiltered == value) & (membership >= _CONFIDENT)
-        cores = (cv2.erode(sure.view(np.uint8), disc(diameter)).view(bool) for diameter in (5, 3))
-        strokes[_hatched(next((core for core in cores if core.any()), sure))] = value
+        membership = at_peaks[class_of[1:] == value].sum(axis=0).reshape(scope.shape)
+        sure = scope & (named == value) & (membership >= _CONFIDENT)
+        core = cv2.erode(sure.view(np.uint8), disc(_LINE_WIDTH)).view(bool)
+        strokes[_hatched(core if core.any() else sure)] = value
     return strokes

@@ -16,7 +16,7 @@ from napari_cytoseg.imaging.lesion import find_lesion
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.imaging.region_cleaning import absorb_small_pieces, smooth_borders
 from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache, fingerprint
-from napari_cytoseg.pipeline.region_tables import measure_lesion, measure_regions
+from napari_cytoseg.pipeline.region_tables import count_lesion_colors, measure_lesion, measure_regions
 from napari_cytoseg.progress import report
 from napari_cytoseg.settings import Settings
 from napari_cytoseg.settings.clustering import (
@@ -33,9 +33,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Value = TypeVar("Value")
-
-# A cluster counts as one of a lesion's colours from this share of its area.
-_LEAST_COLOR_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +72,10 @@ class Clustering:
             notes.append(
                 f"Fuzzy c-means had not converged at its limit of {self.partition.iterations} iterations."
             )
-        if len(self.centres) < self.settings.clusters:
-            notes.append(f"There are only {len(self.centres)} clusters, not {self.settings.clusters}.")
+        if (count := len(self.centres)) < self.settings.clusters:
+            notes.append(
+                f"The colours make only {count} cluster{'s' * (count > 1)}, not {self.settings.clusters}."
+            )
         return notes
 
     @cached_property
@@ -115,9 +114,7 @@ class Clustering:
             # A number of clusters that was fixed for the whole image says nothing about the lesion.
             settings = self.settings.replace(scope="lesion", clusters=0)
             inside = cluster(self.image, settings, cache=self._cache)
-        areas = np.bincount(inside.regions[self.lesion])
-        colors = int(np.count_nonzero(areas >= _LEAST_COLOR_SHARE * areas.sum()))
-        return measure_lesion(self.lesion, self.pixel_size) | {"colors": colors}
+        return measure_lesion(self.lesion, self.pixel_size) | {"colors": count_lesion_colors(inside.regions)}
 
 
 def _lesion(image: np.ndarray, image_key: Hashable, cache: StageCache) -> np.ndarray:

@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from napari_cytoseg.imaging.skin_field import depth_in
 from napari_cytoseg.threads import kernel
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_LEAST_COLOR_SHARE = 0.05
+_RIM_SHARE_OF_DEPTH = 0.15
 
 
 def _unit(pixel_size: float | None) -> tuple[str, float]:
@@ -54,3 +58,10 @@ def measure_lesion(lesion: np.ndarray, pixel_size: float | None) -> dict[str, fl
         # The hull runs through pixel centres, half a pixel inside the border at either end.
         span = float(np.linalg.norm(hull - hull[:, 0], axis=-1).max()) + 1
     return {f"area_{unit}2": int(np.count_nonzero(lesion)) * side**2, f"diameter_{unit}": span * side}
+
+
+def count_lesion_colors(regions: np.ndarray) -> int:
+    """The regions that cover 5% of a lesion, apart from its rim, where any colour fades into the skin's."""
+    depth = depth_in(regions > 0)
+    areas = np.bincount(regions[depth > _RIM_SHARE_OF_DEPTH * depth.max()])
+    return int(np.count_nonzero(areas >= _LEAST_COLOR_SHARE * areas.sum()))

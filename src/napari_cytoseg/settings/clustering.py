@@ -12,8 +12,8 @@ class ScopeSettings(Stage):
 
     scope: Literal["image", "lesion"] = setting(
         "image",
-        "Cluster",
-        "Healthy skin can swamp a lesion's colours. To avoid that, find the border first and cluster inside it.",
+        "Look at",
+        "Healthy skin can swamp a lesion's colours. Clustering inside its border avoids that.",
         choices={"image": "The whole image", "lesion": "Inside the lesion"},
     )
 
@@ -113,7 +113,11 @@ class CMeansSettings(Stage):
     title = "Fuzzy c-means"
 
     clusters: int = setting(
-        0, "Clusters", "How many colours to find. 0 takes one for each peak.", low=0, high=MOST_CLUSTERS
+        0,
+        "Number (0: auto)",
+        "How many colours to find. 0 takes one for each peak.",
+        low=0,
+        high=MOST_CLUSTERS,
     )
     fuzziness: float = setting(
         2.0, "Fuzziness m", "Higher values share a pixel more evenly among the clusters.", low=1.1, high=5

@@ -62,7 +62,7 @@ class ClusterDock(Dock):
         self.clusters = ClusterList()
         self.use_as_strokes = button(
             "Use as strokes",
-            "Paint the surest parts of the named clusters as strokes for “Segment cells”. Your own strokes stay.",
+            "Paint the surest parts of the named clusters for “Segment cells”. Your own strokes stay.",
             self._make_strokes,
         )
         self.save_table = button(
@@ -231,5 +231,5 @@ def _describe_lesion(found: Clustering) -> str:
     area, diameter, colors = found.lesion_measures.values()
     if not area:
         return "No lesion was found."
-    size = found.pixel_size
-    return f"Lesion: {in_units(area, size, 2)}, {in_units(diameter, size, 1)} across, {counted(int(colors), 'colour')}."
+    size = f"{in_units(area, found.pixel_size, 2)}, {in_units(diameter, found.pixel_size, 1)} across"
+    return f"Lesion: {size}, {counted(int(colors), 'colour')}."
