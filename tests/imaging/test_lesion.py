@@ -33,6 +33,14 @@ def test_an_even_lesion_is_neither_a_sticker_nor_a_dark_corner(color, centre):
     assert dice(find_lesion(image), truth) > 0.9
 
 
+def test_large_pale_stickers_are_not_taken_for_the_skin():
+    image, truth = mole(np.random.default_rng(0))
+    image = (image * 0.6).astype(np.uint8)
+    for centre in ((-20, 90), (420, 210)):
+        cv2.circle(image, centre, 115, (130, 190, 220), cv2.FILLED)
+    assert dice(find_lesion(image), truth) > 0.9
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 1), (60, 80)])
 @pytest.mark.parametrize("level", [0, 140, 255])
 def test_a_flat_image_has_no_lesion(shape, level):

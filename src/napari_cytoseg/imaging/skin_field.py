@@ -14,7 +14,7 @@ _SPECK = 7
 _PATCH_CONTRAST = 20.0
 _PATCH_EDGE = 4.0
 _PATCH_GRAIN = 0.5
-_PATCH_SOLIDITY = 0.8
+_PATCH_SOLIDITY = 0.75
 _PATCH_OFF_CENTRE = 0.3
 _WHITE = 95
 _PIGMENT_HUES = (-50, 85)
@@ -56,10 +56,11 @@ def lens_opening(rgb: np.ndarray) -> np.ndarray:
 def colored_patches(lab: np.ndarray, lens: np.ndarray) -> np.ndarray:
     """Stickers and colour charts: even, convex, sharp-edged, off-centre, in a colour that pigment lacks."""
     lightness, a, b = cv2.split(lab)
-    skin = np.median(lab[lens & (lightness >= np.median(lightness[lens]))], axis=0)
     chroma, hue = np.hypot(a, b), np.degrees(np.arctan2(b, a))
     foreign = (chroma > _PIGMENT_CHROMAS[0]) & ((hue < _PIGMENT_HUES[0]) | (hue > _PIGMENT_HUES[1]))
     foreign |= (chroma > _PIGMENT_CHROMAS[1]) | ((lightness > _WHITE) & (chroma < _PIGMENT_CHROMAS[0]))
+    natural = lens & ~foreign if (lens & ~foreign).any() else lens
+    skin = np.median(lab[natural & (lightness >= np.median(lightness[natural]))], axis=0)
     foreign &= lens & (np.linalg.norm(lab - skin, axis=2) > _PATCH_CONTRAST)
 
     slope, radius = steepness(lab), np.hypot(*from_centre(lab.shape))

@@ -114,7 +114,7 @@ class CMeansSettings(Stage):
 
     clusters: int = setting(
         0,
-        "Number (0: auto)",
+        "Clusters",
         "How many colours to find. 0 takes one for each peak.",
         low=0,
         high=MOST_CLUSTERS,

@@ -136,3 +136,28 @@ def test_a_result_never_lands_on_another_image(open_dock, session):
     settle(session)
     assert np.array_equal(dock.found.regions, cytoseg.cluster(other, session.settings).regions)
     assert session.viewer.layers["Borders"].data.shape == other.shape[:2]
+
+
+def test_a_dragged_slider_ends_on_its_last_value(open_dock, session):
+    dock = open_dock(IMAGE)
+    for closing in range(5, 15):
+        session.change_settings(histogram_closing=closing)
+    settle(session)
+    assert dock.found.settings.histogram_closing == 14
+
+
+def test_it_rests_behind_another_tab_and_can_be_closed_in_mid_run(window_session, qtbot):
+    session, window = window_session, window_session.viewer.window
+    holder, dock = window.add_plugin_dock_widget("napari-cytoseg", "Cluster colours")
+    window.add_plugin_dock_widget("napari-cytoseg", "Segment cells")[0].raise_()
+    qtbot.wait(100)
+    session.viewer.add_image(IMAGE, rgb=True)
+    settle(session)
+    assert dock.found is None
+    holder.raise_()
+    qtbot.waitUntil(lambda: "Borders" in session.viewer.layers, timeout=60_000)
+    session.change_settings(median_size=20)
+    holder.destroyOnClose()
+    settle(session)
+    session.change_settings(median_size=5)
+    settle(session)

@@ -5,7 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from qtpy.QtWidgets import QGridLayout, QWidget
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QDockWidget, QGridLayout, QWidget
 
 from napari_cytoseg.classes import CLASS_NAMES, UNPAINTED
 from napari_cytoseg.formats.tables import write_table
@@ -42,7 +43,9 @@ class ClusterDock(Dock):
         self.found: Clustering | None = None
         self._runner = session.new_runner(self.status)
         self._painter = session.new_runner(self.status)
-        self._asked: Hashable = None
+        self._asked: tuple[object, object] | None = None
+        self._in_front = True
+        self._holder: QDockWidget | None = None
         self._centres: np.ndarray | None = None
         self._centres_for: Hashable = None
         self._on_screen: set[str] = set()
@@ -95,7 +98,21 @@ class ClusterDock(Dock):
         session.settings_changed.connect(self._update)
         session.entry_changed.connect(self._update)
         session.overlays.changed.connect(self._notice_deletion)
+        self._runner.idle.connect(self._update)
+        for runner in (self._runner, self._painter):
+            self.destroyed.connect(runner.cancel)
         self._start_over()
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        super().showEvent(event)
+        if isinstance(holder := self.parentWidget(), QDockWidget) and holder is not self._holder:
+            self._holder = holder
+            holder.visibilityChanged.connect(self._follow_tab)
+
+    def _follow_tab(self, in_front: bool) -> None:
+        """Behind another dock's tab, lay no regions over the images that the user goes on to."""
+        self._in_front = in_front
+        self._update()
 
     def _button_grid(self) -> QWidget:
         widget = QWidget()
@@ -117,7 +134,7 @@ class ClusterDock(Dock):
 
     def _update(self) -> None:
         view, settings, cache = self.session.view, self.session.settings, self.session.cache
-        if view is None:
+        if view is None or not self._in_front:
             return
         # Chosen centres stand in for the peaks, so whatever moves the peaks brings those back.
         peaks_for = (
@@ -128,8 +145,10 @@ class ClusterDock(Dock):
             self._centres, self._centres_for = None, peaks_for
         centres, size = self._centres, view.entry.record.pixel_size
         names = [name for name, made in self.layer_buttons.items() if made.isChecked()]
-        asked = settings.key(*CLUSTERING_STAGES), None if centres is None else centres.tobytes(), size, *names
-        if asked == self._asked:
+        subject = settings.key(FilterSettings), None if centres is None else centres.tobytes(), size, names
+        asked = subject, settings.key(*CLUSTERING_STAGES)
+        # A dragged slider would cancel every result before it shows, so quick stages finish first.
+        if self._asked and (asked == self._asked or (self._runner.busy and subject == self._asked[0])):
             return
         self._asked = asked
 
