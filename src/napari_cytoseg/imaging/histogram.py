@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.imaging.filters import closed, opened
+from napari_cytoseg.imaging.splitting import find_root
 from napari_cytoseg.threads import kernel
 
 BINS = 256
@@ -65,14 +66,6 @@ def smooth_counts(counts: np.ndarray, closing: int, opening: int, blur: float) -
 
 
 @kernel
-def _root(parent: np.ndarray, index: int) -> int:
-    while parent[index] != index:
-        parent[index] = parent[parent[index]]
-        index = parent[index]
-    return index
-
-
-@kernel
 def _flood(
     heights: np.ndarray, order: np.ndarray, mass: np.ndarray, columns: int, least: float
 ) -> np.ndarray:
@@ -90,14 +83,14 @@ def _flood(
             for near_column in range(max(column - 1, 0), min(column + 2, columns)):
                 if parent[near_row * columns + near_column] < 0:
                     continue
-                low, high = _root(parent, index), _root(parent, near_row * columns + near_column)
+                low, high = find_root(parent, index), find_root(parent, near_row * columns + near_column)
                 if heights[low] > heights[high]:
                     low, high = high, low
                 if low != high and (mass[low] < least or heights[index] > _HIGHEST_PASS * heights[low]):
                     parent[low] = high
                     mass[high] += mass[low]
     for index in order:
-        parent[index] = _root(parent, index)
+        parent[index] = find_root(parent, index)
     return parent
 
 
