@@ -95,7 +95,8 @@ class Editor:
             return f"Added cell {cell.id}."
         kept = [lobe for cell in owners for lobe in lobes(cell.nucleus) if not is_replaced(lobe)]
         whole = union(cell.cell for cell in owners)
-        redrawn = replace(owners[0], cell=whole and union([whole, nucleus]), nucleus=union([nucleus, *kept]))
+        nuclei = union([nucleus, *kept])
+        redrawn = replace(owners[0], cell=whole and union([whole, nuclei]), nucleus=nuclei)
         self._commit([redrawn], deleted=owners[1:])
         return f"Outlined the nucleus of cell {redrawn.id}."
 

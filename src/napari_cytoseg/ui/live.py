@@ -28,7 +28,7 @@ class Live(QObject):
     """
 
     segmented = Signal()
-    """`learned` and `result`: what the model says, untouched by corrections."""
+    """`learned`, `result` and its numbered `proposal`: what the model says, untouched by corrections."""
     cells_changed = Signal()
     """`cells`: the active annotation, over the model's cells if it follows them."""
     measured = Signal()
@@ -41,7 +41,7 @@ class Live(QObject):
         self.result: Result | None = None
         self.cells: CellMap | None = None
         self.table: pd.DataFrame | None = None
-        self._proposal: CellMap | None = None
+        self.proposal: CellMap | None = None
         self._asked: Hashable = None
         self._composed: Annotation | None = None
         self._announce = self._reported = False
@@ -68,7 +68,7 @@ class Live(QObject):
         annotation = view.entry.work.annotation
         if self.cells is not None and self.cells.annotation is annotation:
             return self.cells
-        return compose(annotation, self._proposal, view.window)
+        return compose(annotation, self.proposal, view.window)
 
     def report(self, done: str, problems: Sequence[str] = ()) -> None:
         """Say how some work went, and keep the result that it set off from talking over that."""
@@ -86,7 +86,7 @@ class Live(QObject):
         for runner in (self._segmenter, self._composer, self._measurer):
             runner.cancel()
         self.learned = self.result = self.cells = self.table = None
-        self._proposal = self._asked = self._composed = None
+        self.proposal = self._asked = self._composed = None
         self._announce = False
         self.segmented.emit()
         self.cells_changed.emit()
@@ -132,14 +132,14 @@ class Live(QObject):
         self._session.status.fail(message)
 
     def _take_result(self, segmented: _Segmented) -> None:
-        self.learned, self.result, self._proposal = segmented
+        self.learned, self.result, self.proposal = segmented
         self._announce = True
         self._compose()
         self.segmented.emit()
 
     def _compose(self) -> None:
         if (view := self._session.view) is not None:
-            annotation, proposal = view.entry.work.annotation, self._proposal
+            annotation, proposal = view.entry.work.annotation, self.proposal
             self._composed = annotation
             self._composer.submit(lambda: compose(annotation, proposal, view.window), self._take_cells)
 
@@ -148,7 +148,7 @@ class Live(QObject):
         assert view is not None
         self.cells, self.table = cells, None
         self._measurer.cancel()
-        if self._proposal is not None or not cells.annotation.follows_model:
+        if self.proposal is not None or not cells.annotation.follows_model:
             # For a part of an image the count would mislead. Updating also saves the cells' numbers.
             view.entry.update(cell_count=None if view.entry.is_windowed else len(cells))
             if view.entry.work.annotations or view.entry.work.strokes:
