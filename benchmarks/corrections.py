@@ -162,8 +162,9 @@ def run(folder: Path, painted: int, limit: int | None) -> None:
             tally["objects"] += len(np.unique(truth)) - 1
         project.close()
     objects, reached, first = (tally.pop(name) for name in ("objects", "reached", "first F1"))
+    actions = tally.total()
     print(
-        f"{folder.name}: {tally.total():,} actions for {objects:,} nuclei, {tally.total() / objects:.2f} each. "
+        f"{folder.name}: {actions:,} actions for {objects:,} nuclei, {actions / objects:.2f} each. "
         f"Proposals had F1 {first / len(entries):.2f}; {reached} of {len(entries)} images reached {GOAL}."
     )
     print("   ", ", ".join(f"{kind} {count:,}" for kind, count in tally.most_common()))

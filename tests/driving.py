@@ -2,11 +2,12 @@
 
 import time
 
+import drawn
 import numpy as np
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QFileDialog
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
@@ -54,3 +55,29 @@ def drag(viewer, *positions):
         point_at(viewer, position, LEFT)
     QTest.mouseRelease(canvas_of(viewer), LEFT, pos=screen_point(viewer, positions[-1]))
     QApplication.processEvents()
+
+
+def open_painted(session, data=None, **arguments):
+    """Open the drawn field, or `data`, as a layer, and paint the drawn strokes on it."""
+    layer = session.viewer.add_image(drawn.field() if data is None else data, **arguments)
+    settle(session)
+    session.strokes.add(drawn.strokes())
+    settle(session)
+    return layer
+
+
+def choose(button, *names):
+    """Trigger the entry of a button's menu that these names, or their beginnings, lead to."""
+    menu = button.menu()
+    for name in names:
+        action = next(action for action in menu.actions() if action.text().startswith(name))
+        menu = action.menu()
+    action.trigger()
+
+
+def answer_dialogs(monkeypatch, *paths):
+    """The next file dialogs are answered with these paths, in order."""
+    answers = iter(map(str, paths))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: next(answers))
+    for name in ("getOpenFileName", "getSaveFileName"):
+        monkeypatch.setattr(QFileDialog, name, lambda *_: (next(answers), ""))

@@ -18,9 +18,11 @@ def data_folder(tmp_path, monkeypatch):
 def session(qapp):
     """A session of a viewer with no window, which is enough for all but mouse events."""
     from napari.components import ViewerModel
+    from npe2 import PluginManager
 
     from napari_cytoseg.ui.session import session_of
 
+    PluginManager.instance().discover()  # For napari's own readers.
     session = session_of(ViewerModel())
     yield session
     session.close()

@@ -57,7 +57,7 @@ class SegmentDock(Dock):
         self.method = SettingRows(session, _ALWAYS_SHOWN)
         self.pixel_size = PixelSize(session)
         self.form = SettingsForm(session, SEGMENTATION_STAGES, without=_ALWAYS_SHOWN)
-        presets = menu_button(
+        self.presets = menu_button(
             "All settings",
             "Choose, load or save every setting at once.",
             {
@@ -85,7 +85,7 @@ class SegmentDock(Dock):
             column(self.method, self.pixel_size),
             heading("Show as a layer"),
             self.layers,
-            row(heading("Fine tuning"), presets),
+            row(heading("Fine tuning"), self.presets),
             self.form,
         ):
             self.body.addWidget(widget)

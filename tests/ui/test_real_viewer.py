@@ -1,0 +1,114 @@
+"""Mouse and keys in a real window, with the docks opened through the manifest."""
+
+import drawn
+import numpy as np
+import pytest
+from driving import canvas_of, drag, open_painted, point_at, settle
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+
+from napari_cytoseg import CytosegError, read_labels
+from napari_cytoseg.formats.geojson import read_geojson
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.ui.launch import open_viewer
+
+pytestmark = pytest.mark.filterwarnings("error:Private attribute access")
+CONTROL = Qt.KeyboardModifier.ControlModifier
+
+
+def open_dock(viewer, name):
+    return viewer.window.add_plugin_dock_widget("napari-cytoseg", name)[1]
+
+
+def test_painting_with_the_mouse_gives_cells(window_session):
+    session, viewer = window_session, window_session.viewer
+    dock, canvas = open_dock(viewer, "Segment cells"), canvas_of(viewer)
+    image = viewer.add_image(drawn.field())
+    QTest.qWait(50)
+    viewer.reset_view()
+    QTest.mouseClick(dock.brushes.classes[3], Qt.MouseButton.LeftButton)
+    settle(session)
+    drag(viewer, (30, 26), (30, 34))
+    QTest.keyClick(canvas, "s")
+    drag(viewer, (15, 22), (15, 38))
+    QTest.keyClick(canvas, "d")
+    drag(viewer, (60, 20), (60, 160))
+    settle(session)
+    assert [layer.name for layer in viewer.layers] == [image.name, "Outlines", "Strokes"]
+    assert viewer.layers["Strokes"].data[[30, 15, 60], [30, 30, 90]].tolist() == [3, 2, 1]
+    assert np.unique(viewer.layers["Outlines"].data).tolist() == [0, 2, 3]
+    assert (session.live.cells.classes == drawn.truth()).mean() > 0.95
+    assert dock.brushes.classes[1].isChecked() and viewer.layers.selection.active.mode == "paint"
+    assert dock.minimumSizeHint().width() <= 340 and dock.body.minimumSize().width() <= 340
+
+    point_at(viewer, (90, 150))
+    assert dock.card.title.text() == f"Cell {session.live.cells.cells[90, 150]}"
+    assert float(dock.card.figures["N:C ratio"].text()) == pytest.approx((8 / 22) ** 2, abs=0.03)
+
+    QTest.keyPress(canvas, "h")
+    assert [layer.visible for layer in viewer.layers] == [True, False, False]
+    QTest.keyRelease(canvas, "h")
+    assert all(layer.visible for layer in viewer.layers) and session.strokes.brush == 1
+    QTest.keyClick(canvas, "z", CONTROL)
+    assert session.entry.work.strokes.counts[1] == 0
+
+    viewer.layers.remove(image)
+    viewer.open_sample("napari-cytoseg", "immunohistochemistry")
+    viewer.open_sample("napari-cytoseg", "papanicolaou")
+    settle(session)
+    assert session.view.pixels.shape == (574, 752, 3) and session.entry.record.pixel_size
+    assert viewer.screenshot(flash=False).std() > 0
+
+
+def test_correcting_with_the_mouse_and_saving_through_napari(window_session, tmp_path):
+    session, viewer = window_session, window_session.viewer
+    canvas = canvas_of(viewer)
+    open_painted(session)
+    session.live.learned.model.save(tmp_path / "a.cytoseg")
+    project = Project.create(tmp_path / "study")
+    project.add_files(drawn.write_fields(tmp_path, 2))
+    project.set_types(["NILM", "LSIL"])
+    project.close()
+    viewer.open(tmp_path / "study" / "project.json", plugin=None)
+    settle(session)
+    viewer.open(tmp_path / "a.cytoseg", plugin=None)
+    settle(session)
+    centre, counts = viewer.scene.camera.center, []
+    for key, gesture in [
+        ("r", [(30, 30)]),
+        ("c", [(80, 90), (100, 90)]),
+        ("j", [(30, 90), (30, 150)]),
+        ("n", [(52, 52), (52, 68), (68, 68), (68, 52)]),
+    ]:
+        QTest.keyClick(canvas, key)
+        drag(viewer, *gesture)
+        settle(session)
+        counts.append(len(session.live.cells))
+    assert counts == [5, 6, 5, 6]
+    assert viewer.scene.camera.center == centre, "a tool's drag must not move the view"
+    assert not (session.outlines.layer.data == 5).any(), "the mouse's trail is gone"
+
+    point_at(viewer, (90, 150))
+    QTest.keyClick(canvas, "2")
+    QTest.keyPress(canvas, Qt.Key.Key_Space)
+    drag(viewer, (60, 120), (62, 125), (65, 130))
+    QTest.keyRelease(canvas, Qt.Key.Key_Space)
+    settle(session)
+    assert viewer.scene.camera.center != centre and len(session.live.cells) == 6
+    QTest.keyClick(canvas, Qt.Key.Key_Return, CONTROL)
+    settle(session)
+    assert session.entry.record.state == "approved"
+
+    for name in ("cells.geojson", "classes.png", "plain"):
+        session.outlines.layer.save(str(tmp_path / name))
+    assert sorted(cell.type for cell in read_geojson(tmp_path / "cells.geojson").cells) == [""] * 5 + ["LSIL"]
+    assert np.array_equal(read_labels(tmp_path / "classes.png"), session.live.cells.classes)
+    assert (tmp_path / "plain.tif").exists(), "napari's own writer stays the default"
+    QTest.keyClick(canvas, Qt.Key.Key_PageDown)
+    assert session.entry is session.project.entries[1]
+
+
+def test_launching_on_a_bad_path_is_refused_before_any_window(tmp_path):
+    for path in (tmp_path, tmp_path / "absent.png"):
+        with pytest.raises(CytosegError, match=path.name):
+            open_viewer(path)

@@ -1,0 +1,53 @@
+import threading
+
+from driving import wait_until
+
+from napari_cytoseg import CytosegError
+from napari_cytoseg.progress import report
+from napari_cytoseg.ui.runner import Runner
+from napari_cytoseg.ui.status import Status, StatusLine
+
+
+def endless(started):
+    while True:
+        started.set()
+        report("thinking", 0.5)
+        started.wait(0.001)
+
+
+def test_the_newest_request_wins_and_runs_off_the_gui_thread(qapp):
+    runner, started, delivered = Runner(Status()), threading.Event(), []
+    runner.submit(lambda: endless(started), delivered.append)
+    started.wait()
+    runner.submit(lambda: "overtaken", delivered.append)
+    runner.submit(threading.current_thread, delivered.append)
+    wait_until(lambda: not runner.busy)
+    assert len(delivered) == 1
+    assert isinstance(delivered[0], threading.Thread) and delivered[0] is not threading.main_thread()
+
+
+def test_long_work_shows_progress_while_the_window_lives_and_can_be_cancelled(qapp):
+    status = Status()
+    runner, line = Runner(status), StatusLine(status)
+    runner.submit(lambda: endless(threading.Event()), status.say)
+    wait_until(lambda: line.bar.isVisibleTo(line))
+    assert (line.bar.text(), line.bar.value()) == ("Thinking…", 50)
+    line.cancel.click()
+    wait_until(lambda: not runner.busy)
+    assert (status.text, line.bar.isVisibleTo(line)) == ("Cancelled.", False)
+
+
+def test_no_failure_is_swallowed_or_leaves_the_runner_stuck(qtbot):
+    def fail(error):
+        raise error
+
+    status = Status()
+    runner = Runner(status)
+    runner.submit(lambda: fail(CytosegError("A sentence.")), status.say)
+    wait_until(lambda: not runner.busy)
+    assert (status.text, status.is_error) == ("A sentence.", True)
+    with qtbot.captureExceptions() as raised:
+        runner.submit(lambda: fail(RuntimeError("ours")), status.say)
+        wait_until(lambda: not runner.busy)
+    assert [kind for kind, *_ in raised] == [RuntimeError]
+    assert "ours" in status.text and status.progress is None
