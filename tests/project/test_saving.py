@@ -157,7 +157,7 @@ def test_a_read_only_project_opens_and_saves_once_it_can(public_project):
 def test_a_window_that_could_not_lock_never_overwrites_a_later_one(public_project):
     with read_only(public_project):
         first = Project.open(public_project)
-        first.entries[0].work  # noqa: B018
+        first.entries[0].load()
     second = Project.open(public_project)
     drawn.paint(second.entries[0], drawn.truth())
     second.close()
@@ -188,7 +188,7 @@ def test_a_folder_moved_while_open_is_not_made_anew(project):
     assert "moved" in project.save_error
     assert not project.path.exists()
     with pytest.raises(CytosegError, match="moved"):
-        project.entries[1].work  # noqa: B018
+        project.entries[1].load()
     moved.rename(project.path)
     assert project.saver.flush()
     assert np.array_equal(strokes_on_disk(project), drawn.truth())

@@ -8,6 +8,7 @@ from driving import open_painted, settle, wait_until
 from PIL import Image
 
 from napari_cytoseg import read_image, train
+from napari_cytoseg.project.unsaved import find_unsaved
 from napari_cytoseg.ui.segment.dock import SegmentDock
 
 FIELD = drawn.field()
@@ -226,3 +227,6 @@ def test_the_samples_strokes_never_teach_a_real_image(session):
     settle(session)
     assert session.live.result is None
     assert not session.outlines.layer.data.any()
+    session.strokes.add(drawn.strokes())
+    session.close()
+    assert [len(work.names) for work in find_unsaved()] == [1]

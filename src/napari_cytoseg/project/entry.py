@@ -53,11 +53,11 @@ class Entry:
 
     @property
     def work(self) -> Work:
-        return self._load()[0]
+        return self.load()[0]
 
     @property
     def numbering(self) -> Numbering:
-        return self._load()[1]
+        return self.load()[1]
 
     @property
     def pixels_key(self) -> Hashable:
@@ -119,7 +119,8 @@ class Entry:
             self.record = self.record.model_copy(update={"state": work.state, "active": work.active})
         self._project.save_entry(self)
 
-    def _load(self) -> tuple[Work, Numbering]:
+    def load(self) -> tuple[Work, Numbering]:
+        """Read the work now, if that has not been done."""
         if self._loaded is None:
             with self._loading:
                 if self._loaded is None:

@@ -209,15 +209,15 @@ class Project:
         for index, entry in enumerate(entries):
             report("Saving the project", index / len(entries))
             if entry.is_loaded or (entry.record.state != "new" and not only_loaded):
-                store.write_work(entry.record, entry.work, entry.numbering)
+                entry.load()
                 self._write_entry(entry, store)
         self._write_settings(store)
         self._write_model(store)
         self._write_index(store)
 
     def _write_index(self, store: Store) -> None:
-        records = [entry.record for entry in list(self._entries.values())]
-        store.write_index([record for record in records if _is_worth_listing(record)], self.types)
+        entries = filter(_is_worth_listing, list(self._entries.values()))
+        store.write_index([entry.record for entry in entries], self.types)
 
     def _write_settings(self, store: Store) -> None:
         store.folder.write(store.settings_path, lambda path: write_settings(path, self.settings))
@@ -230,7 +230,7 @@ class Project:
 
     def _write_entry(self, entry: Entry, store: Store) -> None:
         record, copy = entry.record, store.copy_path(entry.record)
-        if not _is_worth_listing(record) and not copy.parent.exists():
+        if not _is_worth_listing(entry) and not copy.parent.exists():
             return
         needs_copy = record.path is None and not entry.is_windowed
         has_pixels = entry.source is not None or (
@@ -263,6 +263,8 @@ def _is_part_of_a_project(path: Path) -> bool:
     return any(folder.name == "images" and (folder.parent / INDEX).exists() for folder in path.parents[1:3])
 
 
-def _is_worth_listing(record: Record) -> bool:
-    """An image from no file would have to be copied, which waits until it has been worked on."""
-    return record.path is not None or record.state != "new"
+def _is_worth_listing(entry: Entry) -> bool:
+    """An image from no file would have to be copied, which waits until the user has worked on it."""
+    record = entry.record
+    is_only_looked_at = record.sample and entry.source is not None and not entry.can_undo
+    return record.path is not None or (record.state != "new" and not is_only_looked_at)

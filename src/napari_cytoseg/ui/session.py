@@ -208,7 +208,7 @@ class Session(QObject):
 
         def read() -> View:
             pixels = entry.pixels(window, self.cache)
-            entry.work  # noqa: B018 (read here, so that the GUI thread never has to)
+            entry.load()
             return View(entry, window or Window(0, 0, *pixels.shape[:2]), pixels)
 
         self._loader.submit(read, self._show_view, failed=self._show_nothing)
