@@ -175,3 +175,19 @@ def test_real_files_read_as_pillow_shows_them_or_are_refused(shared_data):
     assert refused.keys() == {"multipage.tiff", "64x64.ome.tif"}
     assert "2 planes" in refused["multipage.tiff"] and "4 separate channels" in refused["64x64.ome.tif"]
     assert read_pixel_size(shared_data / "formats/slides/small.svs") == 0.499
+
+
+@pytest.mark.parametrize(
+    ("bits", "statement"),
+    [
+        (14, {"extratags": [(281, "H", 3, (16383,) * 3)]}),
+        (14, {"ome": True, "metadata": {"SignificantBits": 14}}),
+        (10, {"extratags": [(281, "H", 1, 1023)]}),
+        (12, {"ome": True, "metadata": {"SignificantBits": 16}}),
+        (16, {"extratags": [(281, "H", 1, 16383)]}),
+    ],
+)
+def test_a_stated_depth_is_believed_where_it_can_be_true(tmp_path, bits, statement):
+    picture = np.random.default_rng(0).integers(0, 150, (9, 9, 3), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", (picture << bits - 8) + 1, photometric="rgb", **statement)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), picture)

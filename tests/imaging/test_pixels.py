@@ -74,3 +74,10 @@ def test_a_little_overshoot_does_not_change_the_scale():
 def test_what_is_not_a_picture_is_refused(array):
     with pytest.raises(CytosegError):
         as_rgb8(array)
+
+
+@pytest.mark.parametrize(("bits", "brightest"), [(16, 20), (16, 60), (16, 120), (12, 20), (12, 60)])
+def test_a_dim_picture_that_uses_all_its_bits_stays_dim(bits, brightest):
+    dim = np.minimum(WIDE, brightest)
+    fine = np.random.default_rng(0).integers(0, 1 << bits - 8, dim.shape, np.uint16)
+    np.testing.assert_array_equal(as_rgb8((dim << bits - 8) + fine), dim)

@@ -22,7 +22,8 @@ def read_image(path: str | Path, plane: int | None = None) -> np.ndarray:
     raster = read_raster(path, plane)
     with naming(path):
         return as_rgb8(
-            raster.values if raster.palette is None else raster.palette.take(raster.values, axis=0)
+            raster.values if raster.palette is None else raster.palette.take(raster.values, axis=0),
+            raster.depth,
         )
 
 

@@ -1,6 +1,7 @@
 """A picture file's stored values, upright, before anyone decides whether they are colours or labels."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ class Raster:
     """The (N, 4) RGBA colours that the values stand for."""
     lossy: bool = False
     software: str = ""
+    depth: int | None = None
+    """How many of 16 bits are used, where the file says that it is fewer."""
 
 
 def read_raster(path: Path, plane: int | None = None) -> Raster:
@@ -168,7 +171,17 @@ def _read_tiff(path: Path, plane: int | None) -> Raster:
         palette = _tiff_palette(page) if values.ndim == 2 and values.dtype.kind in "bu" else None
         if palette is not None and values.dtype == bool:
             values = values.astype(np.uint8)
-        return Raster(values, palette, is_jpeg, page.software)
+        return Raster(values, palette, is_jpeg, page.software, _stated_depth(page))
+
+
+def _stated_depth(page: tifffile.TiffPage) -> int | None:
+    """A stated 16 means nothing, since writers put it there by default."""
+    in_ome = re.search(r'SignificantBits="(\d\d)"', page.description)
+    highest = int(np.max(page.tags.valueof("MaxSampleValue", 0)))
+    # Some writers put the brightest pixel's value there, and not the camera's.
+    in_tag = highest.bit_length() if highest & (highest + 1) == 0 else 0
+    stated = (page.bitspersample, int(in_ome[1]) if in_ome else 0, in_tag)
+    return next((depth for depth in stated if 8 < depth < 16), None)
 
 
 def _read_plane(path: Path, series: tifffile.TiffPageSeries, position: dict[int, int]) -> np.ndarray:

@@ -5,24 +5,25 @@ from numpy.typing import ArrayLike
 
 from napari_cytoseg.errors import CytosegError
 
-# Cameras store 10, 12 or 14 bits in 16 and seldom say so. A stained field has bright glass in it,
-# so the depth is the smallest one that holds the brightest pixel.
-_DEPTHS = (8, 10, 12, 14, 16)
+# Cameras store fewer bits in 16 and seldom say so. Each depth has the share of its range that the
+# brightest pixel must reach: 10 and 14 bits look like a dim 12 or 16, unless the glass is at their very top.
+_DEPTHS = {8: 0, 10: 0.98, 12: 0, 14: 0.98, 16: 0}
 # Filtering and resizing leave floats a little outside their range.
 _OVERSHOOT = 1.25
 
 
-def as_rgb8(array: ArrayLike) -> np.ndarray:
+def as_rgb8(array: ArrayLike, depth: int | None = None) -> np.ndarray:
     """A contiguous (H, W, 3) uint8 picture. An array that already is one is returned as it is.
 
     Channels may come first or last. Transparent and NaN pixels become white, like bare glass.
+    `depth` is how many of 16 bits are used, where that is known.
     """
     pixels = np.asarray(array)
     if pixels.dtype.kind not in "buif":
         raise CytosegError(f"An image must hold real numbers, but this one holds {pixels.dtype}.")
     pixels = _channels_last(pixels)
     has_alpha = pixels.shape[2] in (2, 4)
-    colors = _to_8_bits(pixels[..., :-1] if has_alpha else pixels)
+    colors = _to_8_bits(pixels[..., :-1] if has_alpha else pixels, depth)
     if has_alpha:
         colors = _over_white(colors, pixels[..., -1:])
     if colors.shape[2] == 1:
@@ -51,7 +52,7 @@ def _channels_last(pixels: np.ndarray) -> np.ndarray:
     )
 
 
-def _to_8_bits(values: np.ndarray) -> np.ndarray:
+def _to_8_bits(values: np.ndarray, stated_depth: int | None = None) -> np.ndarray:
     if values.dtype == np.uint8:
         return values
     if values.dtype == bool:
@@ -72,8 +73,8 @@ def _to_8_bits(values: np.ndarray) -> np.ndarray:
         for white in (1, 255):
             if high <= white * _OVERSHOOT:
                 return _stretch(values, 0, white)
-    for depth in _DEPTHS:
-        if high < 2**depth:
+    for depth, least in [*([(stated_depth, 0)] if stated_depth else []), *_DEPTHS.items()]:
+        if least * 2**depth <= high < 2**depth:
             whole = values if values.dtype.kind == "u" else np.maximum(values, 0).astype(np.uint16)
             return (whole >> (8 if _is_widened(whole, high) else depth - 8)).astype(np.uint8)
     is_full_32_bits = values.dtype.kind == "u" and 2**31 <= high < 2**32
