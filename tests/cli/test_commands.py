@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import tifffile
 from PIL import Image
 
@@ -187,6 +189,15 @@ def test_what_was_not_outlined_is_not_measured(run, option, known):
     run(f"measure images {option} out -o half")
     table = pd.read_csv("half/cells.csv")
     assert (table[known] > 0).all() and table[["nc_ratio", "cytoplasm_area_px2"]].isna().all(axis=None)
+
+
+def test_overlapping_cells_are_measured_whole_and_a_point_is_not_skipped_in_silence(run):
+    shapes = [shapely.box(0, 0, 20, 20), shapely.box(10, 10, 25, 25), shapely.Point(3, 3)]
+    Path("a.geojson").write_text(json.dumps([shapely.geometry.mapping(shape) for shape in shapes]))
+    for command in ("measure", "export"):
+        said = run(f"{command} images/a.png --outlines a.geojson --outlines-are cells -o {command}d")
+        assert "Left out 1 of the shapes in a.geojson" in said.err
+    assert pd.read_csv("measured/cells.csv")["cell_area_px2"].tolist() == [400, 225]
 
 
 def test_gui_hands_its_path_to_the_launcher(run, monkeypatch):

@@ -128,4 +128,4 @@ def _pair_sources(
     for kind, source in {"cells": cells, "nuclei": nuclei, "outlines": outlines}.items():
         for file, path in pair_files(images, source, kind) if source else ():
             found.setdefault(file, {})[kind] = path
-    return {file: CellFiles(**paths, outlines_are=outlines_are) for file, paths in found.items()}
+    return {file: CellFiles(**paths, outlines_are=outlines_are, tell=warn) for file, paths in found.items()}

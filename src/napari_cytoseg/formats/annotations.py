@@ -1,5 +1,6 @@
 """One way in for whatever outlines an image's cells: label images, GeoJSON or ImageJ ROIs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,8 @@ class CellFiles:
     cells: Path | None = None
     nuclei: Path | None = None
     outlines_are: PlainRole | None = None
+    tell: Callable[[str], object] | None = None
+    """Hears of shapes that are left out."""
 
     @property
     def paths(self) -> list[Path]:
@@ -30,7 +33,13 @@ class CellFiles:
     def read(self, shape: tuple[int, ...]) -> Outlines:
         """The cells of an image of this shape."""
         if self.outlines is not None:
-            return read_outlines(self.outlines, shape, self.outlines_are)
+            outlines = read_outlines(self.outlines, shape, self.outlines_are)
+            if outlines.skipped and self.tell:
+                self.tell(
+                    f"Left out {outlines.skipped:,} of the shapes in {self.outlines}: "
+                    "points, lines, text and search regions are not cells."
+                )
+            return outlines
         cells, nuclei = (
             None if path is None else check_size(path, read_objects(path), shape)
             for path in (self.cells, self.nuclei)

@@ -135,7 +135,7 @@ def _class_name(classification: Any) -> str:
     if isinstance(classification, dict):
         classification = classification.get("names") or classification.get("name")
     names: Iterable[Any] = classification if isinstance(classification, list) else [classification or ""]
-    return ": ".join(map(str, names))
+    return " ".join(": ".join(map(str, names)).split())
 
 
 def _area(geometry: dict[str, Any] | None) -> Area | None:

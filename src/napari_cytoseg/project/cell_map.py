@@ -110,6 +110,8 @@ class CellMap:
         ]
         tables.append(measure_cells(image, self.cells, self.nuclei, pixel_size))
         table = pd.concat(tables).drop_duplicates("cell").sort_values("cell", ignore_index=True)
+        if annotation.origin != "corrected":
+            _blank_what_was_not_outlined(table, annotation)
         ids = table["cell"].tolist()
         table["type"] = [annotation.cells[i].type if i in annotation.cells else "" for i in ids]
         table["verdict"] = [annotation.verdicts.get(i, "") for i in ids]
@@ -145,6 +147,14 @@ def compose(annotation: Annotation, proposal: CellMap | None, window: Window) ->
     np.add(own_nuclei, nuclei.max(), out=nuclei, where=own_nuclei > 0)
     np.copyto(cells, own_cells, where=claimed)
     return CellMap(window, cells, nuclei, proposed, annotation)
+
+
+def _blank_what_was_not_outlined(table: "pd.DataFrame", annotation: Annotation) -> None:
+    """Masks of nuclei alone would otherwise give an N:C ratio of 1, and masks of cells alone one of 0."""
+    if all(cell.cell is None for cell in annotation.cells.values()):
+        table[table.filter(regex="^(cell_|cytoplasm_|nc_)").columns] = np.nan
+    elif all(cell.nucleus is None for cell in annotation.cells.values()):
+        table[table.filter(regex="^(nucle|cytoplasm_|nc_)").columns] = np.nan
 
 
 def _flatten(outlines: Sequence[CellOutline], window: Window) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,6 @@ from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.formats.pairing import NamedFile
 from napari_cytoseg.formats.pixel_size import read_pixel_size
-from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.pipeline.model import Model
 
 if TYPE_CHECKING:
@@ -94,27 +93,20 @@ class MeasureJob(_CellJob):
     sources: Mapping[NamedFile, "CellFiles"]
 
     def __call__(self, file: NamedFile) -> "pd.DataFrame":
-        from skimage.measure import label
-
         from napari_cytoseg.formats.outlines import classes_from_outlines, labels_from_outlines
+        from napari_cytoseg.project.annotation import Annotation
+        from napari_cytoseg.project.cell_map import compose
+        from napari_cytoseg.project.window import Window
 
         image, pixel_size = self._read(file)
         outlines = self.sources[file].read(image.shape)
         cells, nuclei = labels_from_outlines(outlines.cells, image.shape)
-        table = measure_cells(image, cells, label(nuclei), pixel_size)
-        _blank_what_was_not_outlined(table, outlines)
-        if types := {cell.id: cell.type for cell in outlines.cells if cell.type}:
-            table.insert(1, "type", table["cell"].map(types))
+        shown = compose(Annotation.standalone("", "", outlines), None, Window(0, 0, *image.shape[:2]))
+        table = shown.measure(image, pixel_size).drop(columns="verdict")
+        if (types := table.pop("type")).ne("").any():
+            table.insert(1, "type", types)
         self._write_labels(
             file, image, (classes_from_outlines(outlines, image.shape), cells, nuclei), pixel_size
         )
         self._write_outlines(file, outlines, table)
         return table
-
-
-def _blank_what_was_not_outlined(table: "pd.DataFrame", outlines: "Outlines") -> None:
-    """Masks of nuclei alone would otherwise give an N:C ratio of 1, and masks of cells alone one of 0."""
-    if all(cell.cell is None for cell in outlines.cells):
-        table[table.filter(regex="^(cell_|cytoplasm_|nc_)").columns] = np.nan
-    elif all(cell.nucleus is None for cell in outlines.cells):
-        table[table.filter(regex="^(nucle|cytoplasm_|nc_)").columns] = np.nan
