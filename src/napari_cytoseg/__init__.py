@@ -10,6 +10,7 @@ _HOMES = {
     "Result": "pipeline.result",
     "Settings": "settings",
     "cluster": "pipeline.clustering",
+    "evaluate": "evaluation.scores",
     "read_image": "formats.images",
     "read_labels": "formats.masks",
     "read_pixel_size": "formats.pixel_size",

@@ -27,3 +27,17 @@ def report(step: str, fraction: float = 0.0) -> None:
     """Say how much of the named step is done. Work can be cancelled only here."""
     if (watcher := _watcher.get()) is not None:
         watcher(step, fraction)
+
+
+@contextmanager
+def as_step(step: str, fraction: float | Callable[[], float]) -> Iterator[None]:
+    """Pass on the reports of this block as those of one step of longer work, which can still be cancelled."""
+    outer = _watcher.get()
+
+    def pass_on(*_: object) -> None:
+        if outer is not None:
+            outer(step, fraction() if callable(fraction) else fraction)
+
+    pass_on()
+    with watching(pass_on):
+        yield

@@ -11,10 +11,13 @@ import typer
 
 from napari_cytoseg.cli import options
 from napari_cytoseg.cli.cluster import cluster
+from napari_cytoseg.cli.compare import compare
+from napari_cytoseg.cli.evaluate import evaluate
 from napari_cytoseg.cli.outlined import export, measure
 from napari_cytoseg.cli.segment import segment
 from napari_cytoseg.cli.terminal import say, warn
 from napari_cytoseg.cli.train import train
+from napari_cytoseg.cli.tune import tune
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.settings_file import ALL_STAGES, write_settings
 
@@ -80,7 +83,7 @@ def settings(
     say(f"Settings written to {output}.")
 
 
-for command in (gui, train, segment, cluster, measure, export, settings):
+for command in (gui, train, segment, cluster, evaluate, compare, tune, measure, export, settings):
     app.command()(command)
 
 

@@ -71,6 +71,16 @@ def is_outline_file(path: Path) -> bool:
     return path.suffix.lower() in (*OUTLINE_SUFFIXES, ".json")
 
 
+def image_name_of(file: NamedFile) -> str:
+    """The image that any file is named after, as a key: without letter case and such affixes as `_mask`."""
+    return _key(_stem(file.relative), f"{_MASK_WORDS}|{_OBJECT_WORDS}|{_IMAGE_WORDS}|overlay|regions")
+
+
+def last_word_of(file: NamedFile) -> str:
+    """`nuclei` for `a_Nuclei.tif`, and nothing for a name of one word."""
+    return "".join(re.split("[ _.-]", _without_folders(_key(_stem(file.relative))))[1:][-1:])
+
+
 def pair_by_name(images: str | Path, masks: str | Path, prefer: str = "") -> Pairing:
     """Match images with masks or outline files, allowing for letter case and affixes such as `_mask`.
 

@@ -1,0 +1,80 @@
+"""`cytoseg compare`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from napari_cytoseg.cli import options
+from napari_cytoseg.cli.evaluate import FromProposal, Truth
+from napari_cytoseg.cli.folders import check_writable
+from napari_cytoseg.cli.terminal import counted, say, showing_progress, warn
+
+Strokes = Annotated[
+    Path | None,
+    typer.Option("--labels", metavar="PATH", help="Strokes to learn from, instead of part of the truth."),
+]
+INTERRUPTED = 130
+
+
+def compare(
+    images: options.Images,
+    output: options.OutputFolder,
+    truth: Truth = None,
+    labels: Strokes = None,
+    pde: Annotated[
+        Literal["both", "with", "without"],
+        typer.Option(help="Run the trials with or without simplification."),
+    ] = "both",
+    from_proposal: FromProposal = None,
+    mask_meaning: options.MaskMeaningText = None,
+    outlines_are: options.OutlinesAre = None,
+    pixel_size: options.PixelSize = None,
+    plane: options.Plane = None,
+) -> None:
+    """Try 3 classifiers in 11 colour spaces, and the default, on held-out images.
+
+    Writes comparison.csv and report.html, also after Ctrl+C.
+
+    Example: cytoseg compare images --truth truth -o comparison
+    """
+    check_writable(output / "comparison.csv")
+
+    from napari_cytoseg.cli.specimens import read_material
+    from napari_cytoseg.evaluation.names import written
+    from napari_cytoseg.formats.tables import write_table
+    from napari_cytoseg.pipeline import compare as study
+    from napari_cytoseg.pipeline.specimens import divide
+    from napari_cytoseg.pipeline.trials import Bench
+    from napari_cytoseg.report.studies import best_of, write_comparison
+
+    material = read_material(
+        images,
+        truth,
+        labels,
+        from_proposal,
+        meaning=mask_meaning,
+        outlines_are=outlines_are,
+        pixel_size=pixel_size,
+        plane=plane,
+    )
+    bench = Bench(divide(material.specimens))
+    planned = study.candidates(pde={"both": (True, False), "with": (True,), "without": (False,)}[pde])
+    results: list[study.Compared] = []
+    with suppress(KeyboardInterrupt), showing_progress("Comparing"):
+        results.extend(study.compare(bench, planned))
+    if results:
+        write_table(output / "comparison.csv", study.comparison_table(results))
+        write_comparison(output / "report.html", bench, results, len(planned), material.problems)
+        best = best_of(results)
+        say(
+            f"{best.candidate} had the least error: {written('error', best.trial.error)} on {bench.division}."
+        )
+        if bench.division.standing.flatters:
+            warn(bench.division.standing.explanation)
+        say(f"{counted(len(results), 'trial')} of {len(planned)} written to {output}.")
+    if len(results) < len(planned):
+        raise typer.Exit(INTERRUPTED)
+    if material.failures:
+        raise typer.Exit(1)

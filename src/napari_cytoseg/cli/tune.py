@@ -1,0 +1,88 @@
+"""`cytoseg tune`."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from napari_cytoseg.cli import options
+from napari_cytoseg.cli.compare import INTERRUPTED, Strokes
+from napari_cytoseg.cli.evaluate import FromProposal, Truth
+from napari_cytoseg.cli.folders import check_writable
+from napari_cytoseg.cli.terminal import counted, say, showing_progress, warn
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.settings_file import ALL_STAGES, write_settings
+
+
+@options.with_settings(ALL_STAGES)
+def tune(
+    images: options.Images,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="SETTINGS", help="The TOML file to write.")
+    ],
+    settings: options.SettingsOptions,
+    truth: Truth = None,
+    labels: Strokes = None,
+    seconds: Annotated[float, typer.Option(metavar="N", help="How long to search and check.")] = 120,
+    method: Annotated[
+        Literal["segment", "cluster"], typer.Option(help="Whose settings to tune.")
+    ] = "segment",
+    from_proposal: FromProposal = None,
+    mask_meaning: options.MaskMeaningText = None,
+    outlines_are: options.OutlinesAre = None,
+    pixel_size: options.PixelSize = None,
+    plane: options.Plane = None,
+) -> None:
+    """Search for better settings within a time budget.
+
+    They replace those that you start from only if they win on data that the search did not use.
+
+    Beside NAME.toml it writes NAME_trials.csv and NAME_report.html, also after Ctrl+C.
+
+    Example: cytoseg tune images --truth truth --preset paper -o tuned.toml
+    """
+    if not 0 < seconds < math.inf:
+        raise CytosegError(f"--seconds must be a positive number, not {seconds:g}.")
+    start = settings.resolve()
+    check_writable(output)
+
+    from napari_cytoseg.cli.specimens import read_material
+    from napari_cytoseg.formats.tables import write_table
+    from napari_cytoseg.pipeline.specimens import divide
+    from napari_cytoseg.pipeline.trials import Bench
+    from napari_cytoseg.pipeline.tune import Tuner
+    from napari_cytoseg.report.studies import search_table, write_tuning
+    from napari_cytoseg.scale.folders import refuse_overwriting
+
+    material = read_material(
+        images,
+        truth,
+        labels,
+        from_proposal,
+        meaning=mask_meaning,
+        outlines_are=outlines_are,
+        pixel_size=pixel_size,
+        plane=plane,
+    )
+    refuse_overwriting([output], material.inputs)
+    tuner = Tuner(Bench(divide(material.specimens, for_search=True), method), start)
+    status = int(material.failures > 0)
+    with showing_progress("Tuning"):
+        try:
+            list(tuner.search(seconds))
+        except KeyboardInterrupt:
+            status = INTERRUPTED
+            if not tuner.steps:
+                raise typer.Exit(status) from None
+            warn("Checking the best so far. Press Ctrl+C again to write nothing.")
+        verdict = tuner.conclude()
+    write_settings(output, verdict.settings)
+    write_table(output.with_name(f"{output.stem}_trials.csv"), search_table(tuner))
+    write_tuning(output.with_name(f"{output.stem}_report.html"), tuner, verdict, material.problems)
+    say(f"{counted(len(tuner.steps), 'trial')} on {tuner.bench.division}. {verdict}")
+    if tuner.bench.division.standing.flatters:
+        warn(tuner.bench.division.standing.explanation)
+    say(f"Settings written to {output}, with their trials and report beside them.")
+    if status:
+        raise typer.Exit(status)

@@ -1,0 +1,85 @@
+"""Scores of single cells: where each lies, how well it fits the truth, and how sure the model is of it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.evaluation.objects import Objects, match_objects
+from napari_cytoseg.evaluation.segmentation import Segmentation
+from napari_cytoseg.imaging.shape import bounding_boxes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BOX = ["top", "bottom", "left", "right"]
+
+
+def score_cells(
+    found: Segmentation, truth: Segmentation | None = None, probabilities: np.ndarray | None = None
+) -> "pd.DataFrame":
+    """A row for each cell: `cell`, its box, and `iou` and `problem` or `confidence` where they can be known.
+
+    A true cell that nothing was found on has a row too, with its number negated.
+    """
+    import pandas as pd
+
+    cells = found.objects(CYTOPLASM)
+    numbers, boxes, index = _located(cells)
+    table = pd.DataFrame(boxes, columns=BOX).assign(cell=numbers)
+    if probabilities is not None:
+        table["confidence"] = _confidence(probabilities, found.classes, cells > 0, index)
+    if truth is None:
+        return table
+
+    # Only the part that both sides outline can be compared.
+    true_cells = truth.objects(CYTOPLASM)
+    if all(side.has(NUCLEUS) for side in (found, truth)) and not (
+        found.has(CYTOPLASM) and truth.has(CYTOPLASM)
+    ):
+        cells, true_cells = cells * (found.classes == NUCLEUS), true_cells * (truth.classes == NUCLEUS)
+    match = match_objects(cells, true_cells, truth.classes > 0)
+    fits = pd.DataFrame(
+        {"cell": match.found.numbers, "iou": match.found.iou, "problem": _problems(match.found)}
+    )
+    table = table.merge(fits, "left", "cell").fillna({"problem": ""})
+    true_numbers, true_boxes, _ = _located(true_cells)
+    lost = np.isin(true_numbers, match.true.numbers[match.true.iou == 0])
+    missed = pd.DataFrame(true_boxes[lost], columns=BOX).assign(
+        cell=-true_numbers[lost], iou=0.0, problem="missed"
+    )
+    return pd.concat([table, missed], ignore_index=True) if lost.any() else table
+
+
+def worst_first(table: "pd.DataFrame") -> "pd.DataFrame":
+    """By IoU or else confidence and, among equals, the largest first."""
+    size = (table["bottom"] - table["top"]) * (table["right"] - table["left"])
+    keys = [table[name].to_numpy(float) for name in ("confidence", "iou") if name in table]
+    return table.iloc[np.lexsort([*keys[:-1], -size.to_numpy(float), *keys[-1:]])]
+
+
+def _located(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cells' numbers and boxes and, for each of their pixels, its cell's place among them."""
+    inside = cells > 0
+    values = cells[inside]
+    starts = np.flatnonzero(np.diff(values, prepend=0))
+    numbers, runs = np.unique(values[starts], return_inverse=True)
+    index = np.repeat(runs, np.diff(starts, append=len(values)))
+    labels = np.zeros(cells.shape, np.int32)
+    labels[inside] = index + 1
+    return numbers.astype(np.int64), bounding_boxes(labels, len(numbers) + 1)[1:], index
+
+
+def _confidence(
+    probabilities: np.ndarray, classes: np.ndarray, inside: np.ndarray, index: np.ndarray
+) -> np.ndarray:
+    """The mean probability of each pixel's own class. A small nucleus weighs as much as its cytoplasm."""
+    values = classes[inside]
+    sure = probabilities[*np.nonzero(inside), values.astype(np.intp) - 1]
+    parts, length = 2 * index + (values == NUCLEUS), 2 * (index.max(initial=-1) + 1)
+    sums, areas = (np.bincount(parts, weights, length).reshape(-1, 2) for weights in (sure, None))
+    return (sums / np.maximum(areas, 1)).sum(axis=1) / (areas > 0).sum(axis=1)
+
+
+def _problems(found: Objects) -> np.ndarray:
+    return np.select([found.holds > 1, found.iou == 0, ~found.matched], ["merged", "false", "poor fit"], "")

@@ -1,0 +1,121 @@
+"""Results and truth as files, with the numbered nuclei and cells that stand beside their classes."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.masks import check_size, read_mask, read_objects
+from napari_cytoseg.formats.pairing import (
+    IMAGE_SUFFIXES,
+    OUTLINE_SUFFIXES,
+    NamedFile,
+    find_images,
+    image_name_of,
+    is_outline_file,
+    last_word_of,
+)
+
+Labels = tuple[np.ndarray, np.ndarray | None, np.ndarray | None]
+"""Class values, numbered nuclei and numbered cells."""
+
+_MOST_CLASS_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class FileSet:
+    """The files that are named after one image."""
+
+    files: list[NamedFile]
+
+    @property
+    def name(self) -> str:
+        return (self._ending("classes") or self.files)[0].relative
+
+    def only(self) -> Path:
+        return self._one(self.files)
+
+    def read(
+        self, shape: tuple[int, ...] | None, meaning: str | None = None, outlines_are: Any = None
+    ) -> Labels:
+        """Outline files need the `shape`, which masks are not held to."""
+        numbered = {kind: self._ending(kind) for kind in ("nuclei", "cells")}
+        others = [file for file in self.files if last_word_of(file) not in (*numbered, "overlay", "regions")]
+        masks = [file for file in others if not is_outline_file(file.path)]
+        if not others and len(self.files) == 1 and not _numbers_objects(self.only()):
+            return read_result(self.only(), shape, meaning, outlines_are)  # An image called `red_cells`.
+        paths = [
+            next((f.path for f in files if not is_outline_file(f.path)), None) for files in numbered.values()
+        ]
+        nuclei, cells = (None if path is None else read_objects(path) for path in paths)
+        if masks or not any(paths):
+            main = self._one(self._ending("classes") or masks or others or self.files)
+            classes, *own = read_result(main, shape, meaning, outlines_are)
+        else:
+            size = next(labels.shape for labels in (nuclei, cells) if labels is not None)
+            classes, own = np.full(size, BACKGROUND, np.uint8), [None, None]
+        for path, labels, value in ((paths[1], cells, CYTOPLASM), (paths[0], nuclei, NUCLEUS)):
+            if path is not None and labels is not None:
+                check_size(path, labels, classes.shape)
+                if not masks:
+                    classes[labels > 0] = value
+        return classes, own[0] if nuclei is None else nuclei, own[1] if cells is None else cells
+
+    def _ending(self, word: str) -> list[NamedFile]:
+        return [file for file in self.files if last_word_of(file) == word]
+
+    def _one(self, files: list[NamedFile]) -> Path:
+        if len(files) > 1:
+            raise CytosegError(
+                f"{files[0].path} and {files[1].path} are named after one image: keep only one."
+            )
+        return files[0].path
+
+
+def read_result(path: Path, shape: tuple[int, ...] | None, meaning: str | None, outlines_are: Any) -> Labels:
+    """One mask or outline file."""
+    if is_outline_file(path):
+        from napari_cytoseg.formats.annotations import read_outlines
+        from napari_cytoseg.formats.outlines import classes_from_outlines, labels_from_outlines
+
+        if shape is None:
+            raise CytosegError(f"{path} does not say how large its image is: give the images with --images.")
+        outlines = read_outlines(path, shape, outlines_are)
+        cells, nuclei = labels_from_outlines(outlines.cells, shape)
+        return classes_from_outlines(outlines, shape), nuclei, cells
+    mask = read_mask(path)
+    classes = mask.classes(meaning)
+    if mask.numbered or len(mask.levels) > _MOST_CLASS_LEVELS:
+        has_cytoplasm, has_nuclei = ((classes == value).any() for value in (CYTOPLASM, NUCLEUS))
+        if has_cytoplasm != has_nuclei:
+            objects = mask.objects() * (classes > BACKGROUND)
+            return classes, objects if has_nuclei else None, objects
+    return classes, None, None
+
+
+def _numbers_objects(path: Path) -> bool:
+    return not is_outline_file(path) and bool(read_mask(path).guess.doubt)
+
+
+def file_sets(source: Path, *, images: bool = False) -> dict[str, FileSet]:
+    """By the name of their image, without such affixes as `_mask` and `_classes`."""
+    sets = defaultdict(list)
+    for file in find_images(source, IMAGE_SUFFIXES + (() if images else OUTLINE_SUFFIXES)):
+        sets[image_name_of(file)].append(file)
+    return {key: FileSet(files) for key, files in sets.items()}
+
+
+def partners(own: dict[str, FileSet], others: dict[str, FileSet]) -> dict[str, str]:
+    """For each key of `own`, that key among `others` or, if one side has no folders, the same name."""
+    found = {key: key for key in own if key in others}
+    names = [Counter(key.rpartition("/")[2] for key in side) for side in (own, others)]
+    by_name = {key.rpartition("/")[2]: key for key in others}
+    for key in own.keys() - found.keys():
+        name = key.rpartition("/")[2]
+        if names[0][name] == names[1][name] == 1 and name in (key, by_name[name]):
+            found[key] = by_name[name]
+    return found

@@ -1,0 +1,89 @@
+"""The study of Meurie et al. on any images: every classifier in every colour space."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, get_args
+
+from napari_cytoseg.pipeline.trials import Bench, Trial
+from napari_cytoseg.progress import as_step
+from napari_cytoseg.settings import Settings
+from napari_cytoseg.settings.segmentation import ColorSpace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PAPER_CLASSIFIERS = {"bayes": "Bayes", "svm": "SVM", "knn": "kNN"}
+COLOR_SPACES: tuple[str, ...] = get_args(ColorSpace)
+DEFAULT, PRESENT, MORE_SAMPLES = "default", "present", "paper, 3n"
+_PAPER = Settings.preset("paper")
+
+
+class Candidate(NamedTuple):
+    scheme: str
+    """"paper" for the grid of classifiers and colour spaces."""
+    settings: Settings
+
+    @property
+    def pde(self) -> bool:
+        return self.settings.pde_iterations > 0
+
+    def __str__(self) -> str:
+        s = self.settings
+        names = {DEFAULT: "The recommended default", PRESENT: "Your settings"}
+        name = names.get(self.scheme) or f"{PAPER_CLASSIFIERS[s.classifier]} in {s.color_space}"
+        samples = f", n = {s.samples}" if self.scheme == MORE_SAMPLES else ""
+        return f"{name}{samples} {'with' if self.pde else 'without'} the PDE"
+
+
+@dataclass(frozen=True)
+class Compared:
+    candidate: Candidate
+    trial: Trial
+
+
+def candidates(present: Settings | None = None, pde: Sequence[bool] = (True, False)) -> list[Candidate]:
+    """In an order that lets neighbours share their early stages."""
+    found = []
+    for smoothed in pde:
+        steps = _PAPER.pde_iterations if smoothed else 0
+        default = Settings()
+        if (default.pde_iterations > 0) != smoothed:
+            default = default.replace(pde_iterations=steps)
+        found.append(Candidate(DEFAULT, default))
+        found += [
+            Candidate("paper", _PAPER.replace(pde_iterations=steps, color_space=space, classifier=classifier))
+            for space in COLOR_SPACES
+            for classifier in PAPER_CLASSIFIERS
+        ]
+    if True in pde:
+        found.append(Candidate(MORE_SAMPLES, _PAPER.replace(samples=3 * _PAPER.samples)))
+    if present is not None and present not in [candidate.settings for candidate in found]:
+        found.insert(0, Candidate(PRESENT, present))
+    return found
+
+
+def compare(bench: Bench, tried: Sequence[Candidate]) -> Iterator[Compared]:
+    """Each result as soon as it is known."""
+    for index, candidate in enumerate(tried):
+        with as_step(f"Trial {index + 1} of {len(tried)}", index / len(tried)):
+            trial = bench.run(candidate.settings, thorough=True)
+        yield Compared(candidate, trial)
+
+
+def comparison_table(results: Sequence[Compared]) -> "pd.DataFrame":
+    """Two rows a trial, before and after the watershed, of means over the held-out images."""
+    import pandas as pd
+
+    return pd.DataFrame(
+        {
+            "classifier": result.candidate.settings.classifier,
+            "color_space": result.candidate.settings.color_space,
+            "scheme": result.candidate.scheme,
+            "pde": result.candidate.pde,
+            "stage": stage,
+            **scores,
+            "seconds": result.trial.seconds,
+        }
+        for result in results
+        for stage, scores in (("classified", result.trial.classified), ("final", result.trial.final))
+    )

@@ -1,0 +1,159 @@
+"""Trying settings on held-out data, which comparing, sweeping and tuning all do."""
+
+import math
+import time
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.evaluation.homogeneity import homogeneity
+from napari_cytoseg.evaluation.pixels import confusion_matrix, pixel_scores, share
+from napari_cytoseg.evaluation.scores import matching, mean_defined, mean_scores, overall_error
+from napari_cytoseg.evaluation.segmentation import Segmentation
+from napari_cytoseg.imaging.glass import sample_pixels
+from napari_cytoseg.pipeline.cache import StageCache
+from napari_cytoseg.pipeline.clustering import cluster
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.pipeline.result import Result
+from napari_cytoseg.pipeline.specimens import Division, Fold, Specimen
+from napari_cytoseg.pipeline.training import train
+from napari_cytoseg.progress import report
+from napari_cytoseg.settings import Settings
+from napari_cytoseg.settings.clustering import CLUSTERING_STAGES
+from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
+
+Method = Literal["segment", "cluster"]
+STAGES = {"segment": SEGMENTATION_STAGES, "cluster": CLUSTERING_STAGES}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One held-out image's scores, of the final result and of the classified pixels before the watershed."""
+
+    specimen: Specimen
+    seconds: float
+    final: dict[str, float]
+    classified: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    settings: Settings
+    outcomes: Sequence[Outcome]
+
+    @cached_property
+    def final(self) -> dict[str, float]:
+        return mean_scores(outcome.final for outcome in self.outcomes)
+
+    @cached_property
+    def classified(self) -> dict[str, float]:
+        return mean_scores(outcome.classified for outcome in self.outcomes)
+
+    @property
+    def error(self) -> float:
+        return self.final["error"]
+
+    @property
+    def seconds(self) -> float:
+        """Training and segmenting. A stage that trials share is paid for by the first that needs it."""
+        return sum(outcome.seconds for outcome in self.outcomes)
+
+
+class _Read(Sequence[np.ndarray]):
+    def __init__(self, readers: Sequence[Any]) -> None:
+        self._readers = readers
+
+    def __len__(self) -> int:
+        return len(self._readers)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._readers[index]()
+
+
+class Bench:
+    """Remembers every score, so that work which was cancelled goes on from where it stopped."""
+
+    def __init__(
+        self, division: Division, method: Method = "segment", cache: StageCache | None = None
+    ) -> None:
+        self.division, self.method = division, method
+        self._cache = cache or StageCache()
+        self._outcomes: dict[Hashable, Outcome] = {}
+
+    def run(self, settings: Settings, folds: Sequence[Fold] = (), *, thorough: bool = False) -> Trial:
+        """On the division's own folds by default. `thorough` adds the classified pixels and Liu's score."""
+        pairs = ((fold, specimen) for fold in folds or self.division.folds for specimen in fold.test)
+        return Trial(settings, [self.score(settings, *pair, thorough=thorough) for pair in pairs])
+
+    def score(self, settings: Settings, fold: Fold, specimen: Specimen, *, thorough: bool = False) -> Outcome:
+        key = settings.key(*STAGES[self.method]), tuple(fold.train), specimen, thorough
+        if key not in self._outcomes:
+            report("Scoring")
+            assert specimen.truth is not None
+            image, truth = specimen.image(), specimen.truth()
+            if self.method == "cluster":
+                self._outcomes[key] = self._score_clusters(settings, specimen, image, truth)
+            else:
+                start = time.perf_counter()
+                result = self.segment(settings, image, specimen.pixel_size, fold)
+                seconds = time.perf_counter() - start
+                final, classified = self._scores(result, truth), {}
+                if thorough:
+                    classified = self._scores(Segmentation(result.classified), truth)
+                    final |= homogeneity(image, result.classes).scores
+                self._outcomes[key] = Outcome(specimen, seconds, final, classified)
+        return self._outcomes[key]
+
+    def segment(
+        self, settings: Settings, image: np.ndarray, pixel_size: float | None, fold: Fold | None = None
+    ) -> Result:
+        """With the model that a fold, by default the first, trains."""
+        teachers = tuple((fold or self.division.folds[0]).train)
+
+        def fit() -> Model:
+            images, labels = _Read([s.image for s in teachers]), _Read([s.labels for s in teachers])
+            sizes = [specimen.pixel_size for specimen in teachers]
+            return train(images, labels, settings, pixel_size=sizes, cache=self._cache)
+
+        model = self._cache.get(("trial's model", teachers, settings.key(*Model.TRAINED_STAGES)), fit)
+        return model.with_settings(settings).segment(image, pixel_size=pixel_size, cache=self._cache)
+
+    def outlined(
+        self, settings: Settings, image: np.ndarray, pixel_size: float | None
+    ) -> tuple[np.ndarray | None, np.ndarray]:
+        """The cells and nuclei, or no cells and the colour regions, that these settings find."""
+        if self.method == "cluster":
+            return None, cluster(image, settings, cache=self._cache).regions
+        result = self.segment(settings, image, pixel_size)
+        return result.cells, result.nuclei
+
+    def _scores(self, found: Result | Segmentation, truth: Segmentation) -> dict[str, float]:
+        confusion = confusion_matrix(found.classes, truth.classes)
+        scores = pixel_scores(confusion)
+        if self.division.unit == "strokes":
+            # Strokes have no outline to overlap, so each class's share of misread pixels is what counts.
+            return scores | {"error": 1 - mean_defined(map(share, confusion.diagonal(), confusion.sum(1)))}
+        if not confusion[CYTOPLASM - 1].any():
+            nuclei = Segmentation(found.classes, None if truth.nuclei is None else found.nuclei)
+            scores["nucleus_f1"] = matching(nuclei, truth, NUCLEUS).scores["f1"]
+        return scores | {"error": overall_error(scores)}
+
+    def _score_clusters(
+        self, settings: Settings, specimen: Specimen, image: np.ndarray, truth: Segmentation
+    ) -> Outcome:
+        """Clusters have no class, so the error is 1 minus the adjusted Rand index, which needs none."""
+        from sklearn.metrics import adjusted_rand_score
+
+        start = time.perf_counter()
+        regions = cluster(image, settings, cache=self._cache).regions
+        seconds, known = time.perf_counter() - start, truth.classes > 0
+        if known.mean() > 0.5:
+            regions, known, classes = map(sample_pixels, (regions, known, truth.classes))
+        else:
+            classes = truth.classes
+        error = 1 - adjusted_rand_score(classes[known], regions[known]) if known.any() else math.nan
+        return Outcome(specimen, seconds, {"error": error})

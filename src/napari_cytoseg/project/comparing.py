@@ -1,0 +1,174 @@
+"""Which two readings of an image are compared, and how far their score can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.evaluation.segmentation import Segmentation, connected
+from napari_cytoseg.evaluation.standing import Standing, digest
+from napari_cytoseg.pipeline.measuring import measure_cells
+from napari_cytoseg.pipeline.result import Result
+from napari_cytoseg.project.annotation import PROPOSAL, Annotation, Work
+from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.learning import Learned
+from napari_cytoseg.project.window import Window
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LABEL_KINDS = ("classes", "nuclei", "cells")
+
+
+class Reading(NamedTuple):
+    """One account of an image's cells. The last three kinds say how a label layer's values are read."""
+
+    kind: Literal["nothing", "model", "annotation", "classes", "nuclei", "cells"]
+    name: str = ""
+
+    def __str__(self) -> str:
+        if self.kind in LABEL_KINDS:
+            return f"{self.name}, as {self.kind}"
+        if self.kind == "annotation":
+            return f"{PROPOSAL}, with corrections" if self.name == PROPOSAL else self.name
+        return "The model's cells" if self.kind == "model" else "No truth"
+
+
+NOTHING, MODEL = Reading("nothing"), Reading("model")
+
+
+def readings_of(work: Work) -> list[Reading]:
+    return [MODEL, *(Reading("annotation", name) for name in work.annotations)]
+
+
+def choose_pair(
+    work: Work,
+    has_model: bool,
+    wanted: Sequence[Reading | None] = (None, None),
+    layers: Sequence[Reading] = (),
+) -> tuple[Reading, Reading]:
+    """The result and its truth: those `wanted` if this image has them, and else the likeliest."""
+    offered = [NOTHING, *readings_of(work), *layers]
+    found, truth = (reading if reading in offered else None for reading in wanted)
+    active = Reading("annotation", work.active) if work.active in work.annotations else MODEL
+    imported = [Reading("annotation", a.name) for a in work.annotations.values() if a.origin == "imported"]
+    if truth is None and found is None and work.annotation.origin == "drawn" and not work.annotation.approved:
+        return active, NOTHING  # A reading is being drawn blind, and mistakes would give the others away.
+    # Imports are named after their files, so another image's import stands for the one that was chosen.
+    wants_import = found is None and wanted[0] is not None and wanted[0].kind == "annotation"
+    if truth is None:
+        approved = [Reading("annotation", work.truth.name)] if work.truth else []
+        if approved or has_model or found is not None or len(imported) > 1:
+            truth = next((reading for reading in (*approved, *imported) if reading != found), NOTHING)
+    truth = truth or NOTHING
+    if found is None:
+        others = [reading for reading in (active, *imported[::-1]) if reading not in (truth, MODEL)]
+        if truth == NOTHING:
+            found = active
+        else:
+            found = others[0] if others and (wants_import or not has_model) else MODEL
+    return found, NOTHING if truth == found else truth
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A reading's pixels."""
+
+    reading: Reading
+    segmentation: Segmentation
+    cells: CellMap | None = None
+    """None for a label layer."""
+
+    @classmethod
+    def of_cells(cls, reading: Reading, cells: CellMap) -> "Side":
+        return cls(reading, Segmentation(cells.classes, cells.nuclei, cells.cells), cells)
+
+    @classmethod
+    def of_work(cls, reading: Reading, work: Work, proposal: CellMap | None, window: Window) -> "Side | None":
+        """None while the reading holds nothing, as the model's does until it has learned."""
+        annotation = work.annotations[reading.name] if reading.kind == "annotation" else Annotation()
+        if reading == NOTHING or (annotation.follows_model and proposal is None and not annotation.cells):
+            return None
+        return cls.of_cells(reading, compose(annotation, proposal, window))
+
+    @classmethod
+    def of_labels(cls, reading: Reading, data: Any, shape: tuple[int, int], window: Window) -> "Side":
+        if tuple(data.shape) != shape:
+            sizes = ("×".join(map(str, size[::-1])) for size in (data.shape, shape))
+            raise CytosegError(
+                f"The layer “{reading.name}” is {next(sizes)} pixels, but the image is {next(sizes)}."
+            )
+        values = np.array(data[window.slices])
+        if reading.kind == "classes":
+            return cls(reading, Segmentation.of(values, f"layer “{reading.name}”"))
+        objects = np.maximum(values, 0).astype(np.int64)
+        if ((objects == 0) | (objects == objects.max())).all():
+            objects = connected(objects > 0)
+        return cls(
+            reading,
+            Segmentation.of_objects(*((objects, None) if reading.kind == "nuclei" else (None, objects))),
+        )
+
+    @property
+    def is_models(self) -> bool:
+        """Whether it is, or began as, the model's proposal."""
+        return self.cells is not None and self.cells.annotation.origin == "corrected"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One image, or a window of it, with a result and perhaps its truth."""
+
+    entry: Entry
+    window: Window
+    pixels: np.ndarray
+    found: Side
+    truth: Side | None
+    standing: Standing
+    result: Result | None
+    """The model's own, if `found` follows it."""
+
+    @classmethod
+    def of(
+        cls,
+        entry: Entry,
+        window: Window,
+        pixels: np.ndarray,
+        sides: tuple[Side, Side | None],
+        learned: Learned | None,
+        result: Result | None,
+    ) -> "Comparison":
+        found, truth = sides
+        annotation = found.cells.annotation if found.cells is not None and found.is_models else None
+        model = learned and learned.model
+        if annotation is None:
+            standing = Standing.UNKNOWN if truth is None else Standing.AGREEMENT
+        elif annotation.cleared or annotation.cells.keys() - annotation.verdicts.keys():
+            standing = Standing.CORRECTED
+        # Strokes are obeyed even on an image of the test set, which gives the answer away where they lie.
+        elif (
+            entry.work.strokes
+            or (learned and entry in learned.entries)
+            or (model and digest(pixels) in model.trained_on)
+        ):
+            standing = Standing.TRAINED_ON
+        else:
+            standing = Standing.FROM_PROPOSAL if truth is not None and truth.is_models else Standing.HELD_OUT
+        follows = annotation is not None and annotation.follows_model
+        return cls(entry, window, pixels, found, truth, standing, result if follows else None)
+
+    @property
+    def segmentations(self) -> tuple[Segmentation, Segmentation | None]:
+        return self.found.segmentation, self.truth.segmentation if self.truth else None
+
+    def measure(self) -> "pd.DataFrame":
+        """A table with a row for each cell that was found."""
+        found, size = self.found, self.entry.record.pixel_size
+        if found.cells is not None:
+            return found.cells.measure(self.pixels, size).drop(columns="verdict")
+        nuclei = found.segmentation.objects(NUCLEUS)
+        return measure_cells(self.pixels, found.segmentation.objects(CYTOPLASM), nuclei, size)

@@ -1,0 +1,190 @@
+"""Scored images of a project, and their cells as one set to look through."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import imagecodecs
+import numpy as np
+
+from napari_cytoseg.classes import CYTOPLASM
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.evaluation.cells import BOX
+from napari_cytoseg.evaluation.segmentation import Segmentation
+from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
+from napari_cytoseg.progress import as_step
+from napari_cytoseg.project.annotation import PROPOSAL, Annotation, Verdict
+from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.cell_set import CellSet
+from napari_cytoseg.project.comparing import MODEL, Comparison, Reading, Side, choose_pair
+from napari_cytoseg.project.editor import Editor
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.learning import Learned, learn, propose
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.window import Window
+from napari_cytoseg.report.evaluation import Assessment, Evaluation
+from napari_cytoseg.report.pictures import fitted, scored_cell_picture
+
+if TYPE_CHECKING:
+    pass
+
+_PICTURE_SIDE = 96
+
+
+class _Packed:
+    """Labels shrink a hundredfold, so those of every image can stay in memory."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self._shape, self._dtype = labels.shape, labels.dtype
+        self._bytes = imagecodecs.zstd_encode(labels.tobytes(), 1)
+
+    def read(self) -> np.ndarray:
+        return np.frombuffer(imagecodecs.zstd_decode(self._bytes), self._dtype).reshape(self._shape)
+
+
+class Reviewed:
+    """What is kept of one comparison. Its pictures and verdicts stay about these very outlines."""
+
+    def __init__(self, comparison: Comparison, assessment: Assessment) -> None:
+        self.entry, self.window, self.standing = comparison.entry, comparison.window, comparison.standing
+        self.assessment = assessment
+        self.picture = fitted(comparison.pixels, _PICTURE_SIDE)
+        self.flags: tuple[str, ...] = ()
+        self._reading, cell_map = comparison.found.reading, comparison.found.cells
+        found, truth = comparison.segmentations
+        self._proposed = {} if cell_map is None else cell_map.proposed
+        self._classes, self._cells = _Packed(found.classes), _Packed(found.objects(CYTOPLASM))
+        self._nuclei = None if cell_map is None else _Packed(cell_map.nuclei)
+        self._truth = _Packed(truth.classes) if truth else None
+        scores, measured = assessment.cells, comparison.measure()
+        self.table = scores.merge(
+            measured[["cell", *measured.columns.difference(scores.columns, sort=False)]], "left"
+        )
+
+    def thumbnail(self, row: int, side: int, cache: StageCache) -> np.ndarray:
+        def unpack() -> tuple[Segmentation, Segmentation | None]:
+            found = Segmentation(self._classes.read(), cells=self._cells.read())
+            return found, Segmentation(self._truth.read()) if self._truth else None
+
+        found, truth = cache.get(("reviewed", self._classes), unpack)
+        pixels = cache.get(
+            ("window", self.entry.pixels_key, self.window), lambda: self.entry.pixels(self.window)
+        )
+        cell = {name: self.table[name].iat[row] for name in ("cell", *BOX)}
+        return scored_cell_picture(pixels, found, truth, cell, side)
+
+    @property
+    def _annotation(self) -> Annotation | None:
+        """The one that holds these cells' verdicts."""
+        annotations = self.entry.work.annotations
+        if self._reading == MODEL:
+            annotation = annotations.get(PROPOSAL, Annotation())
+            return annotation if annotation.follows_model else None
+        return annotations.get(self._reading.name) if self._reading.kind == "annotation" else None
+
+    def verdict_of(self, cell: int) -> Verdict | None:
+        return annotation.verdicts.get(cell) if (annotation := self._annotation) else None
+
+    def judge(self, cell: int, verdict: Verdict | None, author: str) -> None:
+        if cell < 0:
+            raise CytosegError("This cell was missed, so it has no outline to judge.")
+        if self._nuclei is None:
+            raise CytosegError("A layer's cells cannot keep verdicts: import its file instead.")
+        if (annotation := self._annotation) is None:
+            raise CytosegError(
+                "These cells were approved or deleted since. Score the annotation to judge its cells."
+            )
+        proposal = CellMap(self.window, self._cells.read(), self._nuclei.read(), self._proposed)
+        active = self.entry.work.active
+        Editor(self.entry, compose(annotation, proposal, self.window), author).set_verdict(cell, verdict)
+        self.entry.change(replace(self.entry.work, active=active), undoable=False)
+
+
+class ReviewedCells(CellSet):
+    def __init__(self, images: Sequence[Reviewed], cache: StageCache) -> None:
+        import pandas as pd
+
+        self._images, self._cache = images, cache
+        lengths = [len(image.table) for image in images]
+        self._owners, self._starts = np.repeat(np.arange(len(images)), lengths), np.cumsum([0, *lengths])
+        self.table = pd.concat([image.table for image in images], ignore_index=True)
+        corners = np.array([image.window[:2] for image in images])
+        self.table[BOX] += np.repeat(corners, 2, axis=1)[self._owners]
+        if len(images) > 1:
+            self.table.insert(
+                0, "image", np.array([image.entry.record.name for image in images], object)[self._owners]
+            )
+        self._numbers = self.table["cell"].tolist()
+
+    def entry_of(self, row: int) -> Entry:
+        return self._images[self._owners[row]].entry
+
+    def rows_in(self, entry: Entry) -> np.ndarray:
+        return np.flatnonzero(np.array([image.entry is entry for image in self._images])[self._owners])
+
+    def thumbnail(self, row: int, side: int) -> np.ndarray:
+        owner = self._owners[row]
+        return self._images[owner].thumbnail(row - self._starts[owner], side, self._cache)
+
+    def verdict_of(self, row: int) -> Verdict | None:
+        return self._images[self._owners[row]].verdict_of(self._numbers[row])
+
+    def judge(self, row: int, verdict: Verdict | None, author: str) -> None:
+        self._images[self._owners[row]].judge(self._numbers[row], verdict, author)
+
+
+@dataclass
+class Survey:
+    """Every image of a project, the worst first."""
+
+    evaluation: Evaluation
+    images: list[Reviewed] = field(default_factory=list)
+
+
+def survey(
+    project: Project,
+    cache: StageCache,
+    wanted: Sequence[Reading | None] = (None, None),
+    shown: Entry | None = None,
+) -> Survey:
+    """An image that cannot be scored is named among the evaluation's problems."""
+    learned = learn(project, cache, shown)
+    found = Survey(Evaluation(learned.model.settings if learned.model else None))
+    entries = [entry for entry in project.entries if entry is shown or not entry.record.sample]
+    for index, entry in enumerate(entries):
+        with as_step(f"Image {index + 1} of {len(entries)}", index / len(entries)):
+            try:
+                comparison = _compared(entry, learned, wanted)
+            except CytosegError as error:
+                found.evaluation.problems.append(
+                    f"{entry.record.name} cannot be read." if entry.problem else str(error)
+                )
+                continue
+            assessment = found.evaluation.add(
+                entry.record.name,
+                comparison.standing,
+                *comparison.segmentations,
+                comparison.pixels,
+                comparison.result,
+            )
+            found.images.append(Reviewed(comparison, assessment))
+    if not found.images:
+        raise CytosegError(next(iter(found.evaluation.problems), "There are no images to review."))
+    for image, flags in zip(found.images, found.evaluation.flags(), strict=True):
+        image.flags = flags
+    found.images.sort(key=lambda image: image.assessment.badness, reverse=True)
+    return found
+
+
+def _compared(entry: Entry, learned: Learned, wanted: Sequence[Reading | None]) -> Comparison:
+    if entry.is_windowed:
+        raise CytosegError(f"{entry.record.name} is too large to score whole.")
+    pixels, work = entry.pixels(), entry.work
+    window, result, proposal = Window(0, 0, *pixels.shape[:2]), None, None
+    if learned.model is not None:
+        result, proposal = propose(entry, learned.model, pixels, window, NO_CACHE)
+    pair = choose_pair(work, proposal is not None, wanted)
+    found, truth = (Side.of_work(reading, work, proposal, window) for reading in pair)
+    if found is None:
+        raise CytosegError(f"{entry.record.name} has no cells yet: paint some strokes, or import results.")
+    return Comparison.of(entry, window, pixels, (found, truth), learned, result)
