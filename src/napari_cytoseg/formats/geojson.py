@@ -48,11 +48,20 @@ def from_geojson(data: Any, outlines_are: PlainRole | None = None) -> Outlines:
 
 
 def write_geojson(path: str | Path, outlines: Outlines, measurements: Measurements | None = None) -> None:
+    write_features(path, feature_texts(outlines, measurements))
+
+
+def feature_texts(outlines: Outlines, measurements: Measurements | None = None) -> Iterator[bytes]:
+    for feature in _features(outlines, measurements or {}):
+        yield json.dumps(feature, separators=(",", ":"), allow_nan=False).encode()
+
+
+def write_features(path: str | Path, texts: Iterable[bytes]) -> None:
+    """A collection with a line for each feature, of which only one is held at a time."""
     with atomic_write(path) as file:
         file.write(b'{"type":"FeatureCollection","features":[')
-        for index, feature in enumerate(_features(outlines, measurements or {})):
-            text = json.dumps(feature, separators=(",", ":"), allow_nan=False)
-            file.write(f"{',' if index else ''}\n{text}".encode())
+        for index, text in enumerate(texts):
+            file.write((b",\n" if index else b"\n") + text)
         file.write(b"\n]}\n")
 
 

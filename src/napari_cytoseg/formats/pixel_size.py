@@ -9,7 +9,7 @@ import tifffile
 from napari_cytoseg.formats.rasters import is_tiff, open_with_pillow
 from napari_cytoseg.formats.reading import reading
 
-_MICROMETRES = {
+MICROMETRES = {
     **dict.fromkeys(["µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"], 1.0),
     "nm": 1e-3,
     "mm": 1e3,
@@ -37,6 +37,11 @@ def read_pixel_size(path: str | Path) -> float | None:
         else:
             with open_with_pillow(path) as image:
                 sides = _from_resolution(image.info.get("dpi", (0, 0)), "inch")
+    return side_of_square(sides)
+
+
+def side_of_square(sides: Sides | None) -> float | None:
+    """One side in µm, if this width and height are those of a microscope's square pixel."""
     if sides is None or not all(0 < side < _COARSEST_CALIBRATION for side in sides):
         return None
     if not math.isclose(*sides, rel_tol=_SQUARE_TOLERANCE):
@@ -52,9 +57,9 @@ def _tiff_sides(tiff: tifffile.TiffFile) -> Sides | None:
         return float(found[1]), float(found[1])
     unit = str((tiff.imagej_metadata or {}).get("unit", "")).lower()
     # ImageJ also takes over a print resolution, in inches or centimetres, as a calibration.
-    if unit in _MICROMETRES and unit not in ("inch", "cm"):
+    if unit in MICROMETRES and unit not in ("inch", "cm"):
         return _from_resolution(page.resolution, unit, coarsest=math.inf)
-    unit = unit if unit in _MICROMETRES else _TIFF_UNITS.get(page.resolutionunit, "")
+    unit = unit if unit in MICROMETRES else _TIFF_UNITS.get(page.resolutionunit, "")
     return _from_resolution(page.resolution, unit) if unit else None
 
 
@@ -65,7 +70,7 @@ def _ome_side(xml: str, axis: str) -> float | None:
         pixels = ElementTree.fromstring(xml).find(".//{*}Pixels")
         attributes = {} if pixels is None else pixels.attrib
         unit = attributes.get(f"PhysicalSize{axis}Unit", "µm")
-        return float(attributes[f"PhysicalSize{axis}"]) * _MICROMETRES[unit]
+        return float(attributes[f"PhysicalSize{axis}"]) * MICROMETRES[unit]
     except (ElementTree.ParseError, KeyError, ValueError):
         return None
 
@@ -73,5 +78,5 @@ def _ome_side(xml: str, axis: str) -> float | None:
 def _from_resolution(per_unit: Sides, unit: str, coarsest: float = _COARSEST_RESOLUTION) -> Sides | None:
     if not min(per_unit) > 0:
         return None
-    width, height = (_MICROMETRES[unit] / float(count) for count in per_unit)
+    width, height = (MICROMETRES[unit] / float(count) for count in per_unit)
     return (width, height) if width < coarsest else None

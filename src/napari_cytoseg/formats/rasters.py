@@ -71,7 +71,7 @@ def open_with_pillow(path: Path) -> Iterator[ImageFile.ImageFile]:
         ) from None
 
 
-def _choose_plane(path: Path, plane: int | None, count: int) -> int:
+def choose_plane(path: Path, plane: int | None, count: int) -> int:
     if plane is None and count > 1:
         raise CytosegError(f"{path} is a stack of {count} planes: choose one with --plane, counting from 0.")
     if count > 1 and plane not in range(count):
@@ -94,7 +94,7 @@ def _count_frames(image: Image.Image) -> int:
 def _read_with_pillow(path: Path, plane: int | None) -> Raster:
     with open_with_pillow(path) as opened:
         check_limit(path, opened.width * opened.height, MAX_PIXELS, "pixels")
-        opened.seek(_choose_plane(path, plane, _count_frames(opened)))
+        opened.seek(choose_plane(path, plane, _count_frames(opened)))
         palette = None
         if opened.format == "PNG" and ";16" in str(opened.tile[0].args):
             # Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data nearly black.
@@ -121,19 +121,19 @@ def _main_series(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
 
 def _plane_axes(series: tifffile.TiffPageSeries) -> dict[int, int]:
     """The position and length of each axis that is neither space nor colour."""
-    axes = _axes(series)
+    axes = series_axes(series)
     colors = "S" if "S" in axes else "C"
     return {i: series.shape[i] for i, axis in enumerate(axes) if axis not in "YX" + colors}
 
 
-def _axes(series: tifffile.TiffPageSeries) -> str:
+def series_axes(series: tifffile.TiffPageSeries) -> str:
     """An array that was saved without naming its axes is RGB if its first or last axis is three long."""
     if series.axes != "QYX" or 3 not in series.shape[::2]:
         return series.axes
     return "SYX" if series.shape[0] == 3 else "YXS"
 
 
-def _check_whole(tiff: tifffile.TiffFile) -> None:
+def check_whole(tiff: tifffile.TiffFile) -> None:
     """tifffile only logs a broken chain of pages, and would pass one channel off as a grey picture."""
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     goes_on = any(tiff.filehandle.read(tiff.tiff.offsetsize))
@@ -147,7 +147,7 @@ def _check_whole(tiff: tifffile.TiffFile) -> None:
 
 def _read_tiff(path: Path, plane: int | None) -> Raster:
     with tifffile.TiffFile(path) as tiff:
-        _check_whole(tiff)
+        check_whole(tiff)
         stacks = _main_series(tiff)
         page, axes = stacks[0].keyframe, _plane_axes(stacks[0])
         check_limit(path, page.imagewidth * page.imagelength, MAX_PIXELS, "pixels")
@@ -156,25 +156,25 @@ def _read_tiff(path: Path, plane: int | None) -> Raster:
         if page.photometric not in plain and not (page.photometric == PHOTOMETRIC.YCBCR and is_jpeg):
             return _read_with_pillow(path, plane)
 
-        left = [axis for i, axis in enumerate(_axes(stacks[0])) if i not in axes]
-        sizes = zip(_axes(stacks[0]), stacks[0].shape, strict=True)
+        left = [axis for i, axis in enumerate(series_axes(stacks[0])) if i not in axes]
+        sizes = zip(series_axes(stacks[0]), stacks[0].shape, strict=True)
         channels = math.prod(size for axis, size in sizes if axis in left and axis not in "YX")
         if channels > 4 or (channels in (2, 4) and page.samplesperpixel == 1):
             raise CytosegError(
                 f"{path} has {channels} separate channels and is not a colour picture: export it as RGB."
             )
         lengths = (len(stacks), *axes.values())
-        stack, *position = np.unravel_index(_choose_plane(path, plane, math.prod(lengths)), lengths)
+        stack, *position = np.unravel_index(choose_plane(path, plane, math.prod(lengths)), lengths)
         values = _read_plane(path, stacks[stack], dict(zip(axes, map(int, position), strict=True)))
         values = np.moveaxis(values, (left.index("Y"), left.index("X")), (0, 1))
         values = _upright(_straight_alpha(values, page), page.tags.valueof("Orientation", 1))
         palette = _tiff_palette(page) if values.ndim == 2 and values.dtype.kind in "bu" else None
         if palette is not None and values.dtype == bool:
             values = values.astype(np.uint8)
-        return Raster(values, palette, is_jpeg, page.software, _stated_depth(page))
+        return Raster(values, palette, is_jpeg, page.software, stated_depth(page))
 
 
-def _stated_depth(page: tifffile.TiffPage) -> int | None:
+def stated_depth(page: tifffile.TiffPage) -> int | None:
     """A stated 16 means nothing, since writers put it there by default."""
     in_ome = re.search(r'SignificantBits="(\d\d)"', page.description)
     highest = int(np.max(page.tags.valueof("MaxSampleValue", 0)))

@@ -1,0 +1,1 @@
+"""Whole slides, which are read and written a window at a time."""

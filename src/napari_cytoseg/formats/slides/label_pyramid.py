@@ -1,0 +1,104 @@
+"""A slide's cells and nuclei as an OME-Zarr 0.4 label image, written tile by tile from any process.
+
+The root is the pyramid of cells, so that any reader shows something, and `labels/nuclei` is the other.
+"""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numcodecs
+import numpy as np
+import zarr
+
+from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.formats.slides.slide import Level, level_of
+
+GROUPS = {"cells": "", "nuclei": "labels/nuclei"}
+
+_VERSION = "0.4"
+_SMALLEST_LEVEL = 512
+_LARGEST_CHUNK, _SMALLEST_CHUNK = 1024, 32
+# Beyond this the chunks of one tile would be tiny, and the levels are small enough to be made in one place.
+_LEVELS_FROM_TILES = 4
+
+
+@dataclass(frozen=True)
+class LabelPyramid:
+    path: Path
+    shape: tuple[int, int]
+    tile: int
+    """A multiple of 32. No chunk is shared between two tiles, so that their writers need no lock."""
+
+    def create(self, pixel_size: float | None) -> None:
+        root = zarr.open_group(self.path, mode="w", zarr_format=2)
+        root.create_group("labels", attributes={"labels": ["nuclei"]})
+        for name, place in GROUPS.items():
+            group = root.create_group(place) if place else root
+            group.attrs.update(_metadata(name, self._count, pixel_size))
+            for level in range(self._count):
+                chunk = self.tile >> level if level < self._tiled_count else _SMALLEST_LEVEL
+                while chunk > _LARGEST_CHUNK and chunk % 2 == 0:
+                    chunk //= 2
+                group.create_array(
+                    str(level),
+                    shape=tuple(-(-side >> level) for side in self.shape),
+                    chunks=(chunk, chunk),
+                    dtype="<u4",
+                    fill_value=0,
+                    compressors=numcodecs.Blosc("zstd", 1, numcodecs.Blosc.NOSHUFFLE),
+                    chunk_key_encoding={"name": "v2", "separator": "/"},
+                )
+
+    def write_tile(self, name: str, top: int, left: int, labels: np.ndarray) -> None:
+        for level, array in enumerate(self._arrays[name][: self._tiled_count]):
+            labels = np.ascontiguousarray(labels[::2, ::2] if level else labels, np.uint32)
+            y, x = top >> level, left >> level
+            array[y : y + labels.shape[0], x : x + labels.shape[1]] = labels
+
+    def finish(self) -> None:
+        """Make the smallest levels, once every tile is written."""
+        for arrays in self._arrays.values():
+            for larger, array in itertools.pairwise(arrays[self._tiled_count - 1 :]):
+                thinned, side = level_of(larger).thinned(2), _SMALLEST_LEVEL
+                for y, x in itertools.product(*(range(0, length, side) for length in array.shape)):
+                    array[y : y + side, x : x + side] = thinned[y : y + side, x : x + side]
+
+    @property
+    def _count(self) -> int:
+        return 1 + ((max(self.shape) - 1) // _SMALLEST_LEVEL).bit_length()
+
+    @property
+    def _tiled_count(self) -> int:
+        return min(self._count, _LEVELS_FROM_TILES, (self.tile // _SMALLEST_CHUNK).bit_length())
+
+    @cached_property
+    def _arrays(self) -> dict[str, list[Any]]:
+        return {name: _open(self.path / place, "r+") for name, place in GROUPS.items()}
+
+
+def read_label_pyramid(path: Path, name: str) -> list[Level]:
+    """The lazy levels of "cells" or "nuclei". Each has every second row and column of the last."""
+    with reading(path, "a slide's labels"):
+        return list(map(level_of, _open(path / GROUPS[name], "r")))
+
+
+def _open(path: Path, mode: Any) -> list[Any]:
+    group: Any = zarr.open_group(path, mode=mode, zarr_format=2)
+    return [group[dataset["path"]] for dataset in group.attrs["multiscales"][0]["datasets"]]
+
+
+def _metadata(name: str, count: int, pixel_size: float | None) -> dict[str, Any]:
+    unit = {"unit": "micrometer"} if pixel_size else {}
+    datasets = [
+        {
+            "path": str(level),
+            "coordinateTransformations": [{"type": "scale", "scale": [(pixel_size or 1.0) * 2**level] * 2}],
+        }
+        for level in range(count)
+    ]
+    axes = [{"name": axis, "type": "space", **unit} for axis in "yx"]
+    pyramid = {"version": _VERSION, "name": name, "axes": axes, "datasets": datasets, "type": "nearest"}
+    return {"multiscales": [pyramid], "image-label": {"version": _VERSION}}

@@ -1,0 +1,44 @@
+"""DICOM slides and the formats of scanners' makers, through OpenSlide."""
+
+from pathlib import Path
+
+import numpy as np
+import openslide
+from PIL import Image
+
+from napari_cytoseg.formats.pixel_size import side_of_square
+from napari_cytoseg.formats.slides.slide import Level, Slide
+
+
+def open_scanned(path: Path) -> Slide:
+    """The label and macro pictures, which OpenSlide calls associated images, are never read."""
+    slide = openslide.OpenSlide(path)
+    glass = f"#{slide.properties.get(openslide.PROPERTY_NAME_BACKGROUND_COLOR, 'ffffff')}"
+
+    def level(index: int) -> Level:
+        (width, height), step = slide.level_dimensions[index], slide.level_downsamples[index]
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            corner = round(columns.start * step), round(rows.start * step)
+            region = slide.read_region(corner, index, (columns.stop - columns.start, rows.stop - rows.start))
+            picture = Image.new("RGB", region.size, glass)
+            picture.paste(region, mask=region)
+            return np.array(picture)
+
+        return Level((height, width, 3), read)
+
+    width, height = (float(slide.properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
+    levels = tuple(map(level, range(slide.level_count)))
+    return Slide(levels, side_of_square((width, height)), path, _files(path))
+
+
+def _files(path: Path) -> tuple[Path, ...]:
+    """Several formats spread one slide over the files, or a folder, beside the one that is opened."""
+    kind = path.suffix.lower()
+    if kind == ".mrxs":
+        return path, path.with_suffix("")
+    if kind == ".dcm":
+        return tuple(sorted(other for other in path.parent.iterdir() if other.suffix.lower() == kind))
+    if kind in (".vms", ".vmu"):
+        return tuple(sorted(other for other in path.parent.iterdir() if other.name.startswith(path.stem)))
+    return (path,)
