@@ -23,6 +23,7 @@ Measurements = Mapping[int, Mapping[str, Any]]
 # QuPath replaces a feature's own id unless it is a UUID, but keeps measurements.
 _ID = "cell"
 _IGNORE = "Ignore*"
+_FARTHEST = 1e8
 
 
 def to_geojson(outlines: Outlines, measurements: Measurements | None = None) -> dict[str, Any]:
@@ -154,7 +155,7 @@ def _area(geometry: dict[str, Any] | None) -> Area | None:
         return valid_area(shapely.geometry.shape(geometry))
     nested = [geometry["coordinates"]] if geometry["type"] == "Polygon" else geometry["coordinates"]
     parts = [[np.array(ring, float)[:, :2] for ring in rings if len(ring) > 2] for rings in nested]
-    if not all(np.isfinite(ring).all() for rings in parts for ring in rings):
-        raise ValueError("a coordinate is not a number")
+    if not all((np.abs(ring) < _FARTHEST).all() for rings in parts for ring in rings):
+        raise ValueError("a coordinate is not a number, or lies beyond any image")
     polygons = [shapely.Polygon(rings[0], rings[1:]) for rings in parts if rings]
     return valid_area(polygons[0] if len(polygons) == 1 else shapely.MultiPolygon(polygons))

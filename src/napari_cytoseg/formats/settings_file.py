@@ -18,6 +18,7 @@ from napari_cytoseg.settings.fields import Stage
 from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
 
 ALL_STAGES = SEGMENTATION_STAGES + CLUSTERING_STAGES
+_LONGEST_VALUE = 80
 _HEADER = """\
 # Settings for napari-cytoseg, in TOML. Use them with --settings FILE.
 # A line that you delete keeps its usual value. Words need quotes, and decimals a point.
@@ -89,6 +90,8 @@ def _check(name: str, value: Any) -> None:
         raise CytosegError(
             f"There is no setting called {name!r}" + (f": did you mean {close[0]}?" if close else ".")
         )
+    if len(str(value)) > _LONGEST_VALUE:
+        raise CytosegError(f"The setting {name} cannot be anything so long {describe_values(name)}.")
     if isinstance(value, bool) and Settings.model_fields[name].annotation is not bool:
         raise CytosegError(f"The setting {name} cannot be {_word(value)} {describe_values(name)}.")
 

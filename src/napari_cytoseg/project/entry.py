@@ -31,6 +31,8 @@ class Entry:
         """Pixels that are already open, used instead of the file."""
         self.problem = ""
         """Why the image cannot be read, once that is known."""
+        self.lesson_changes = 0
+        """How often its strokes or its truth, which are what the model learns from, have changed."""
         self._project = project
         self._loaded: tuple[Work, Numbering] | None = None
         self._past: deque[Work] = deque(maxlen=_HISTORY_STEPS)
@@ -114,6 +116,7 @@ class Entry:
             self._set(self._future.pop())
 
     def _set(self, work: Work) -> None:
+        self.lesson_changes += work.strokes is not self.work.strokes or work.truth is not self.work.truth
         self._loaded = work, self.numbering
         with self._updating:
             self.record = self.record.model_copy(update={"state": work.state, "active": work.active})
@@ -132,7 +135,7 @@ class Entry:
     def _read_file(self) -> np.ndarray:
         record = self.record
         path = record.path or self._project.store.copy_path(record)
-        if not path.is_file():
+        if not (record.has_file if record.path else path.is_file()):
             raise CytosegError(f"{record.name} is no longer at {path}: relink it in the Project dock.")
         if record.path is not None and file_checksum(path) != record.checksum:
             raise CytosegError(f"{path} has changed since it was added: relink it in the Project dock.")

@@ -79,10 +79,10 @@ def pair_with_entries(
     entries: Sequence[Entry], folder: Path, prefer: str = ""
 ) -> tuple[dict[Entry, Path], list[Path]]:
     """Each entry's file in `folder`, by name, and the files that belong to none."""
-    by_path = {entry.record.path: entry for entry in entries if entry.record.path is not None}
+    by_path = {entry.record.path: entry for entry in entries if entry.record.path and entry.record.has_file}
     pairs: dict[Entry, Path] = {}
     strays: set[Path] | None = None
-    for parent in {path.parent for path in by_path if path.is_file()}:
+    for parent in {path.parent for path in by_path}:
         pairing = pair_by_name(parent, folder, prefer)
         for image, mask in pairing.pairs:
             if image.path.parent == parent and image.path in by_path:

@@ -105,7 +105,7 @@ class Project:
                 entry = known.get(record.checksum) if record.checksum else None
                 if entry is None:
                     entry = known[record.checksum] = self._entries[record.id] = Entry(self, record)
-                elif record.path and not (entry.record.path and entry.record.path.is_file()):
+                elif record.path and not entry.record.has_file:
                     entry.update(path=record.path)
                     entry.set_problem("")
                 entry.update(removed=False)

@@ -1,5 +1,6 @@
 """What a project knows about an image without opening it."""
 
+import os
 import secrets
 from pathlib import Path
 from typing import Annotated
@@ -35,9 +36,13 @@ class Record(BaseModel):
     state: State = "new"
     active: str = PROPOSAL
     cell_count: int | None = None
-    flags: tuple[str, ...] = ()
     review: dict[str, JsonValue] = {}
     """What reviewing found, such as spot checks."""
+
+    @property
+    def has_file(self) -> bool:
+        """Whether something is at `path`. A folder that may not be entered counts as no."""
+        return self.path is not None and os.path.exists(self.path)  # noqa: PTH110
 
 
 def file_checksum(path: Path) -> str:

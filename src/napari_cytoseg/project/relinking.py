@@ -16,7 +16,7 @@ def notice_missing(project: Project) -> None:
     for entry in project.entries:
         report("Looking for the images")
         path = entry.record.path
-        if path is not None and entry.source is None and not path.is_file():
+        if path is not None and entry.source is None and not entry.record.has_file:
             entry.set_problem(f"{entry.record.name} is no longer at {path}: relink it in the Project dock.")
 
 
