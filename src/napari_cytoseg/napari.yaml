@@ -18,6 +18,9 @@ contributions:
     - id: napari-cytoseg.project
       title: Project
       python_name: napari_cytoseg.ui.project.dock:ProjectDock
+    - id: napari-cytoseg.review
+      title: Review
+      python_name: napari_cytoseg.ui.review.dock:ReviewDock
     - id: napari-cytoseg.read
       title: Open a Cytoseg project or model
       python_name: napari_cytoseg.ui.files:get_reader
@@ -47,6 +50,9 @@ contributions:
       tabify: true
     - command: napari-cytoseg.cluster
       display_name: Cluster colours
+      tabify: true
+    - command: napari-cytoseg.review
+      display_name: Review
       tabify: true
     - command: napari-cytoseg.project
       display_name: Project

@@ -25,7 +25,7 @@ def score_cells(
     import pandas as pd
 
     cells = found.objects(CYTOPLASM)
-    numbers, boxes, index = _located(cells)
+    numbers, boxes, index = locate(cells)
     table = pd.DataFrame(boxes, columns=BOX).assign(cell=numbers)
     if probabilities is not None:
         table["confidence"] = _confidence(probabilities, found.classes, cells > 0, index)
@@ -38,12 +38,14 @@ def score_cells(
         found.has(CYTOPLASM) and truth.has(CYTOPLASM)
     ):
         cells, true_cells = cells * (found.classes == NUCLEUS), true_cells * (truth.classes == NUCLEUS)
+        with_nucleus, nucleus_boxes, _ = locate(cells)
+        table.loc[np.searchsorted(numbers, with_nucleus), BOX] = nucleus_boxes
     match = match_objects(cells, true_cells, truth.classes > 0)
     fits = pd.DataFrame(
         {"cell": match.found.numbers, "iou": match.found.iou, "problem": _problems(match.found)}
     )
     table = table.merge(fits, "left", "cell").fillna({"problem": ""})
-    true_numbers, true_boxes, _ = _located(true_cells)
+    true_numbers, true_boxes, _ = locate(true_cells)
     lost = np.isin(true_numbers, match.true.numbers[match.true.iou == 0])
     missed = pd.DataFrame(true_boxes[lost], columns=BOX).assign(
         cell=-true_numbers[lost], iou=0.0, problem="missed"
@@ -58,7 +60,7 @@ def worst_first(table: "pd.DataFrame") -> "pd.DataFrame":
     return table.iloc[np.lexsort([*keys[:-1], -size.to_numpy(float), *keys[-1:]])]
 
 
-def _located(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def locate(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cells' numbers and boxes and, for each of their pixels, its cell's place among them."""
     inside = cells > 0
     values = cells[inside]

@@ -28,8 +28,12 @@ class Candidate(NamedTuple):
         return self.settings.pde_iterations > 0
 
     def __str__(self) -> str:
+        return self.phrase if self.scheme.startswith("paper") else self.phrase[0].upper() + self.phrase[1:]
+
+    @property
+    def phrase(self) -> str:
         s = self.settings
-        names = {DEFAULT: "The recommended default", PRESENT: "Your settings"}
+        names = {DEFAULT: "the recommended default", PRESENT: "your settings"}
         name = names.get(self.scheme) or f"{PAPER_CLASSIFIERS[s.classifier]} in {s.color_space}"
         samples = f", n = {s.samples}" if self.scheme == MORE_SAMPLES else ""
         return f"{name}{samples} {'with' if self.pde else 'without'} the PDE"
@@ -57,7 +61,7 @@ def candidates(present: Settings | None = None, pde: Sequence[bool] = (True, Fal
         ]
     if True in pde:
         found.append(Candidate(MORE_SAMPLES, _PAPER.replace(samples=3 * _PAPER.samples)))
-    if present is not None and present not in [candidate.settings for candidate in found]:
+    if present is not None:
         found.insert(0, Candidate(PRESENT, present))
     return found
 

@@ -30,6 +30,10 @@ Method = Literal["segment", "cluster"]
 STAGES = {"segment": SEGMENTATION_STAGES, "cluster": CLUSTERING_STAGES}
 
 
+def method_of(setting: str) -> Method:
+    return "cluster" if any(setting in stage.model_fields for stage in CLUSTERING_STAGES) else "segment"
+
+
 @dataclass(frozen=True)
 class Outcome:
     """One held-out image's scores, of the final result and of the classified pixels before the watershed."""

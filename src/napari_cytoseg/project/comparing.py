@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.evaluation.segmentation import Segmentation, connected
 from napari_cytoseg.evaluation.standing import Standing, digest
-from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.pipeline.result import Result
 from napari_cytoseg.project.annotation import PROPOSAL, Annotation, Work
 from napari_cytoseg.project.cell_map import CellMap, compose
@@ -18,16 +18,14 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
 from napari_cytoseg.project.window import Window
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-LABEL_KINDS = ("classes", "nuclei", "cells")
+LabelKind = Literal["classes", "nuclei", "cells"]
+LABEL_KINDS = get_args(LabelKind)
 
 
 class Reading(NamedTuple):
-    """One account of an image's cells. The last three kinds say how a label layer's values are read."""
+    """One account of an image's cells. A `LabelKind` says how a label layer's values are read."""
 
-    kind: Literal["nothing", "model", "annotation", "classes", "nuclei", "cells"]
+    kind: Literal["nothing", "model", "annotation"] | LabelKind
     name: str = ""
 
     def __str__(self) -> str:
@@ -45,6 +43,10 @@ def readings_of(work: Work) -> list[Reading]:
     return [MODEL, *(Reading("annotation", name) for name in work.annotations)]
 
 
+def reading_on_show(work: Work) -> Reading:
+    return Reading("annotation", work.active) if work.active in work.annotations else MODEL
+
+
 def choose_pair(
     work: Work,
     has_model: bool,
@@ -54,7 +56,7 @@ def choose_pair(
     """The result and its truth: those `wanted` if this image has them, and else the likeliest."""
     offered = [NOTHING, *readings_of(work), *layers]
     found, truth = (reading if reading in offered else None for reading in wanted)
-    active = Reading("annotation", work.active) if work.active in work.annotations else MODEL
+    active = reading_on_show(work)
     imported = [Reading("annotation", a.name) for a in work.annotations.values() if a.origin == "imported"]
     if truth is None and found is None and work.annotation.origin == "drawn" and not work.annotation.approved:
         return active, NOTHING  # A reading is being drawn blind, and mistakes would give the others away.
@@ -165,10 +167,16 @@ class Comparison:
     def segmentations(self) -> tuple[Segmentation, Segmentation | None]:
         return self.found.segmentation, self.truth.segmentation if self.truth else None
 
-    def measure(self) -> "pd.DataFrame":
-        """A table with a row for each cell that was found."""
-        found, size = self.found, self.entry.record.pixel_size
-        if found.cells is not None:
-            return found.cells.measure(self.pixels, size).drop(columns="verdict")
-        nuclei = found.segmentation.objects(NUCLEUS)
-        return measure_cells(self.pixels, found.segmentation.objects(CYTOPLASM), nuclei, size)
+    @cached_property
+    def cells(self) -> CellMap:
+        """The result's cells, also where they come from a layer."""
+        found = self.found.segmentation
+        if self.found.cells is None:
+            return CellMap(self.window, found.objects(CYTOPLASM), found.objects(NUCLEUS))
+        return self.found.cells
+
+    def cells_at(self, points: np.ndarray) -> np.ndarray:
+        """The cell at each (row, column) of the whole image, or 0."""
+        places = np.rint(points).astype(np.intp) - self.window[:2]
+        inside = ((places >= 0) & (places < self.window.shape)).all(axis=1)
+        return self.cells.cells[*(places * inside[:, None]).T] * inside

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import imagecodecs
 import numpy as np
 
-from napari_cytoseg.classes import CYTOPLASM
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.evaluation.cells import BOX
 from napari_cytoseg.evaluation.segmentation import Segmentation
@@ -24,6 +23,7 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.report.evaluation import Assessment, Evaluation
 from napari_cytoseg.report.pictures import fitted, scored_cell_picture
+from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
 
 if TYPE_CHECKING:
     pass
@@ -53,10 +53,13 @@ class Reviewed:
         self._reading, cell_map = comparison.found.reading, comparison.found.cells
         found, truth = comparison.segmentations
         self._proposed = {} if cell_map is None else cell_map.proposed
-        self._classes, self._cells = _Packed(found.classes), _Packed(found.objects(CYTOPLASM))
+        self._classes, self._cells = _Packed(found.classes), _Packed(comparison.cells.cells)
         self._nuclei = None if cell_map is None else _Packed(cell_map.nuclei)
         self._truth = _Packed(truth.classes) if truth else None
-        scores, measured = assessment.cells, comparison.measure()
+        scores, measured = (
+            assessment.cells,
+            comparison.cells.measure(comparison.pixels, self.entry.record.pixel_size).drop(columns="verdict"),
+        )
         self.table = scores.merge(
             measured[["cell", *measured.columns.difference(scores.columns, sort=False)]], "left"
         )
@@ -139,6 +142,30 @@ class Survey:
 
     evaluation: Evaluation
     images: list[Reviewed] = field(default_factory=list)
+
+
+def basis_of(project: Project) -> object:
+    """Equal for as long as a survey would find the same. Verdicts leave it alone."""
+
+    def worked(entry: Entry) -> object:
+        if entry.record.state == "new":
+            return None
+        work = entry.work
+        edits = [
+            (
+                a.name,
+                a.approved_on,
+                a.cleared,
+                a.ignored,
+                {n: c for n, c in a.cells.items() if n not in a.verdicts} if a.follows_model else a.cells,
+            )
+            for a in work.annotations.values()
+            if a.cleared or a.ignored or a.cells.keys() != a.verdicts.keys() or not a.follows_model
+        ]
+        return (work.strokes, edits) if work.strokes or edits else None
+
+    images = [(e.pixels_key, e.record.test, e.record.pixel_size, worked(e)) for e in project.entries]
+    return images, project.settings.key(*SEGMENTATION_STAGES), id(project.model)
 
 
 def survey(

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import numpy as np
 import xxhash
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.evaluation.spot_check import Tally
@@ -18,13 +18,14 @@ from napari_cytoseg.project.window import Window
 from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
 
 _KEY = "spot_checks"
+_CELLS_A_FIELD, _SIDES = 10, (96, 1000)
 
 
 class _Checked(BaseModel):
     """One image's checked fields, each a window followed by its tally."""
 
     basis: str
-    side: int
+    side: PositiveInt
     fields: list[tuple[int, int, int, int, NonNegativeInt, NonNegativeInt, NonNegativeInt]]
 
 
@@ -36,17 +37,17 @@ class SpotCheck:
     trained_on: bool
     """Whether these images were painted, which they are only if no others exist."""
     basis: str
-    """Names the model, since what was found of one says nothing of the next."""
+    """Names the model, or other subject, since what was found of one says nothing of the next."""
     side: int
 
     @classmethod
-    def of(cls, project: Project, shown: Entry | None, side: int) -> "SpotCheck":
+    def of(cls, project: Project, shown: Entry | None, side: int, subject: str = "model") -> "SpotCheck":
         """Go on with the check of this model or, if there is none, begin one with fields of this side."""
         lessons = [] if project.model is not None else lessons_of(project, shown)
         taught = [(x.entry.record.id, x.strokes.counts, x.truth and x.truth.approved_on) for x in lessons]
         loaded = project.model and sorted(project.model.trained_on)
         basis = xxhash.xxh64_hexdigest(
-            repr((project.settings.key(*SEGMENTATION_STAGES), taught, loaded)).encode()
+            repr((project.settings.key(*SEGMENTATION_STAGES), taught, loaded, subject)).encode()
         )
         entries = [
             e for e in project.entries if e.record.state != "approved" and (e is shown or not e.record.sample)
@@ -62,7 +63,7 @@ class SpotCheck:
         if not readable:
             raise CytosegError("There is no image left to check: approved ones need no check.")
         earlier = (checked.side for entry in readable if (checked := _checked(entry, basis)))
-        return cls(tuple(readable), not unpainted, basis, next(earlier, side))
+        return cls(tuple(readable), not unpainted, basis, next(earlier, max(side, _SIDES[0])))
 
     @property
     def tallies(self) -> list[Tally]:
@@ -105,6 +106,11 @@ class SpotCheck:
     def _grid(self, entry: Entry) -> Iterator[Window]:
         for (top, bottom), (left, right) in product(*map(pairwise, self._edges(entry))):
             yield Window(top, left, bottom - top, right - left)
+
+
+def field_side(cells: int, window: Window) -> int:
+    """About as large as holds ten cells, where this window holds so many."""
+    return int(np.clip(np.sqrt(_CELLS_A_FIELD * window.height * window.width / max(cells, 1)), *_SIDES))
 
 
 def _checked(entry: Entry, basis: str) -> _Checked | None:

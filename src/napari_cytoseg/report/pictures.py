@@ -74,7 +74,7 @@ def cell_picture(
     for mask, color in (*masks, (cell, CLASS_COLORS[CYTOPLASM]), (cell & nuclei, CLASS_COLORS[NUCLEUS])):
         smooth = cv2.resize(mask * np.uint8(255), picture.shape[1::-1], interpolation=cv2.INTER_LINEAR)
         contours = cv2.findContours((smooth > 127).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        cv2.drawContours(lined, contours, -1, color, max(side // 100, 1))
+        cv2.drawContours(lined, contours, -1, color, max(side // 90, 1))
     picture[2:-2, 2:-2] = lined[2:-2, 2:-2]  # The crop's own edge is no outline.
     return picture
 

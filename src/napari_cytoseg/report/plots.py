@@ -74,6 +74,12 @@ def scatter(axes: "Axes", x: np.ndarray, y: np.ndarray, labels: Sequence[str], c
     axes.set(xlabel=labels[0], ylabel=labels[1])
 
 
+def setting_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 def sweep_curve(axes: "Axes", trials: Sequence[Trial], name: str, present: Any) -> None:
     """Values are evenly spaced, whatever their scale. The present one is ringed."""
     values, errors = (
@@ -84,9 +90,11 @@ def sweep_curve(axes: "Axes", trials: Sequence[Trial], name: str, present: Any) 
     if present in values:
         place = values.index(present)
         axes.plot(place, errors[place], "o", color="orange", markersize=11, fillstyle="none")
-    labels = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
+    labels = list(map(setting_text, values))
     axes.set_xticks(range(len(values)), labels, rotation=45 if len("".join(labels)) > 30 else 0)
-    axes.set(ylabel="Error (%)")
+    low, high = np.nan_to_num([min(errors), max(errors)])
+    room = max(0.15 * (high - low), 1)  # A difference that does not matter should look flat.
+    axes.set(ylabel="Error (%)", ylim=(max(low - room, 0), high + room))
 
 
 def search_curve(axes: "Axes", steps: Sequence[Step]) -> None:

@@ -12,7 +12,7 @@ from napari_cytoseg.pipeline.trials import Bench, Trial
 from napari_cytoseg.pipeline.tune import Tuner, Verdict
 from napari_cytoseg.report import plots
 from napari_cytoseg.report.page import settings_table, write_page
-from napari_cytoseg.report.pictures import error_picture, outlined_picture
+from napari_cytoseg.report.pictures import crop_around, error_picture, outlined_picture
 from napari_cytoseg.report.tables import Table, grid_of, heat_color, paper_tables, score_table
 from napari_cytoseg.settings import Settings
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _WORST_IMAGES = 3
 _SIDE = 360
+_LEAST_REACH = 60
 
 
 def best_of(results: Sequence[Compared]) -> Compared:
@@ -106,7 +107,10 @@ def search_table(tuner: Tuner) -> "pd.DataFrame":
 
 def changes_table(verdict: Verdict) -> Table:
     old = verdict.before.settings
-    rows = [[setting_title(name), str(getattr(old, name)), str(new)] for name, new in verdict.changes.items()]
+    rows = [
+        [setting_title(name), *map(plots.setting_text, (getattr(old, name), new))]
+        for name, new in verdict.changes.items()
+    ]
     return Table(
         "What changed" if verdict.is_better else "Found, but not offered", ["", "Present", "Found"], rows
     )
@@ -131,6 +135,19 @@ def write_tuning(path: Path, tuner: Tuner, verdict: Verdict, problems: Sequence[
         division=tuner.bench.division,
         problems=problems,
     )
+
+
+def sweep_picture(bench: Bench, settings: Settings, side: int) -> np.ndarray:
+    """The outlines around one true nucleus, or whatever else is labelled, of the first held-out image."""
+    specimen = bench.division.folds[0].test[0]
+    assert specimen.truth is not None
+    image, classes = specimen.image(), specimen.truth().classes
+    places = np.argwhere(classes == classes.max())
+    row, column = places[np.abs(places - np.divide(classes.shape, 2)).sum(axis=1).argmin()]
+    reach = max(min(classes.shape) // 8, _LEAST_REACH)
+    crop = crop_around((row - reach, row + reach, column - reach, column + reach), classes.shape)
+    cells, nuclei = bench.outlined(settings, image, specimen.pixel_size)
+    return outlined_picture(image[crop], None if cells is None else cells[crop], nuclei[crop], side)
 
 
 def _worst_cases(

@@ -1,0 +1,1 @@
+"""The Review dock: how good a result is, where it is wrong, and which settings are better."""

@@ -1,0 +1,105 @@
+"""Going to a place on the canvas, marking it, and hearing clicks there."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.ui.overlays import STROKES, Colors
+from napari_cytoseg.ui.review.page import when_closed
+from napari_cytoseg.ui.session import Session
+
+DARK, LIGHT = 1, 2
+FRAME_COLORS = {DARK: (20, 20, 20), LIGHT: (255, 255, 255)}
+
+# A press that moves less than this on the screen is a click.
+_CLICK_PIXELS = 4
+_THICKEST = 8
+
+
+def line_thickness(session: Session) -> int:
+    """In the image's pixels, so that a line covers at least one of the screen's."""
+    return min(math.ceil(0.9 / session.overlays.magnification()), _THICKEST)
+
+
+def draw_frames(marks: np.ndarray, boxes: np.ndarray, thickness: int) -> None:
+    """Dark around light, which shows on any stain. A box is top, bottom, left and right."""
+    top, bottom, left, right = boxes.T
+    for value, room in ((DARK, 2 * thickness + 1), (LIGHT, thickness + 1)):
+        xs, ys = (left - room, right + room - 1), (top - room, bottom + room - 1)
+        corners = np.array([(xs[0], ys[0]), (xs[1], ys[0]), (xs[1], ys[1]), (xs[0], ys[1])], np.int32)
+        cv2.polylines(marks, list(np.ascontiguousarray(corners.transpose(2, 0, 1))), True, value, thickness)
+
+
+class MarkLayer(QObject):
+    """A layer of marks. While it is the selected one, clicks and `keys` are ours and the brush is down."""
+
+    clicked = Signal(float, float, bool)
+    """Row and column in the whole image, and whether Shift was held."""
+    arrived = Signal()
+    """The view has changed, so the marks need drawing again."""
+
+    def __init__(
+        self,
+        parent: QObject,
+        session: Session,
+        name: str,
+        colors: Colors,
+        keys: Mapping[str, Callable[[], object]],
+    ) -> None:
+        super().__init__(parent)
+        self._session, self._name, self._colors, self._keys = session, name, colors, keys
+        self._bound: object = None
+        self._heading_for: tuple[Entry, Sequence[int], float] | None = None
+        session.view_changed.connect(self._arrive)
+        when_closed(self, session, lambda: session.overlays.remove(name))
+
+    def show(self, marks: np.ndarray, *, take_keys: bool = False) -> None:
+        session = self._session
+        layer = session.overlays.show_labels(
+            self._name, self._name, marks, self._colors, opacity=1, height=STROKES
+        )
+        if layer is not self._bound:
+            self._bound = layer
+            layer.mouse_drag_callbacks.append(self._press)
+            session.bind_undo(layer)
+            for key, action in self._keys.items():
+                layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
+        if take_keys:
+            layer.visible = True
+            session.viewer.layers.selection.active = layer
+
+    def remove(self) -> None:
+        self._heading_for = self._bound = None
+        self._session.overlays.remove(self._name)
+
+    def go_to(self, entry: Entry, box: Sequence[int], span: float) -> None:
+        """Centre a box of the whole image, opening that first if need be, and zoom so that `span` fits."""
+        self._heading_for = entry, box, span
+        if entry is not self._session.entry:
+            self._session.show(entry)
+        elif self._session.view is not None:
+            self._arrive()
+
+    def _arrive(self) -> None:
+        if (view := self._session.view) is None:
+            return
+        heading_for, self._heading_for = self._heading_for, None
+        if heading_for is not None and heading_for[0] is view.entry:
+            _, (top, bottom, left, right), span = heading_for
+            row, column = (top + bottom - 1) / 2 - view.window.top, (left + right - 1) / 2 - view.window.left
+            self._session.overlays.go_to(row, column, span)
+        self.arrived.emit()
+
+    def _press(self, _: object, event: Any) -> Iterator[None]:
+        session, start, button = self._session, tuple(event.pos), event.button
+        yield
+        while event.type == "mouse_move":
+            yield
+        if button == 1 and session.view is not None and math.dist(start, event.pos) < _CLICK_PIXELS:
+            row, column = np.add(session.overlays.pixel_at(event.position), session.view.window[:2])
+            self.clicked.emit(row, column, "Shift" in event.modifiers)

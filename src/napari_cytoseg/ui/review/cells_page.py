@@ -1,0 +1,251 @@
+"""Cell by cell: a gallery, a table and a plot, linked to the image, with keys for verdicts."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtGui import QKeyEvent, QKeySequence
+
+from napari_cytoseg.evaluation.cells import BOX
+from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.project.annotation import Verdict
+from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames, line_thickness
+from napari_cytoseg.ui.review.cell_plot import CellPlot
+from napari_cytoseg.ui.review.cell_table import CellTable
+from napari_cytoseg.ui.review.gallery import VERDICT_MARKS, Gallery
+from napari_cytoseg.ui.review.listing import FLAGGED, WORST, Listing, column_label, value_text
+from napari_cytoseg.ui.review.page import Page, Picker, Switch
+from napari_cytoseg.ui.review.scorer import Scorer
+from napari_cytoseg.ui.review.shelf import shelf_of
+from napari_cytoseg.ui.review.surveyor import ALL_IMAGES, Surveyor
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import TABLES, ask_save_path, button, counted, row, text_label, toggle
+
+THIS_IMAGE = "This image"
+_VERDICTS: dict[Verdict, tuple[str, str]] = {
+    "accepted": ("Accept", "Y"),
+    "rejected": ("Reject", "X"),
+    "flagged": ("Flag", "F"),
+}
+# The canvas shows a cell among its neighbours, and never so large that its pixels blur.
+_CELLS_ACROSS, _LEAST_SPAN = 2.5, 140
+
+
+class CellsPage(Page):
+    hint = "Click a cell here or on the image. Y accepts it, X rejects and F flags; arrows move."
+
+    def __init__(self, session: Session, status: Status, scorer: Scorer, surveyor: Surveyor) -> None:
+        super().__init__(session, status)
+        self._scorer, self._surveyor, self._shelf = scorer, surveyor, shelf_of(session)
+        self._is_open = self._wants_keys = False
+        self.listing = listing = Listing(self)
+        self.scope = Picker("Whose cells to list.")
+        self.sorting = Picker("The order of the cells.")
+        self.reverse = button(
+            "⇅", "Reverse the order.", lambda: self._sort(listing.sorted_by, not listing.descending)
+        )
+        self.reverse.setFixedWidth(26)
+        self.gallery, self.table = Gallery(session, status, listing), CellTable(listing)
+        self.plot = CellPlot(session, status, listing)
+        self.views = Switch({"Gallery": "A picture of each cell.", "Table": "Its measurements."})
+        self.show_plot = toggle(
+            "Plot", "A histogram or scatter plot of the measurements.", self.plot.setVisible
+        )
+        self.about = text_label()
+        self.show_all = button("Show all", "List every cell again.", lambda: listing.narrow(None))
+        self.save_table = button("Save…", "Write these cells' scores, measurements and verdicts.", self._save)
+        self.verdicts = {
+            verdict: button(
+                f"{VERDICT_MARKS[verdict][0]} {word}  {key}",
+                f"{word} this cell and go to the next. Key: {key}. Give it again to take it back.",
+                partial(self.judge, verdict),
+            )
+            for verdict, (word, key) in _VERDICTS.items()
+        }
+        for verdict, made in self.verdicts.items():
+            made.setStyleSheet(
+                f"QPushButton {{ padding: 6px 0; border-bottom: 2px solid {VERDICT_MARKS[verdict][1]}; }}"
+            )
+        self.lines.addWidget(row(self.scope, self.sorting, self.reverse))
+        self.lines.addWidget(row(self.views, row(self.show_plot, self.save_table)))
+        self.add(self.plot, self.show_all, self.gallery, stretched=self.gallery)
+        self.add(self.table, self.about, row(*self.verdicts.values()), stretched=self.table)
+        self.plot.hide()
+        self.table.hide()
+
+        self._keys: dict[str, Callable[[], object]] = {
+            "Left": lambda: listing.step(-1),
+            "Right": lambda: listing.step(1),
+            "Up": lambda: listing.step(-self.gallery.across if self.table.isHidden() else -1),
+            "Down": lambda: listing.step(self.gallery.across if self.table.isHidden() else 1),
+        } | {key: partial(self.judge, verdict) for verdict, (_, key) in _VERDICTS.items()}
+        self.marks = MarkLayer(self, session, "Selected cells", FRAME_COLORS, self._keys)
+        for view in (self.gallery, self.table):
+            view.installEventFilter(self)
+        self.views.chosen.connect(self._switch_view)
+        self.scope.picked.connect(self._choose_scope)
+        self.sorting.picked.connect(self._sort)
+        self.marks.clicked.connect(self._select_at)
+        self.marks.arrived.connect(self._frame)
+        listing.ordered.connect(self._offer_orders)
+        listing.moved.connect(self._show_current)
+        listing.visited.connect(self._visit)
+        session.entry_changed.connect(listing.judged)
+        scorer.changed.connect(self._list)
+        self._shelf.changed.connect(self._offer_scopes)
+        self._offer_scopes(next(reversed(self._shelf.sets), THIS_IMAGE))
+        self._offer_orders()
+        self._show_current()
+
+    def enter(self) -> None:
+        super().enter()
+        self._is_open = self._wants_keys = True
+        self._list()
+        self._frame()
+
+    def leave(self) -> None:
+        self._is_open = False
+        self.marks.remove()
+
+    def judge(self, verdict: Verdict) -> None:
+        listing, cells, row = self.listing, self.listing.cells, self.listing.current
+        if cells is None or row is None:
+            self.status.say("Click a cell first.")
+            return
+        again = cells.verdict_of(row) == verdict
+        if not self.session.attempt(
+            lambda: cells.judge(row, None if again else verdict, self.session.author), self.status
+        ):
+            return
+        is_last = listing.place == len(listing.order) - 1
+        said = f"Cell {listing.columns['cell'][row]} {'has no verdict' if again else f'is {verdict}'}."
+        self.status.say(f"{said} That was the last one." if is_last and not again else said)
+        if again or is_last:
+            listing.judged.emit()
+        else:
+            listing.step(1)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:
+            return False
+        action = self._keys.get(QKeySequence(event.key()).toString())
+        if action is None or event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            return False
+        action()
+        return True
+
+    def _switch_view(self, name: str) -> None:
+        self.gallery.setVisible(name == "Gallery")
+        self.table.setVisible(name == "Table")
+
+    def _offer_scopes(self, changed: str) -> None:
+        """A set from another dock is shown as soon as it is first offered."""
+        names = dict.fromkeys((THIS_IMAGE, ALL_IMAGES, *self._shelf.sets))
+        is_new = self.scope.box.findText(changed) < 0 and changed in names
+        self.scope.offer({name: name for name in names}, changed if is_new else None)
+        self._list()
+
+    def _choose_scope(self, name: str) -> None:
+        if name == ALL_IMAGES and (self._surveyor.survey is None or self._surveyor.is_stale):
+            self._surveyor.start()
+        self._list()
+
+    def _list(self) -> None:
+        scored = self._scorer.scored
+        if self.scope.value != THIS_IMAGE:
+            self.listing.show(self._shelf.sets.get(self.scope.value))
+        elif self._is_open:
+            self.listing.show(scored.cells if scored else None)
+
+    def _sort(self, by: str, descending: bool = True) -> None:
+        self.listing.sort(by, descending)
+        self.gallery.bar.setValue(0)
+
+    def _offer_orders(self) -> None:
+        listing = self.listing
+        names = [
+            name for name in listing.columns if name in listing.measurements or name == listing.sorted_by
+        ]
+        arrow = "↓" if listing.descending else "↑"
+        labels = {WORST: WORST if listing.descending else "Best first", FLAGGED: FLAGGED}
+        self.sorting.offer(
+            labels | {name: f"{column_label(name)} {arrow}" for name in names}, listing.sorted_by
+        )
+        self.show_all.setVisible(listing.narrowed is not None)
+        if listing.cells is not None:
+            self.show_all.setText(f"{len(listing.order):,} picked. Show all {len(listing.cells.table):,}")
+
+    def _show_current(self) -> None:
+        listing, row = self.listing, self.listing.current
+        for made in self.verdicts.values():
+            made.setEnabled(row is not None)
+        self.save_table.setEnabled(listing.cells is not None)
+        if listing.cells is None or not len(listing.order):
+            self.about.setText("No cells yet.")
+        elif row is None or (place := listing.place) is None:
+            self.about.setText(
+                f"{counted(len(listing.order), 'cell')}, by {column_label(listing.shown_column)}."
+            )
+        else:
+            number = listing.columns["cell"][row]
+            names = dict.fromkeys((listing.shown_column, "nc_ratio"))
+            values = (
+                (n, value_text(listing.columns[n][row]))
+                for n in names
+                if n in listing.columns and n != "cell"
+            )
+            figures = ", ".join(f"{column_label(name)} {value}" for name, value in values if value)
+            name = listing.cells.entry_of(row).record.name
+            subject = f"Cell {number}" if number > 0 else "A missed cell"
+            self.about.setText(f"{place + 1:,} of {len(listing.order):,} · {subject} in {name}\n{figures}")
+        self._frame()
+
+    def _boxes(self, rows: np.ndarray | list[int]) -> np.ndarray:
+        return np.column_stack([self.listing.columns[edge][rows] for edge in BOX]).astype(np.int64)
+
+    def _visit(self) -> None:
+        cells, row = self.listing.cells, self.listing.current
+        if cells is not None and row is not None:
+            box = self._boxes([row])[0]
+            self._wants_keys = True
+            span = max(_CELLS_ACROSS * max(box[1] - box[0], box[3] - box[2]), _LEAST_SPAN)
+            self.marks.go_to(cells.entry_of(row), box.tolist(), span)
+
+    def _frame(self) -> None:
+        """Frame the current cell or, with none, those that were picked in the plot."""
+        listing, view = self.listing, self.session.view
+        if not self._is_open or view is None:
+            return
+        marks = np.zeros(view.window.shape, np.uint8)
+        if listing.cells is not None:
+            rows = listing.cells.rows_in(view.entry)
+            picked = listing.narrowed if listing.current is None else None
+            rows = rows[rows == listing.current if picked is None else picked[rows]]
+            boxes = self._boxes(rows) - np.repeat(view.window[:2], 2)
+            in_view = (boxes[:, 1::2] > 0).all(axis=1) & (boxes[:, ::2] < marks.shape).all(axis=1)
+            draw_frames(marks, boxes[in_view], line_thickness(self.session))
+        self.marks.show(marks, take_keys=self._wants_keys)
+        self._wants_keys = False
+
+    def _select_at(self, row: float, column: float) -> None:
+        cells, entry = self.listing.cells, self.session.entry
+        if cells is None or entry is None:
+            return
+        rows = cells.rows_in(entry)
+        boxes = self._boxes(rows) - 0.5
+        middles, halves = (boxes[:, 1::2] + boxes[:, ::2]) / 2, (boxes[:, 1::2] - boxes[:, ::2]) / 2
+        offsets = np.abs(middles - (row, column)) / halves
+        # Of the boxes that hold the click, the one whose middle it is nearest to, for its size.
+        holding = np.flatnonzero((offsets <= 1).all(axis=1))
+        if not len(holding) and (scored := self._scorer.scored) is not None:  # A box may hold only a nucleus.
+            clicked, *others = scored.comparison.cells_at(np.vstack([(row, column), middles]))
+            holding = np.flatnonzero((np.array(others) == clicked) & (clicked > 0))
+        nearest = min(holding, key=lambda index: np.hypot(*offsets[index]), default=None)
+        self.listing.select(None if nearest is None else int(rows[nearest]), visit=False)
+
+    def _save(self) -> None:
+        cells = self.listing.cells
+        if cells is not None and (path := ask_save_path(self, "Save the table", "cells.csv", TABLES)):
+            self.save_file(path, lambda: write_table(path, cells.exported()))

@@ -1,0 +1,154 @@
+"""Every classifier in every colour space, as a heat map."""
+
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QPushButton, QSizePolicy, QWidget
+
+from napari_cytoseg.evaluation.names import written
+from napari_cytoseg.pipeline.compare import (
+    COLOR_SPACES,
+    DEFAULT,
+    PAPER_CLASSIFIERS,
+    PRESENT,
+    Compared,
+    candidates,
+    compare,
+    comparison_table,
+)
+from napari_cytoseg.report.studies import best_of, comparison_tables, write_comparison
+from napari_cytoseg.report.tables import grid_of, heat_color
+from napari_cytoseg.ui.review.page import rich_label, tables_html
+from napari_cytoseg.ui.review.study_page import Benches, StudyPage
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import Fold, button, row, tooltip
+
+_WHOLE_ROWS = {DEFAULT: "Recommended", PRESENT: "Yours"}
+
+
+class ComparePage(StudyPage):
+    hint = "Repeat the study of Meurie et al. on your images: 3 classifiers in 11 colour spaces."
+
+    def __init__(self, session: Session, status: Status, benches: Benches) -> None:
+        super().__init__(session, status, benches)
+        self.results: list[Compared] = []
+        self._planned = 0
+        self._placed: dict[object, Compared] = {}
+        self._drawn: object = None
+        self.start = button("Compare", "Train and score each on held-out images or strokes.", self._start)
+        self.save = button("Save report…", "Write a web page, and a CSV table beside it.", self._save)
+        self.pde, self.watershed = QCheckBox("With the PDE"), QCheckBox("After the watershed")
+        for box in (self.pde, self.watershed):
+            box.setChecked(True)
+            box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            box.clicked.connect(self.show_found)
+        self.about, self.tables = rich_label(), rich_label()
+        self.fold = Fold("The paper's tables, with times", self.tables)
+        self.fold.header.clicked.connect(self.show_found)
+        self.squares: dict[object, QPushButton] = {}
+        self.add(
+            row(self.start, self.save),
+            row(self.pde, self.watershed),
+            self._grid(),
+            self.about,
+            self.revert,
+            self.fold,
+        )
+        self.show_found()
+
+    def _grid(self) -> QWidget:
+        made = QWidget()
+        grid = QGridLayout(made)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(2)
+
+        def square(key: object, *place: int) -> None:
+            self.squares[key] = button("", "", partial(self._choose, key))
+            self.squares[key].setFixedHeight(22)
+            self.squares[key].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            grid.addWidget(self.squares[key], *place)
+
+        for line, (scheme, label) in enumerate(_WHOLE_ROWS.items()):
+            grid.addWidget(QLabel(label), line, 0)
+            square(scheme, line, 1, 1, 3)
+        for place, (classifier, label) in enumerate(PAPER_CLASSIFIERS.items(), 1):
+            grid.addWidget(QLabel(label), 2, place, Qt.AlignmentFlag.AlignHCenter)
+            grid.setColumnStretch(place, 1)
+            for line, space in enumerate(COLOR_SPACES, 3):
+                square((space, classifier), line, place)
+        for line, space in enumerate(COLOR_SPACES, 3):
+            grid.addWidget(QLabel(space), line, 0)
+        return made
+
+    def _start(self) -> None:
+        settings = self.session.settings
+
+        def work() -> str:
+            bench, planned = self.benches.get("segment"), candidates(settings)
+            results: list[Compared] = []
+            self.bench, self.results, self._planned = bench, results, len(planned)
+            for result in compare(bench, planned):
+                results.append(result)
+            return f"{best_of(results).candidate} has the least error. Click a result to preview it."
+
+        self.run("Comparing", work)
+
+    def forget(self) -> None:
+        self.results = []
+
+    def show_found(self) -> None:
+        results, pde = list(self.results), self.pde.isChecked()
+        stage = "final" if self.watershed.isChecked() else "classified"
+        is_partial = 0 < len(results) < self._planned
+        self.start.setText("Go on comparing" if is_partial and not self.runner.busy else "Compare")
+        self.start.setEnabled(not self.runner.busy)
+        self.save.setEnabled(bool(results))
+        self.about.setText(self.scored_on() + " Brighter is better." if results else "")
+        self.fold.setVisible(bool(results))
+        drawn = (
+            len(results),
+            results[-1:] and id(results[-1]),
+            pde,
+            stage,
+            self.previewed,
+            self.tables.isHidden(),
+        )
+        if drawn == self._drawn:
+            return
+        self._drawn = drawn
+        self._placed = {
+            r.candidate.scheme: r for r in results if r.candidate.scheme == PRESENT or r.candidate.pde == pde
+        }
+        self._placed |= grid_of(results, pde).items()
+        errors = [getattr(result.trial, stage)["error"] for result in results]
+        for key, square in self.squares.items():
+            self._fill(square, self._placed.get(key), stage, errors)
+        if not self.tables.isHidden():
+            self.tables.setText(tables_html(comparison_tables(results)) if results else "")
+
+    def _fill(self, square: QPushButton, result: Compared | None, stage: str, errors: list[float]) -> None:
+        background, ink, text, tip, border = "rgba(128, 128, 128, 36)", "grey", "", "", "none"
+        if result is not None:
+            error = getattr(result.trial, stage)["error"]
+            (background, ink), text = heat_color(error, errors), written("error", error, "–")
+            tip = f"{result.candidate}: error {text}, in {result.trial.seconds:.2f} s."
+            if result.candidate.settings == self.previewed:
+                border, text = "2px solid #e0563c", "Adopt?"
+        style = f"QPushButton {{ background: {background}; color: {ink}; border: {border}; padding: 0; }}"
+        if style != square.styleSheet():
+            square.setStyleSheet(style)
+        square.setText(text)
+        square.setToolTip(tooltip(tip))
+
+    def _choose(self, key: object) -> None:
+        if (result := self._placed.get(key)) is not None:
+            self.try_on(result.candidate.settings, result.candidate.phrase)
+
+    def _save(self) -> None:
+        bench, results = self.bench, list(self.results)
+        if bench is not None:
+            write = partial(
+                write_comparison, bench=bench, results=results, planned=self._planned, problems=()
+            )
+            self.save_report("comparison.html", write, partial(comparison_table, results))

@@ -1,0 +1,98 @@
+"""How good a result is, where it is wrong, and which settings are better."""
+
+from typing import TYPE_CHECKING
+
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QDockWidget
+
+from napari_cytoseg.ui.dock import Dock
+from napari_cytoseg.ui.review.cells_page import CellsPage
+from napari_cytoseg.ui.review.compare_page import ComparePage
+from napari_cytoseg.ui.review.images_page import ImagesPage
+from napari_cytoseg.ui.review.page import ACCENT, Book
+from napari_cytoseg.ui.review.scored_outlines import ScoredOutlines
+from napari_cytoseg.ui.review.scorer import Scorer
+from napari_cytoseg.ui.review.scores_page import ScoresPage
+from napari_cytoseg.ui.review.spot_check_page import SpotCheckPage
+from napari_cytoseg.ui.review.study_page import Benches
+from napari_cytoseg.ui.review.surveyor import Surveyor
+from napari_cytoseg.ui.review.sweep_page import SweepPage
+from napari_cytoseg.ui.review.tune_page import TunePage
+from napari_cytoseg.ui.status import Status
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+_TABS = f"""
+QPushButton {{
+    background: transparent; padding: 5px 1px;
+    border-radius: 0; border-bottom: 2px solid rgba(128, 128, 128, 70);
+}}
+QPushButton:hover {{ background: rgba(128, 128, 128, 50); }}
+QPushButton:checked {{ border-bottom: 2px solid {ACCENT}; }}
+"""
+
+
+class ReviewDock(Dock):
+    def __init__(self, napari_viewer: "ViewerModel") -> None:
+        super().__init__(napari_viewer, Status())
+        session, status = self.session, self.status
+        self.scorer = Scorer(self, session, status)
+        self.surveyor = Surveyor(self, session, status, self.scorer)
+        self.scores = ScoresPage(session, status, self.scorer)
+        self.cells = CellsPage(session, status, self.scorer, self.surveyor)
+        self.images = ImagesPage(session, status, self.surveyor)
+        self.spot_check = SpotCheckPage(session, status, self.scorer)
+        benches = Benches(session)
+        self.compare = ComparePage(session, status, benches)
+        self.sweep = SweepPage(session, status, benches)
+        self.tune = TunePage(session, status, benches)
+        self.studies = Book(
+            session, status, {"Compare": self.compare, "Sweep": self.sweep, "Tune": self.tune}
+        )
+        self.studies.hint = "Find better settings."
+        pages = {
+            "Scores": self.scores,
+            "Cells": self.cells,
+            "Images": self.images,
+            "Spot check": self.spot_check,
+        }
+        self.book = Book(session, status, pages | {"Improve": self.studies}, _TABS)
+        self.body.addWidget(self.book)
+        self._passed_on = session.status.text
+        session.status.changed.connect(self._pass_on_errors)
+        self._outlines = ScoredOutlines(self, session, status, self.scorer)
+        self._holder: QDockWidget | None = None
+        self._in_front = True
+        self.book.switch.chosen.connect(self._dress_canvas)
+        self.book.enter()
+
+    def changeEvent(self, event: QEvent | None) -> None:
+        super().changeEvent(event)
+        if event is None or event.type() != QEvent.Type.ParentChange:
+            return
+        if isinstance(holder := self.parentWidget(), QDockWidget):
+            self._holder = holder
+            holder.visibilityChanged.connect(self._follow_tab)
+        elif holder is None and self._holder is not None:
+            self.deleteLater()  # napari only lets go of a closed dock, which would go on scoring.
+
+    def _follow_tab(self, in_front: bool) -> None:
+        """Behind another dock's tab the scores still follow each stroke, but the canvas is that dock's."""
+        if in_front != self._in_front and not self.session.signalsBlocked():
+            self._in_front = in_front
+            (self.book.enter if in_front else self.book.leave)()
+            self._dress_canvas()
+
+    def _dress_canvas(self) -> None:
+        self._outlines.want(self._in_front)
+        self.scores.layers.show_fills(
+            not self._in_front or self.book.page not in (self.cells, self.spot_check)
+        )
+
+    def _pass_on_errors(self) -> None:
+        """Imports and images that cannot be read speak on the session's line, which may be out of sight."""
+        shared = self.session.status
+        if shared.is_error and shared.text != self._passed_on:
+            self.status.fail(shared.text)
+        self._passed_on = shared.text

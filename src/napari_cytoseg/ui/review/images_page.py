@@ -1,0 +1,105 @@
+"""A row for each image of the project, the worst first."""
+
+import html
+
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtWidgets import QListWidget, QListWidgetItem
+
+from napari_cytoseg.evaluation.names import SCORE_LABELS, written
+from napari_cytoseg.evaluation.scores import mean_scores
+from napari_cytoseg.project.reviewing import Reviewed, Survey
+from napari_cytoseg.ui.review.page import PANEL, WARY, Page, as_qimage, colored, rich_label
+from napari_cytoseg.ui.review.surveyor import Surveyor
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import button, counted, deferred, row, tooltip
+
+_ICON = QSize(56, 44)
+
+
+class ImagesPage(Page):
+    hint = "Score every image, and find those that are blurred, empty or unlike the painted ones."
+
+    def __init__(self, session: Session, status: Status, surveyor: Surveyor) -> None:
+        super().__init__(session, status)
+        self._surveyor = surveyor
+        self.run = button("Review all images", "Segment and score each image of the project.", surveyor.start)
+        self.save = button("Save report…", "Write a web page, and a CSV table beside it.", self._save)
+        self.summary = rich_label()
+        self.list = QListWidget()
+        self.list.setIconSize(_ICON)
+        self.list.setUniformItemSizes(True)
+        self.list.setMinimumHeight(120)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setStyleSheet(
+            f"QListWidget {{ {PANEL} }} QListWidget::item {{ padding: 2px; margin: 0; border: none; }}"
+        )
+        self.list.currentRowChanged.connect(self._open)
+        self.add(row(self.run, self.save), self.summary, self.list, stretched=self.list)
+        self._soon = deferred(self, self._summarise, 100)
+        surveyor.changed.connect(self._show)
+        for signal in (session.entry_changed, session.settings_changed, session.project_changed):
+            signal.connect(self._summarise_soon)
+        self._show()
+
+    def enter(self) -> None:
+        super().enter()
+        self._summarise()
+
+    def _show(self) -> None:
+        survey = self._surveyor.survey
+        self.save.setEnabled(survey is not None)
+        self.list.blockSignals(True)
+        self.list.clear()
+        for image in survey.images if survey else ():
+            self.list.addItem(_item(image))
+        self.list.blockSignals(False)
+        self._summarise()
+
+    def _summarise_soon(self) -> None:
+        if self.isVisible():
+            self._soon.start()
+
+    def _summarise(self) -> None:
+        survey = self._surveyor.survey
+        lines = [] if survey is None else _summary(survey)
+        if self._surveyor.is_stale:
+            lines.append(colored("The project has changed since. Review it again.", WARY))
+        self.summary.setText("<br>".join(lines))
+        self.summary.setVisible(bool(lines))
+
+    def _open(self, index: int) -> None:
+        if (survey := self._surveyor.survey) is not None and index >= 0:
+            entry = survey.images[index].entry
+            if entry is not self.session.entry and not entry.record.removed:
+                self.session.show(entry)
+
+    def _save(self) -> None:
+        if (survey := self._surveyor.survey) is not None:
+            self.save_report("review.html", survey.evaluation.write_report, survey.evaluation.table)
+
+
+def _summary(survey: Survey) -> list[str]:
+    """A line for each standing, since their figures are never averaged together."""
+    lines = []
+    for standing, assessments in survey.evaluation.by_standing.items():
+        name = max(assessments, key=lambda assessment: assessment.badness).headline
+        scores = [assessment.scores for assessment in assessments if name in assessment.scores]
+        figure = html.escape(f"{SCORE_LABELS[name]} {written(name, mean_scores(scores)[name])}")
+        lines.append(f"<b>{figure}</b> on {counted(len(scores), 'image')}, {standing}")
+    return lines
+
+
+def _item(image: Reviewed) -> QListWidgetItem:
+    notes = [
+        counted(int(image.assessment.scores["cells"]), "cell"),
+        image.standing if image.standing.flatters else "",
+    ]
+    warning = f"⚠ {', '.join(image.flags)}" if image.flags else ""
+    lines = image.entry.record.name, " · ".join(filter(None, (str(image.assessment), warning, *notes[::-1])))
+    item = QListWidgetItem(QIcon(QPixmap.fromImage(as_qimage(image.picture))), "\n".join(lines))
+    item.setToolTip(tooltip(": ".join(lines)))
+    if image.flags:
+        item.setForeground(QColor(WARY))
+    return item

@@ -1,0 +1,149 @@
+"""The scores of the image in view."""
+
+import html
+import math
+from functools import partial
+
+from napari_cytoseg.evaluation.names import SCORE_LABELS, written, written_change
+from napari_cytoseg.evaluation.standing import Standing
+from napari_cytoseg.project.comparing import NOTHING
+from napari_cytoseg.report.evaluation import summary_tables
+from napari_cytoseg.ui.project.imports import Imports
+from napari_cytoseg.ui.review.page import (
+    BAD,
+    GOOD,
+    PANEL,
+    WARY,
+    Page,
+    Picker,
+    colored,
+    rich_label,
+    tables_html,
+    when_closed,
+)
+from napari_cytoseg.ui.review.score_layers import ScoreLayers
+from napari_cytoseg.ui.review.scorer import Scored, Scorer
+from napari_cytoseg.ui.session import NO_IMAGE, Session
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import column, heading, menu_button, row, text_label, toggle, tooltip
+
+# The first three that are known make the headline. The sign is that of a change for the better.
+_HEADLINES = {
+    "error": (
+        -1,
+        "1 minus the mean of nucleus Dice and cytoplasm Dice, or F1 where the truth has only nuclei.",
+    ),
+    "dice_nuc": (1, "How well the nucleus pixels overlap the true ones."),
+    "dice_cyt": (1, "How well the cytoplasm pixels overlap the true ones."),
+    "nucleus_f1": (1, "How many nuclei match a true one, with missed and false ones counting against."),
+    "cell_f1": (1, "How many cells match a true one, with missed and false ones counting against."),
+    "cells": (0, "How many cells were found."),
+    "confidence": (1, "The mean probability that the model gives its own cells. It can be sure and wrong."),
+    "liu": (-1, "How uneven in colour the regions are. Lower is better, but only on the same image."),
+    "borsotti": (-1, "Liu's score, with a penalty for many small regions. Lower is better."),
+}
+_SHORT = {"nucleus_f1": "Nucleus F1", "cell_f1": "Cell F1"}
+
+
+def standing_html(standing: Standing) -> str:
+    color = WARY if standing.flatters else GOOD if standing == Standing.HELD_OUT else "#8c8c8c"
+    return f"{colored('●', color)} <b>{standing.capitalize()}.</b> {html.escape(standing.explanation)}"
+
+
+class ScoresPage(Page):
+    hint = "The scores follow each stroke and slider. Pin a result to see what a change does."
+
+    def __init__(self, session: Session, status: Status, scorer: Scorer) -> None:
+        super().__init__(session, status)
+        self._scorer = scorer
+        self.found = Picker("What to score: the model's cells, an annotation, or any Labels layer.")
+        self.truth = Picker("What to take as the truth: an annotation, or any Labels layer.")
+        for side, picker in enumerate((self.found, self.truth)):
+            picker.picked.connect(partial(scorer.want, side))
+        self.imports = Imports(session, self)
+        importing = menu_button("Import", "Take in truth, or another tool's results.", self.imports.menu())
+        self.pin = toggle(
+            "Pin this result", "Keep this result, to see how later ones differ from it.", scorer.pin
+        )
+        self.on_canvas = toggle(
+            "On the image", "Show the headline figures on the canvas.", lambda _: self._show()
+        )
+        self.on_canvas.setChecked(True)
+        self.figures = [rich_label() for _ in range(3)]
+        for figure in self.figures:
+            figure.setStyleSheet(f"QLabel {{ {PANEL} padding: 5px 0; }}")
+        self._figure_row = row(*self.figures)
+        self.standing, self.tables = rich_label(), rich_label()
+        self.layers = ScoreLayers(session, status, scorer)
+        labels = text_label("Score"), text_label("against")
+        for label in labels:
+            label.setFixedWidth(56)
+        self.add(
+            column(row(labels[0], self.found), row(labels[1], self.truth)),
+            self._figure_row,
+            self.standing,
+            row(self.pin, self.on_canvas, importing),
+            heading("Show as a layer"),
+            self.layers,
+            self.tables,
+        )
+        scorer.offered.connect(self._offer)
+        scorer.changed.connect(self._show)
+        self._canvas_text = session.viewer.canvas.overlays.text
+        when_closed(self, session, partial(setattr, self._canvas_text, "visible", False))
+        self._offer()
+        self._show()
+
+    def _offer(self) -> None:
+        readings, (found, truth) = self._scorer.readings, self._scorer.pair
+        self.found.offer({reading: str(reading) for reading in readings}, found)
+        self.truth.offer({reading: str(reading) for reading in (NOTHING, *readings)}, truth)
+
+    def _show(self) -> None:
+        scored = self._scorer.scored
+        self._figure_row.setVisible(scored is not None)
+        self.pin.setEnabled(scored is not None)
+        self.pin.setChecked(scored is not None and scored.pin is not None)
+        self.pin.setText("Unpin" if self.pin.isChecked() else "Pin this result")
+        self._canvas_text.visible = scored is not None and self.on_canvas.isChecked()
+        if scored is None:
+            advice = (
+                "No cells to score yet. Paint strokes in “Segment cells”, import results, or choose a layer."
+            )
+            self.standing.setText(NO_IMAGE if self.session.entry is None else advice)
+            self.tables.clear()
+            return
+        lines = self._show_figures(scored)
+        comparison, notes = scored.comparison, []
+        if (against_truth := scored.assessment.against_truth) is None:
+            notes.append("With no truth, these are only hints. Import some, or approve corrected cells.")
+        else:
+            notes.append(standing_html(comparison.standing))
+            lines.append(comparison.standing.capitalize())
+            if against_truth.absent:
+                notes.append(f"The truth has no {' and no '.join(against_truth.absent)}.")
+        if comparison.entry.is_windowed:
+            notes.append("Only the part in view is scored.")
+        self.standing.setText(" ".join(notes))
+        self._canvas_text.update({"text": " · ".join(lines), "font_size": 7, "position": "top_left"})
+        self.tables.setText(tables_html(summary_tables("Overall", [scored.assessment])))
+
+    def _show_figures(self, scored: Scored) -> list[str]:
+        """Returns a line of plain text for each."""
+        scores, before = scored.assessment.scores, scored.pinned.scores if scored.pinned else {}
+        names = [name for name in _HEADLINES if not math.isnan(scores.get(name, math.nan))]
+        lines = []
+        for figure, name in zip(self.figures, names, strict=False):
+            (better, tip), label = _HEADLINES[name], _SHORT.get(name, SCORE_LABELS[name])
+            value, change = written(name, scores[name]), scores[name] - before.get(name, math.nan)
+            shift = written_change(name, change)
+            color = GOOD if change * better > 0 else BAD if change * better < 0 else "#8c8c8c"
+            parts = [
+                f'<b style="font-size: 18px">{value}</b>',
+                f'<span style="font-size: 11px">{html.escape(label)}</span>',
+                shift and colored(shift, color),
+            ]
+            figure.setText(f"<center>{'<br>'.join(filter(None, parts))}</center>")
+            figure.setToolTip(tooltip(tip))
+            lines.append(f"{label} {value}" + (shift and f" ({shift})"))
+        return lines

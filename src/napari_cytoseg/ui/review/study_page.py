@@ -1,0 +1,160 @@
+"""What Compare, Sweep and Tune share: their data, and previewing and adopting settings."""
+
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QTimer
+
+from napari_cytoseg.classes import CLASS_COLORS
+from napari_cytoseg.pipeline.specimens import divide
+from napari_cytoseg.pipeline.trials import STAGES, Bench, Method
+from napari_cytoseg.project.cell_map import CellMap
+from napari_cytoseg.project.specimens import evidence_key, specimens_of
+from napari_cytoseg.settings import Settings
+from napari_cytoseg.ui.outline_layer import draw_outlines
+from napari_cytoseg.ui.overlays import LINES
+from napari_cytoseg.ui.review.canvas import line_thickness
+from napari_cytoseg.ui.review.page import WARY, Page, colored, when_closed
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import button
+
+PREVIEW = "Preview"
+
+
+class Benches:
+    """One bench for each use, for as long as the strokes and truth stay the same. For workers."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._kept: tuple[Hashable, list[Any], dict[Hashable, Bench]] = None, [], {}
+
+    def get(self, method: Method, *, for_search: bool = False) -> Bench:
+        project, cache, shown = self._session.project, self._session.cache, self._session.entry
+        if (key := evidence_key(project, shown)) != self._kept[0]:
+            self._kept = key, specimens_of(project, cache, shown), {}
+        _, specimens, benches = self._kept
+        if (method, for_search) not in benches:
+            benches[method, for_search] = Bench(divide(specimens, for_search=for_search), method, cache)
+        return benches[method, for_search]
+
+
+class StudyPage(Page):
+    """A worker leaves what it finds on the page's own attributes, and `show_found` is called meanwhile."""
+
+    def __init__(self, session: Session, status: Status, benches: Benches) -> None:
+        super().__init__(session, status)
+        self.benches = benches
+        self.bench: Bench | None = None
+        self.previewed: Settings | None = None
+        self.runner, self._previewer = self.new_runner(), self.new_runner()
+        self._project = session.project
+        self._before: Settings | None = None
+        self._shown_alone = ExitStack()
+        self.revert = button("Back to my settings", "Take back the settings that you adopted.", self._revert)
+        self.revert.hide()
+        self._ticker = QTimer(self)
+        self._ticker.setInterval(250)
+        self._ticker.timeout.connect(self.show_found)
+        self.runner.idle.connect(self._finish)
+        session.view_changed.connect(self._draw_preview)
+        session.project_changed.connect(self._notice_project)
+        when_closed(self, session, self._shown_alone.close)
+
+    def show_found(self) -> None:
+        raise NotImplementedError
+
+    def forget(self) -> None:
+        raise NotImplementedError
+
+    def run(self, step: str, work: Callable[[], str]) -> None:
+        """`work` returns what the status line says at its end."""
+        self.leave()
+        self.runner.submit(work, self.status.say, step)
+        self._ticker.start()
+        self.show_found()
+
+    def scored_on(self) -> str:
+        if self.bench is None:
+            return ""
+        standing = self.bench.division.standing
+        warning = colored(standing.explanation, WARY) if standing.flatters else ""
+        return f"Error on {self.bench.division}. {warning}"
+
+    def try_on(self, settings: Settings, name: str) -> None:
+        """Preview settings on the image in view or, if they are being previewed, adopt them."""
+        if settings == self.previewed:
+            self.adopt(settings, name)
+        else:
+            self.previewed = settings
+            self._draw_preview()
+            self.status.say(f"Previewing {name}. Click it again to adopt it.")
+        self.show_found()
+
+    def adopt(self, settings: Settings, name: str) -> None:
+        assert self.bench is not None
+        self.leave()
+        if self.session.project.model is not None and self.bench.method == "segment":
+            self.status.fail("A loaded model keeps its settings: press “Learn from my strokes again” first.")
+            return
+        self._before = self._before or self.session.settings
+        self._apply(settings)
+        self.revert.show()
+        self.status.say(f"Now using {name}.")
+
+    def leave(self) -> None:
+        self._previewer.cancel()
+        if self.previewed is not None:
+            self.previewed = None
+            self._shown_alone.close()
+            self.show_found()
+
+    def _apply(self, settings: Settings) -> None:
+        stages = STAGES[self.bench.method if self.bench else "segment"]
+        self.session.change_settings(
+            **{n: getattr(settings, n) for stage in stages for n in stage.model_fields}
+        )
+
+    def _revert(self) -> None:
+        if self._before is not None:
+            self._apply(self._before)
+        self._before = None
+        self.revert.hide()
+        self.status.say("Your earlier settings are back.")
+
+    def _draw_preview(self) -> None:
+        view, bench, settings = self.session.view, self.bench, self.previewed
+        if view is None or bench is None or settings is None:
+            self._previewer.cancel()
+            return
+        thickness = line_thickness(self.session)
+
+        def draw() -> np.ndarray:
+            cells, nuclei = bench.outlined(settings, view.pixels, view.entry.record.pixel_size)
+            return draw_outlines(
+                CellMap(view.window, nuclei if cells is None else cells, nuclei), (), thickness
+            )
+
+        def show(lines: np.ndarray) -> None:
+            overlays = self.session.overlays
+            if PREVIEW not in overlays:  # The present result's layers would be taken for the preview's.
+                self._shown_alone.enter_context(contextmanager(overlays.hidden)())
+                self._shown_alone.callback(overlays.remove, PREVIEW)
+            overlays.show_labels(PREVIEW, PREVIEW, lines, CLASS_COLORS, opacity=1, height=LINES)
+
+        self._previewer.submit(draw, show, "Previewing")
+
+    def _finish(self) -> None:
+        self._ticker.stop()
+        self.show_found()
+
+    def _notice_project(self) -> None:
+        if self.session.project is not self._project:
+            self.runner.cancel()
+            self.leave()
+            self._project, self.bench, self._before = self.session.project, None, None
+            self.revert.hide()
+            self.forget()
+            self.show_found()

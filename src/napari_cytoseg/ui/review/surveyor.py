@@ -1,0 +1,64 @@
+"""The scores of every image of the project, worked out when asked for."""
+
+from qtpy.QtCore import QObject, Signal
+
+from napari_cytoseg.project.reviewing import ReviewedCells, Survey, basis_of, survey
+from napari_cytoseg.ui.review.page import runner_of
+from napari_cytoseg.ui.review.scorer import Scorer
+from napari_cytoseg.ui.review.shelf import shelf_of
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import counted, some_problems
+
+ALL_IMAGES = "All images"
+
+
+class Surveyor(QObject):
+    """Their cells go on the shelf."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject, session: Session, status: Status, scorer: Scorer) -> None:
+        super().__init__(parent)
+        self._session, self._status, self._scorer = session, status, scorer
+        self._runner = runner_of(self, session, status)
+        self._project = session.project
+        self.survey: Survey | None = None
+        self._basis: object = None
+        session.project_changed.connect(self._notice_project)
+        shelf_of(session).offer(ALL_IMAGES, None)
+
+    @property
+    def is_stale(self) -> bool:
+        return self.survey is not None and self._basis != (
+            basis_of(self._project),
+            tuple(self._scorer.wanted),
+        )
+
+    def start(self) -> None:
+        session, wanted = self._session, tuple(self._scorer.wanted)
+        project, shown = session.project, session.entry
+
+        def look() -> tuple[Survey, ReviewedCells, object]:
+            basis = basis_of(project), wanted
+            found = survey(project, session.cache, wanted, shown)
+            return found, ReviewedCells(found.images, session.cache), basis
+
+        def take(made: tuple[Survey, ReviewedCells, object]) -> None:
+            self.survey, cells, self._basis = made
+            shelf_of(session).offer(ALL_IMAGES, cells)
+            self.changed.emit()
+            done = f"Reviewed {counted(len(self.survey.images), 'image')}."
+            if problems := self.survey.evaluation.problems:
+                self._status.fail(f"{done} {some_problems(problems)}")
+            else:
+                self._status.say(f"{done} The worst come first.")
+
+        self._runner.submit(look, take, "Reviewing the images")
+
+    def _notice_project(self) -> None:
+        if self._session.project is not self._project:
+            self._runner.cancel()
+            self._project, self.survey = self._session.project, None
+            shelf_of(self._session).offer(ALL_IMAGES, None)
+            self.changed.emit()

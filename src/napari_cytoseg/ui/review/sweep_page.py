@@ -1,0 +1,123 @@
+"""One setting over its range: a curve of the error, and a picture for each value."""
+
+import numpy as np
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QIcon, QPixmap
+from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem
+
+from napari_cytoseg.evaluation.names import written
+from napari_cytoseg.pipeline.sweep import sweep
+from napari_cytoseg.pipeline.trials import STAGES, Trial, method_of
+from napari_cytoseg.report import plots
+from napari_cytoseg.report.studies import setting_title, sweep_picture
+from napari_cytoseg.ui.review.page import PANEL, Picker, as_qimage, rich_label
+from napari_cytoseg.ui.review.plot_view import PlotView
+from napari_cytoseg.ui.review.study_page import Benches, StudyPage
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import button, row
+
+_SIDE = 90
+
+
+class SweepPage(StudyPage):
+    hint = "Try one setting over its whole range, with the others as they are."
+
+    def __init__(self, session: Session, status: Status, benches: Benches) -> None:
+        super().__init__(session, status, benches)
+        self.results: list[tuple[Trial, np.ndarray]] = []
+        self._listed: list[tuple[Trial, np.ndarray]] = []
+        self._name, self._present = "", None
+        self.setting = Picker("The setting to try.")
+        self.start = button("Sweep", "Score each value on held-out images or strokes.", self._start)
+        self.start.setFixedWidth(70)
+        self.curve = PlotView(session, status, 130)
+        self.about = rich_label()
+        self.pictures = QListWidget()
+        self.pictures.setViewMode(QListView.ViewMode.IconMode)
+        self.pictures.setMovement(QListView.Movement.Static)
+        self.pictures.setResizeMode(QListView.ResizeMode.Adjust)
+        self.pictures.setIconSize(QSize(_SIDE, _SIDE))
+        self.pictures.setGridSize(QSize(_SIDE + 8, _SIDE + self.fontMetrics().height() + 10))
+        self.pictures.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.pictures.setMinimumHeight(_SIDE + 36)
+        self.pictures.setStyleSheet(
+            f"QListWidget {{ {PANEL} }} QListWidget::item {{ padding: 0; margin: 0; border: none; }}"
+        )
+        self.pictures.itemClicked.connect(lambda item: self._choose(self.pictures.row(item)))
+        self.curve.clicked.connect(lambda point: self._choose(round(point[0])))
+        self.add(
+            row(self.setting, self.start),
+            self.curve,
+            self.about,
+            self.pictures,
+            self.revert,
+            stretched=self.pictures,
+        )
+        session.settings_changed.connect(self._offer)
+        self._offer()
+        self.show_found()
+
+    def _offer(self) -> None:
+        settings = self.session.settings
+        labels = {
+            name: f"{'Clustering · ' if method == 'cluster' else ''}{stage.title}: {field.title}"
+            for method, stages in STAGES.items()
+            for stage in stages
+            for name, field in stage.model_fields.items()
+            if settings.applies(name)
+        }
+        self.setting.offer(labels, None if self.setting.value else "watershed_alpha")
+
+    def _start(self) -> None:
+        settings, name = self.session.settings, self.setting.value
+
+        def work() -> str:
+            bench = self.benches.get(method_of(name))
+            results: list[tuple[Trial, np.ndarray]] = []
+            self.bench, self._name, self._present, self.results = (
+                bench,
+                name,
+                getattr(settings, name),
+                results,
+            )
+            for trial in sweep(bench, settings, name):
+                results.append((trial, sweep_picture(bench, trial.settings, 2 * _SIDE)))
+            return "The ring marks your value. Click a picture to preview it."
+
+        self.run("Sweeping", work)
+
+    def forget(self) -> None:
+        self.results = []
+
+    def show_found(self) -> None:
+        results, name, present = list(self.results), self._name, self._present
+        self.start.setEnabled(not self.runner.busy)
+        self.curve.setVisible(bool(results))
+        self.about.setText(self.scored_on() if results else "")
+        if self.previewed is None:
+            self.pictures.clearSelection()
+        if list(map(id, results)) == list(map(id, self._listed)):
+            return
+        self._listed, trials = results, [trial for trial, _ in results]
+        self.pictures.clear()
+        for trial, picture in results:
+            caption = f"{_value(trial, name)} · {written('error', trial.error, '–')}"
+            self.pictures.addItem(QListWidgetItem(QIcon(QPixmap.fromImage(as_qimage(picture))), caption))
+        self.curve.show_drawing(
+            (lambda axes: plots.sweep_curve(axes, trials, name, present)) if trials else None
+        )
+
+    def _choose(self, index: int) -> None:
+        if 0 <= index < len(self._listed):
+            trial = self._listed[index][0]
+            self.pictures.setCurrentRow(index)
+            value = {self._name: getattr(trial.settings, self._name)}
+            self.try_on(
+                self.session.settings.replace(**value),
+                f"{setting_title(self._name)} = {_value(trial, self._name)}",
+            )
+
+
+def _value(trial: Trial, name: str) -> str:
+    return plots.setting_text(getattr(trial.settings, name))

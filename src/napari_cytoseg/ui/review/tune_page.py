@@ -1,0 +1,121 @@
+"""A search for better settings within a time budget."""
+
+from functools import partial
+
+from napari_cytoseg.pipeline.trials import STAGES
+from napari_cytoseg.pipeline.tune import Tuner, Verdict
+from napari_cytoseg.report import plots
+from napari_cytoseg.report.studies import changes_table, search_table, write_tuning
+from napari_cytoseg.ui.review.page import Picker, rich_label, tables_html
+from napari_cytoseg.ui.review.plot_view import PlotView
+from napari_cytoseg.ui.review.study_page import Benches, StudyPage
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import button, counted, heading, row, toggle
+
+_BUDGETS = {30: "30 seconds", 120: "2 minutes", 600: "10 minutes", 3600: "An hour"}
+_NAME = "the tuned settings"
+
+
+class TunePage(StudyPage):
+    hint = "Search for better settings. They are offered only if they win on data kept from the search."
+
+    def __init__(self, session: Session, status: Status, benches: Benches) -> None:
+        super().__init__(session, status, benches)
+        self.tuner: Tuner | None = None
+        self.verdict: Verdict | None = None
+        self._plotted = 0
+        self.method, self.budget = Picker("Whose settings to tune."), Picker("How long to search.")
+        self.method.offer({"segment": "Segment cells", "cluster": "Cluster colours"})
+        self.budget.offer(_BUDGETS, 120)
+        self.start = button(
+            "Tune", "Search, or go on with the last search.", lambda: self.tune(self.budget.value)
+        )
+        self.conclude = button(
+            "Check the best so far", "Judge it without searching further.", lambda: self.tune(0)
+        )
+        self.curve = PlotView(session, status, 140)
+        self.about, self.outcome, self.changes = rich_label(), heading(""), rich_label()
+        self.preview = toggle("Preview", "Show their outlines on this image.", self._preview)
+        self.use = button("Adopt", "Use these settings from now on.", self._adopt)
+        self.save = button(
+            "Save report…", "Write a web page, and the trials as a CSV table beside it.", self._save
+        )
+        self.add(
+            row(self.method, self.budget),
+            self.start,
+            self.conclude,
+            self.curve,
+            self.about,
+            self.outcome,
+            row(self.preview, self.use, self.save),
+            self.revert,
+            self.changes,
+        )
+        self.show_found()
+
+    def tune(self, seconds: float) -> None:
+        settings, method = self.session.settings, self.method.value
+        self.verdict = None
+
+        def work() -> str:
+            tuner = self.tuner
+            if seconds or tuner is None:
+                bench, stages = self.benches.get(method, for_search=True), STAGES[method]
+                if (
+                    tuner is None
+                    or tuner.bench is not bench
+                    or tuner.start.key(*stages) != settings.key(*stages)
+                ):
+                    self.bench, self.tuner = bench, (tuner := Tuner(bench, settings))
+                for _ in tuner.search(seconds):
+                    pass
+            self.verdict = verdict = tuner.conclude()
+            return "Preview the new settings, or adopt them." if verdict.is_better else "Your settings stay."
+
+        self.run("Tuning", work)
+
+    def forget(self) -> None:
+        self.tuner = self.verdict = None
+
+    def show_found(self) -> None:
+        steps, verdict, idle = (
+            list(self.tuner.steps) if self.tuner else [],
+            self.verdict,
+            not self.runner.busy,
+        )
+        self.start.setEnabled(idle)
+        self.start.setText("Search further" if steps and idle else "Tune")
+        self.conclude.setVisible(bool(steps) and idle and verdict is None)
+        self.curve.setVisible(bool(steps))
+        self.about.setText(f"{counted(len(steps), 'trial')}. {self.scored_on()}" if steps else "")
+        self.outcome.setText(str(verdict or ""))
+        self.changes.setText(tables_html([changes_table(verdict)]) if verdict and verdict.changes else "")
+        self.preview.setChecked(self.previewed is not None)
+        self.save.setVisible(verdict is not None)
+        for made in (self.preview, self.use):
+            made.setVisible(verdict is not None and verdict.is_better)
+        # Drawing takes the search's own time, so the curve waits until it has grown by a tenth.
+        if (
+            steps
+            and len(steps) != self._plotted
+            and (idle or not 1 <= len(steps) / max(self._plotted, 0.5) < 1.1)
+        ):
+            self._plotted = len(steps)
+            self.curve.show_drawing(lambda axes: plots.search_curve(axes, steps))
+
+    def _preview(self, wanted: bool) -> None:
+        if wanted and self.verdict is not None:
+            self.try_on(self.verdict.settings, _NAME)
+            self.status.say(f"Previewing {_NAME}.")
+        else:
+            self.leave()
+
+    def _adopt(self) -> None:
+        if self.verdict is not None:
+            self.adopt(self.verdict.settings, _NAME)
+
+    def _save(self) -> None:
+        if self.tuner is not None and self.verdict is not None:
+            write = partial(write_tuning, tuner=self.tuner, verdict=self.verdict, problems=())
+            self.save_report("tuning.html", write, partial(search_table, self.tuner))
