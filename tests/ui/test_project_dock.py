@@ -6,6 +6,7 @@ import pytest
 from driving import answer_dialogs, choose, open_painted, settle, wait_until
 from napari.components import ViewerModel
 from PIL import Image
+from qtpy.QtWidgets import QInputDialog
 
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import Record
@@ -102,6 +103,36 @@ def test_a_second_reading_is_blind(session, dock):
     session.tools.use([(30, 30)])
     settle(session)
     assert (len(session.live.cells), session.entry.work.annotation.origin) == (1, "drawn")
+
+    shown = []
+    session.live.cells_changed.connect(lambda: shown.append(len(session.live.cells or ())))
+    dock.next.click()
+    settle(session)
+    assert not any(shown), "the next image must not show the model's cells, even for a moment"
+    assert (session.entry.work.active, session.entry.record.state) == ("Second", "new")
+    dock.readings.box.activated.emit(0)
+    dock.next.click()
+    settle(session)
+    assert len(session.live.cells) == 6
+
+
+def test_pixel_size_and_case_are_given_to_many_images_at_once(session, dock, monkeypatch):
+    monkeypatch.setattr(QInputDialog, "getDouble", lambda *_: (0.25, True))
+    session.project.entries[1].update(case="typed")
+    for entry in ("Select all", "Pixel size", "Take each"):
+        choose(dock.menus["Images"], entry)
+    records = [entry.record for entry in session.project.entries]
+    assert [(r.pixel_size, r.case) for r in records] == [(0.25, "fields"), (0.25, "typed"), (0.25, "fields")]
+
+
+def test_more_strokes_on_an_image_out_of_sight_retrain_the_model(session, dock):
+    other = session.project.entries[1]
+    drawn.paint(other, drawn.strokes() * (drawn.strokes() != 2))
+    settle(session)
+    assert session.live.learned.classes == {1, 3}
+    drawn.paint(other, drawn.strokes())
+    settle(session)
+    assert session.live.learned.classes == {1, 2, 3}
 
 
 def test_locking_an_image_holds_out_its_case(session, dock):

@@ -81,7 +81,7 @@ class Work:
     def state(self) -> State:
         if self.truth is not None:
             return "approved"
-        if self.annotations:
+        if any(a.follows_model or a.cells or a.ignored for a in self.annotations.values()):
             return "corrected"
         return "painted" if self.strokes else "new"
 

@@ -96,15 +96,14 @@ class Live(QObject):
         """Whatever the model or its result for this view depends on."""
         session = self._session
         assert session.view is not None
-        work, record = session.view.entry.work, session.view.entry.record
         images = tuple(
-            (entry.pixels_key, r.state == "approved", r.test, r.case, r.pixel_size, entry.problem)
+            (entry.pixels_key, entry.lesson_changes, r.test, r.case, r.pixel_size, entry.problem)
             for entry in session.project.entries
             if (r := entry.record).state != "new" or r.test
         )
-        truth = work.truth and work.truth.approved_on
+        own = session.view.entry.lesson_changes, session.view.entry.record.pixel_size
         settings = session.settings.key(*SEGMENTATION_STAGES)
-        return images, work.strokes, truth, record.pixel_size, settings, id(session.project.model)
+        return images, own, settings, id(session.project.model)
 
     def _update(self) -> None:
         session, view = self._session, self._session.view

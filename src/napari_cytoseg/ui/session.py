@@ -17,6 +17,7 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pairing import find_images
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project
@@ -87,6 +88,8 @@ class Session(QObject):
         self.status = Status(NO_IMAGE)
         self.cache = StageCache()
         self.author = _user_name()
+        self.reading = ""
+        """The name of a blind reading in progress, which every image then opens in."""
         self.entry: Entry | None = None
         self.view: View | None = None
         self._runners: list[Runner] = []
@@ -282,13 +285,16 @@ class Session(QObject):
             self.pointed.emit(int(cells.cells[row, column]) if is_inside else 0)
 
     def _adopt(self, project: Project) -> None:
-        self.project = project
+        self.project, self.reading = project, ""
         project.entry_changed = self.entry_changed.emit
         project.list_changed = self.project_changed.emit
         project.saver.changed = self.saved.emit
 
     def _show_view(self, view: View) -> None:
         self.images.present(view)
+        if self.reading and (work := view.entry.work).active != self.reading:
+            own = work.annotations.get(self.reading) or Annotation.standalone(self.reading, self.author)
+            view.entry.change(work.with_annotation(own), undoable=False)
         self.view = view
         self.view_changed.emit()
 

@@ -147,6 +147,7 @@ class StrokeLayer(QObject):
         layer.brush_size = self.brush_size
         if layer is not self.layer:
             self.layer = layer
+            layer.visible = not session.reading
             session.bind_undo(layer)
             for event in (layer.events.paint, layer.events.set_data):
                 event.connect(self._commit_soon)

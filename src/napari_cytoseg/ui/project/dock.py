@@ -49,6 +49,9 @@ class ProjectDock(Dock):
                 {
                     "Add files…": self._add_files,
                     "Add a folder…": self._add_folder,
+                    "Select all": lambda: self.images.selectAll(),
+                    "Pixel size of the selected…": lambda: self.facts.ask_pixel_size(),
+                    "Take each one's case from its folder": lambda: self.facts.name_cases_by_folder(),
                     "Remove the selected": self._remove,
                 },
             ),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QInputDialog, QLineEdit, QSpinBox, QVBoxLayout, QWidget
 from superqt.utils import signals_blocked
 
 from napari_cytoseg.project.entry import Entry
@@ -51,6 +51,20 @@ class ImageFacts(QWidget):
         session.view_changed.connect(self._show)
         session.entry_changed.connect(self._show_if_shown)
         self._show()
+
+    def ask_pixel_size(self) -> None:
+        shown = self._session.entry
+        now = (shown and shown.record.pixel_size) or 0
+        prompt = "The side of a pixel in µm, or 0 if it is unknown:"
+        size, accepted = QInputDialog.getDouble(self, "Pixel size", prompt, now, 0, 10_000, 4)
+        if accepted:
+            self._update(pixel_size=size or None)
+
+    def name_cases_by_folder(self) -> None:
+        """A case that the user has typed stays."""
+        for entry in self._session.project.entries:
+            if entry.record.path is not None and not entry.record.case:
+                entry.update(case=entry.record.path.parent.name)
 
     def _update(self, **changes: object) -> None:
         for entry in self._images.selected_entries() or filter(None, [self._session.entry]):

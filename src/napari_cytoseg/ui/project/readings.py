@@ -50,17 +50,23 @@ class Readings(QWidget):
         self._show()
 
     def start_reading(self, name: str) -> None:
-        """A blank annotation that shows nothing of the model's, the strokes or anyone else's."""
+        """Begin or resume an annotation that shows nothing of the model, the strokes or anyone else."""
         session = self._session
         if session.view is not None:
-            work = session.view.entry.work
-            blank = Annotation.standalone(work.unused_name(name.strip() or "Reading"), session.author)
-            session.view.entry.change(work.with_annotation(blank))
+            work, name = session.view.entry.work, name.strip() or "Reading"
+            session.reading = name = work.unused_name(name) if name == PROPOSAL else name
+            own = work.annotations.get(name) or Annotation.standalone(name, session.author)
+            session.view.entry.change(work.with_annotation(own))
             session.tools.choose("Add")
             session.overlays.hide_all_but(session.outlines.layer)
 
     def _ask_new(self) -> None:
-        name, accepted = QInputDialog.getText(self, "New reading", "Its name:", text="Second reading")
+        name, accepted = QInputDialog.getText(
+            self,
+            "New reading",
+            "Its name. Every image opens in it until you choose another:",
+            text="Second reading",
+        )
         if accepted:
             self.start_reading(name)
 
@@ -72,6 +78,7 @@ class Readings(QWidget):
 
     def _activate(self, index: int) -> None:
         if (view := self._session.view) is not None:
+            self._session.reading = ""
             view.entry.change(replace(view.entry.work, active=self._names[index]), undoable=False)
 
     def _delete(self) -> None:
@@ -81,6 +88,7 @@ class Readings(QWidget):
         if work.annotation.approved:
             self._session.status.fail("This annotation is approved. Press Reopen first.")
         else:
+            self._session.reading = ""
             view.entry.change(work.without_annotation(work.active))
             self._session.status.say(f"Deleted “{work.active}”. Undo brings it back.")
 
