@@ -14,6 +14,7 @@ _HOMES = {
     "read_image": "formats.images",
     "read_labels": "formats.masks",
     "read_pixel_size": "formats.pixel_size",
+    "segment_slide": "scale.slides",
     "train": "pipeline.training",
 }
 __all__ = list(_HOMES)

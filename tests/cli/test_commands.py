@@ -52,7 +52,7 @@ def run(sample, tmp_path, monkeypatch, capsys):
 
 
 def files():
-    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file() and path.name != "lock"}
 
 
 def test_the_command_gives_the_same_pixels_as_the_api(run, sample):

@@ -1,8 +1,7 @@
 """`cytoseg cluster`."""
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import run_folder
-from napari_cytoseg.cli.terminal import warn
+from napari_cytoseg.cli.folders import Scheduler, run_folder
 from napari_cytoseg.settings.clustering import CLUSTERING_STAGES
 
 
@@ -13,6 +12,7 @@ def cluster(
     settings: options.SettingsOptions,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find regions of even colour, and a skin lesion's border, with no strokes.
 
@@ -23,7 +23,7 @@ def cluster(
     from napari_cytoseg.scale.cluster_job import LESION, REGIONS, ClusterJob
     from napari_cytoseg.scale.folders import find_inputs
 
-    job = ClusterJob(
-        settings=settings.resolve(), output=output, warn=warn, pixel_size=pixel_size, plane=plane
+    job = ClusterJob(settings=settings.resolve(), output=output, pixel_size=pixel_size, plane=plane)
+    run_folder(
+        job, find_inputs(images, output, [REGIONS, LESION]), [output / "regions.csv"], "region", scheduler
     )
-    run_folder(job, find_inputs(images, output, [REGIONS, LESION]), [output / "regions.csv"], "region")

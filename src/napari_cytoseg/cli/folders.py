@@ -2,38 +2,82 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from napari_cytoseg.cli.terminal import counted, listed, progress_bar, say, warn
+from napari_cytoseg.cli.terminal import counted, listed, say, showing_progress, warn
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
 from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.progress import report
 
 if TYPE_CHECKING:
-    from napari_cytoseg.scale.folders import Job
+    from napari_cytoseg.scale.folders import Job, Outcome
+
+INTERRUPTED = 130
+GO_ON = "Run the same command again to go on."
+
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, whose machines must share the folders."),
+]
 
 
-def run_folder(job: "Job", files: Sequence[NamedFile], tables: Sequence[Path], noun: str) -> None:
+def run_folder(
+    job: "Job", files: Sequence[NamedFile], tables: Sequence[Path], noun: str, scheduler: str | None = None
+) -> None:
     """Run `job` on each file, and write all its rows to each of `tables`. `noun` is what a row is."""
     from napari_cytoseg.scale.folders import join_tables, run_jobs
+    from napari_cytoseg.scale.receipts import Receipt
+    from napari_cytoseg.scale.recipes import SLIDE_SUMMARY, STATE_FOLDER
+    from napari_cytoseg.scale.tasks import working_in
 
     check_writable(tables[0])
-    outcomes = []
-    with progress_bar() as bar, closing(run_jobs(job, files)) as running:
-        for outcome in bar.track(running, len(files), description=counted(len(files), "image")):
-            outcomes.append(outcome)
-            if outcome.error:
-                warn(outcome.error)
-    failures = sum(bool(outcome.error) for outcome in outcomes)
-    if (table := join_tables(outcomes)) is not None:
-        for path in tables:
-            write_table(path, table)
-        summary = f"{counted(len(table), noun)} in {counted(len(files) - failures, 'image')}"
-        say(f"{summary}, written to {tables[0].parent}." + (f" {failures:,} failed." if failures else ""))
+    if (job.output / SLIDE_SUMMARY).exists():
+        raise CytosegError(f"{job.output} holds the results of a slide: choose another folder.")
+    if scheduler is not None:
+        job = replace(job, output=job.output.absolute())
+        files = [replace(file, path=file.path.absolute()) for file in files]
+    unfinished = tables[0].with_suffix(".unfinished.csv")
+    receipt = Receipt(job.output, tables[0].stem, (".csv", ".xlsx", ".unfinished.csv"))
+    outcomes: dict[NamedFile, Outcome] = {}
+
+    def take(outcome: "Outcome") -> None:
+        outcomes[outcome.file] = outcome
+        if not outcome.error:
+            receipt.withdraw()  # An earlier table would pass for this run's if it stopped.
+        for line in filter(None, [*outcome.warnings, outcome.error]):
+            warn(line)
+        report(counted(len(files), "image"), len(outcomes) / len(files))
+
+    with working_in(job.output / STATE_FOLDER, scheduler) as engine:
+        try:
+            with showing_progress(counted(len(files), "image")):
+                run_jobs(job, files, engine, take)
+        except KeyboardInterrupt:
+            tables = [unfinished]
+        table = join_tables(outcomes[file] for file in files if file in outcomes)
+        if table is not None:
+            for path in tables:
+                write_table(path, table)
+            receipt.write("", ["".join(path.suffixes) for path in tables], None)
+
+    failures = sum(bool(outcome.error) for outcome in outcomes.values())
+    if unfinished in tables:
+        rows = "" if table is None else f", whose rows are in {unfinished}"
+        warn(f"Stopped after {len(outcomes):,} of {counted(len(files), 'image')}{rows}. {GO_ON}")
+        raise typer.Exit(INTERRUPTED)
+    if table is not None:
+        earlier = sum(outcome.was_done for outcome in outcomes.values())
+        say(
+            f"{counted(len(table), noun)} in {counted(len(files) - failures, 'image')}, "
+            f"written to {tables[0].parent}."
+            + (f" Kept {earlier:,} from an earlier run." if earlier else "")
+            + (f" {failures:,} failed." if failures else "")
+        )
     if failures:
         raise typer.Exit(1)
 

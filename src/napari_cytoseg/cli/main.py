@@ -15,6 +15,7 @@ from napari_cytoseg.cli.compare import compare
 from napari_cytoseg.cli.evaluate import evaluate
 from napari_cytoseg.cli.outlined import export, measure
 from napari_cytoseg.cli.segment import segment
+from napari_cytoseg.cli.slide import slide
 from napari_cytoseg.cli.terminal import say, warn
 from napari_cytoseg.cli.train import train
 from napari_cytoseg.cli.tune import tune
@@ -83,7 +84,7 @@ def settings(
     say(f"Settings written to {output}.")
 
 
-for command in (gui, train, segment, cluster, evaluate, compare, tune, measure, export, settings):
+for command in (gui, train, segment, slide, cluster, evaluate, compare, tune, measure, export, settings):
     app.command()(command)
 
 

@@ -24,6 +24,11 @@ class Window(NamedTuple):
         right = min(self.left + self.width, other.left + other.width)
         return Window(top, left, max(bottom - top, 0), max(right - left, 0))
 
+    def grown(self, by: int, alignment: int = 1) -> "Window":
+        """At least `by` pixels larger on every side, and starting at a multiple of `alignment`."""
+        top, left = ((start - by) // alignment * alignment for start in (self.top, self.left))
+        return Window(top, left, self.top + self.height + by - top, self.left + self.width + by - left)
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""
         return Window(self.top - outer.top, self.left - outer.left, *self.shape).slices

@@ -1,1 +1,1 @@
-"""Work on many images."""
+"""Work on many images, and on very large ones."""

@@ -1,18 +1,21 @@
 """What is done to one image file: read it, find or read its cells, write its outputs."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_cytoseg.formats.images import read_image, write_image
+from napari_cytoseg.formats.checksums import checksum
+from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.formats.pairing import NamedFile
-from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.scale.folders import Job
+from napari_cytoseg.scale.recipes import model_checksum
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,16 +34,15 @@ ENDINGS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class _CellJob:
-    output: Path
+class _CellJob(Job):
+    ALL_ENDINGS = tuple(ENDINGS.values())
+
     also: Collection[str] = ()
     """Any of "overlay", "geojson" and "rois"."""
-    pixel_size: float | None = None
-    """Overrides the file's own."""
-    plane: int | None = None
 
-    def _read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
-        return read_image(file.path, self.plane), self.pixel_size or read_pixel_size(file.path)
+    @property
+    def endings(self) -> Sequence[str]:
+        return [end for kind, end in ENDINGS.items() if kind in ("classes", "nuclei", "cells", *self.also)]
 
     def _path(self, file: NamedFile, kind: str) -> Path:
         return self.output / (file.name + ENDINGS[kind])
@@ -73,7 +75,14 @@ class _CellJob:
 class SegmentJob(_CellJob):
     model: Model
 
-    def __call__(self, file: NamedFile) -> "pd.DataFrame":
+    @cached_property
+    def _model_checksum(self) -> str:
+        return model_checksum(self.model)
+
+    def recipe(self, file: NamedFile) -> object:
+        return self._model_checksum
+
+    def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
         image, pixel_size = self._read(file)
         result = self.model.segment(image, pixel_size=pixel_size)
         self._write_labels(file, image, (result.classes, result.cells, result.nuclei), pixel_size)
@@ -92,14 +101,20 @@ class MeasureJob(_CellJob):
 
     sources: Mapping[NamedFile, "CellFiles"]
 
-    def __call__(self, file: NamedFile) -> "pd.DataFrame":
+    def recipe(self, file: NamedFile) -> object:
+        source = self.sources[file]
+        return [
+            path and checksum([path]) for path in (source.outlines, source.cells, source.nuclei)
+        ], source.outlines_are
+
+    def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
         from napari_cytoseg.formats.outlines import classes_from_outlines, labels_from_outlines
         from napari_cytoseg.project.annotation import Annotation
         from napari_cytoseg.project.cell_map import compose
         from napari_cytoseg.project.window import Window
 
         image, pixel_size = self._read(file)
-        outlines = self.sources[file].read(image.shape)
+        outlines = replace(self.sources[file], tell=warn).read(image.shape)
         cells, nuclei = labels_from_outlines(outlines.cells, image.shape)
         shown = compose(Annotation.standalone("", "", outlines), None, Window(0, 0, *image.shape[:2]))
         table = shown.measure(image, pixel_size).drop(columns="verdict")

@@ -1,24 +1,54 @@
 """One job on every image of a folder. A bad file is reported, and the others go on."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.checksums import checksum
+from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.pairing import NamedFile, find_images
+from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import naming
+from napari_cytoseg.scale.receipts import Receipt
+from napari_cytoseg.scale.recipes import key_of
+from napari_cytoseg.scale.tasks import Engine, WorkerKilledError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Job = Callable[[NamedFile], "pd.DataFrame"]
-"""Reads one image, writes its outputs, and returns its rows of the table."""
 
-# While one image is in the kernels, which use every core, another is decoded or written.
-_IMAGES_AT_ONCE = 2
+@dataclass(frozen=True, kw_only=True)
+class Job(ABC):
+    """Reads one image, and writes `output / (name + ending)` for each of its `endings`."""
+
+    ALL_ENDINGS: ClassVar[Sequence[str]]
+
+    output: Path
+    pixel_size: float | None = None
+    """Overrides the file's own."""
+    plane: int | None = None
+
+    @property
+    def endings(self) -> Sequence[str]:
+        return self.ALL_ENDINGS
+
+    @abstractmethod
+    def recipe(self, file: NamedFile) -> object:
+        """Whatever else the outputs depend on than the image and the fields above, as JSON can hold it."""
+
+    @abstractmethod
+    def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
+        """Returns the image's rows of the table."""
+
+    def _read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
+        return read_image(file.path, self.plane), self.pixel_size or read_pixel_size(file.path)
 
 
 @dataclass(frozen=True)
@@ -28,6 +58,9 @@ class Outcome:
     file: NamedFile
     table: "pd.DataFrame | None" = None
     error: str = ""
+    warnings: list[str] = field(default_factory=list)
+    was_done: bool = False
+    """By an earlier run."""
 
 
 def find_inputs(source: Path, output: Path, endings: Sequence[str]) -> list[NamedFile]:
@@ -61,20 +94,42 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
             raise CytosegError(f"An output would replace the input {path}: choose another place with -o.")
 
 
-def run_jobs(job: Job, files: Sequence[NamedFile]) -> Generator[Outcome, None, None]:
-    """Each file's outcome, in order. Closing the iterator drops the jobs that have not started."""
-    with ThreadPoolExecutor(_IMAGES_AT_ONCE, "cytoseg-file") as pool:
-        yield from pool.map(partial(attempt, job), files)
+def run_jobs(job: Job, files: Sequence[NamedFile], engine: Engine, done: Callable[[Outcome], object]) -> None:
+    """Give `done` each file's outcome as it comes. What an earlier run finished alike is not done again."""
+    waiting = dict.fromkeys(files)
+
+    def finished(file: NamedFile, outcome: Outcome) -> None:
+        del waiting[file]
+        done(outcome)
+
+    while waiting:
+        try:
+            engine(partial(_attempt, job), list(waiting), finished)
+        except WorkerKilledError as error:
+            finished(error.item, Outcome(error.item, error=f"{error.item.path}: {error}"))
 
 
-def attempt(job: Job, file: NamedFile) -> Outcome:
+def _attempt(job: Job, file: NamedFile) -> Outcome:
+    import pandas as pd
+
+    receipt = Receipt(job.output, file.name, job.ALL_ENDINGS)
     try:
         with naming(file.path):
-            return Outcome(file, job(file))
+            key = key_of(checksum([file.path]), job.pixel_size, job.plane, job.endings, job.recipe(file))
+            contents = earlier = receipt.contents_if_current(key)
+            if earlier is None:
+                receipt.withdraw()
+                warnings: list[str] = []
+                contents = {"rows": job(file, warnings.append).to_dict("list"), "warnings": warnings}
+                receipt.write(key, job.endings, contents)
+        return Outcome(file, pd.DataFrame(contents["rows"]), "", contents["warnings"], earlier is not None)
     except CytosegError as error:
-        return Outcome(file, error=str(error))
+        problem = str(error)
     except MemoryError:
-        return Outcome(file, error=f"There is not enough memory for {file.path}.")
+        problem = f"There is not enough memory for {file.path}."
+    with suppress(OSError):
+        receipt.withdraw()
+    return Outcome(file, error=problem)
 
 
 def join_tables(outcomes: Iterable[Outcome]) -> "pd.DataFrame | None":
@@ -84,6 +139,8 @@ def join_tables(outcomes: Iterable[Outcome]) -> "pd.DataFrame | None":
     tables = {outcome.file.relative: outcome.table for outcome in outcomes if outcome.table is not None}
     if not tables:
         return None
+    # An empty table has no types, and would turn whole numbers into floats.
+    tables = {name: table for name, table in tables.items() if len(table)} or tables
     return pd.concat(tables, names=["image"]).reset_index("image").reset_index(drop=True)
 
 

@@ -1,0 +1,84 @@
+"""`cytoseg slide`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from napari_cytoseg.cli import options
+from napari_cytoseg.cli.folders import GO_ON, INTERRUPTED, Scheduler, check_writable
+from napari_cytoseg.cli.terminal import counted, say, showing_progress, warn
+from napari_cytoseg.cli.trained import ModelFile, ModelPixelSize, load_model
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
+
+if TYPE_CHECKING:
+    from napari_cytoseg.pipeline.model import Model
+
+
+@options.with_settings(SEGMENTATION_STAGES)
+def slide(
+    path: Annotated[
+        Path, typer.Argument(metavar="SLIDE", help="SVS, TIFF, DICOM, OME-Zarr, or another scanner's file.")
+    ],
+    model: ModelFile,
+    output: options.OutputFolder,
+    settings: options.SettingsOptions,
+    regions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="GeoJSON or ROIs. Only cells in these shapes are kept."),
+    ] = None,
+    pixel_size: options.PixelSize = None,
+    model_pixel_size: ModelPixelSize = None,
+    plane: options.Plane = None,
+    tile: Annotated[
+        int, typer.Option(metavar="N", help="A tile's side. Smaller takes less memory, and longer.")
+    ] = 2048,
+    scheduler: Scheduler = None,
+) -> None:
+    """Outline and measure every cell of a whole slide.
+
+    Writes cells.csv, cells.geojson and labels.ome.zarr. A run that was stopped goes on where it was.
+
+    Example: cytoseg slide smear.svs --model smear.cytoseg -o results
+    """
+    from napari_cytoseg.formats.slides.opening import open_slide
+    from napari_cytoseg.formats.slides.regions import read_regions
+    from napari_cytoseg.scale.folders import refuse_overwriting
+    from napari_cytoseg.scale.slides import OUTLINES, TABLE, segment_slide
+
+    check_writable(output / TABLE)
+    refuse_overwriting([output / OUTLINES], filter(None, [regions]))
+    trained, opened = load_model(model, settings, model_pixel_size), open_slide(path, plane)
+    trained, pixel_size = _both_sizes(trained, pixel_size or opened.pixel_size)
+    areas = regions and read_regions(regions)
+    try:
+        with showing_progress("Opening the slide"):
+            result = segment_slide(
+                opened, trained, output, pixel_size=pixel_size, regions=areas, tile=tile, scheduler=scheduler
+            )
+    except KeyboardInterrupt:
+        warn(f"Stopped. {GO_ON}")
+        raise typer.Exit(INTERRUPTED) from None
+    say(f"{counted(result.cells, 'cell')} in {result.width:,}×{result.height:,} pixels, written to {output}.")
+
+
+def _both_sizes(model: "Model", pixel_size: float | None) -> tuple["Model", float | None]:
+    """Ask for the size that is missing, if only one is."""
+    from napari_cytoseg.pipeline.inputs import checked_pixel_size
+    from napari_cytoseg.scale.slides import OneSizeUnknownError, check_sizes
+
+    try:
+        check_sizes(model, pixel_size)
+    except OneSizeUnknownError as error:
+        known, option = pixel_size or model.pixel_size, "--model-pixel-size" if pixel_size else "--pixel-size"
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            cause = str(error).removesuffix(".")
+            raise CytosegError(
+                f"{cause}: give it with {option}, which is {known:g} if they are alike."
+            ) from None
+        size = checked_pixel_size(typer.prompt(f"{error} What is it, in µm?", known, type=float))
+        return replace(model, pixel_size=model.pixel_size or size), pixel_size or size
+    return model, pixel_size

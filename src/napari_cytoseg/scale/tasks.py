@@ -1,0 +1,153 @@
+"""One function on many items, on Dask: this machine's threads, or a cluster."""
+
+import pickle
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import filelock
+
+from napari_cytoseg.errors import CytosegError, needing_extra
+from napari_cytoseg.progress import CancelledError, report, watching
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+# Each task's kernels use every core too, so that more would only take memory.
+_MOST_THREADS = 4
+_SECONDS_TO_CONNECT = 15
+
+
+class Engine(Protocol):
+    def __call__(
+        self, work: Callable[[Item], Output], items: Sequence[Item], done: Callable[[Item, Output], object]
+    ) -> None:
+        """Call `done(item, work(item))` for each item as it finishes, on the caller's thread.
+
+        An error in either stops the rest, and is raised. On a cluster, `work` may be run twice.
+        """
+
+
+@contextmanager
+def working_in(folder: Path, scheduler: str | None = None) -> Iterator[Engine]:
+    """Keep `folder` from other runs, and give the engine for tasks that write there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / "lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise CytosegError(f"Another run is writing in {folder.parent}: wait for it, or stop it.") from None
+    with lock:
+        if scheduler is None:
+            yield on_threads
+        else:
+            with _connect(scheduler) as client:
+                yield partial(_on_cluster, client, folder.absolute())
+
+
+def on_threads(
+    work: Callable[[Item], Output], items: Sequence[Item], done: Callable[[Item, Output], object]
+) -> None:
+    if len(items) < 2:  # Importing Dask takes longer than a field does.
+        for item in items:
+            with watching(lambda *_: None):
+                output = work(item)
+            done(item, output)
+        return
+    import dask.threaded
+    from dask.system import CPU_COUNT
+
+    stopping = threading.Event()
+    outputs: dict[int, Output] = {}
+
+    def stop_if_asked(*_: object) -> None:
+        if stopping.is_set():
+            raise CancelledError
+
+    def run(index: int) -> None:
+        with watching(stop_if_asked):
+            outputs[index] = work(items[index])
+
+    def finished(key: tuple[str, int], *_: object) -> None:
+        done(items[-key[1]], outputs.pop(-key[1]))
+
+    # Among equals, Dask starts the highest key first.
+    graph = {("task", -index): (run, index) for index in range(len(items))}
+    with ThreadPoolExecutor(min(max(CPU_COUNT, 2), _MOST_THREADS), "cytoseg-task") as pool:
+        try:
+            dask.threaded.get(graph, list(graph), pool=pool, callbacks=[(None, None, None, finished, None)])
+        finally:
+            stopping.set()
+
+
+def _connect(address: str) -> Any:
+    with needing_extra("slide", "--scheduler"):
+        from distributed import Client
+    try:
+        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CytosegError(f"No Dask scheduler answers at {address}.") from error
+
+
+def _on_cluster(
+    client: Any,
+    folder: Path,
+    work: Callable[[Item], Output],
+    items: Sequence[Item],
+    done: Callable[[Item, Output], object],
+) -> None:
+    from concurrent.futures import CancelledError as TaskLostError
+
+    from distributed import KilledWorker, as_completed
+    from distributed.client import FutureCancelledError
+
+    if not client.nthreads():
+        report("Waiting for a worker")
+    # The result of a task, unlike scattered data, is made again if its worker dies.
+    # The token keeps a worker from reusing what it opened for an earlier run.
+    packed = client.submit(bytes, pickle.dumps((work, secrets.token_hex())), pure=False)
+    arguments = {"packed": packed, "folder": folder, "release": version("napari-cytoseg")}
+    # Pickled, because Dask would look inside the items for keys and rebuild their containers.
+    futures = client.map(_run_packed, [pickle.dumps(item) for item in items], pure=False, **arguments)
+    waiting = dict(zip(futures, items, strict=True))
+    del futures
+    try:
+        for future in as_completed(list(waiting), loop=client.loop):
+            item = waiting.pop(future)
+            try:
+                output = future.result()
+            except KilledWorker as error:
+                raise WorkerKilledError(item) from error
+            done(item, output)
+            future.release()
+    except (FutureCancelledError, TaskLostError) as error:
+        raise CytosegError("The scheduler has gone. Run the same command again to go on.") from error
+    finally:
+        for future in waiting:
+            future.release()
+
+
+class WorkerKilledError(CytosegError):
+    """Every worker that tried `item` died."""
+
+    def __init__(self, item: Any) -> None:
+        super().__init__("One task ended several workers in turn: they probably need more memory.")
+        self.item = item
+
+
+def _run_packed(item: bytes, packed: bytes, folder: Path, release: str) -> Any:
+    if (own := version("napari-cytoseg")) != release:
+        raise CytosegError(f"A worker has napari-cytoseg {own}, and this machine has {release}.")
+    if not (folder / "lock").exists():
+        raise CytosegError(f"A worker cannot see {folder.parent}: all machines must share it, at that path.")
+    return _unpacked(packed)(pickle.loads(item))
+
+
+@lru_cache(1)
+def _unpacked(packed: bytes) -> Any:
+    return pickle.loads(packed)[0]

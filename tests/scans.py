@@ -1,0 +1,78 @@
+"""Slides to test with, a model simple enough to be exact, and reading back what a run wrote."""
+
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pandas as pd
+import tifffile
+from skimage.measure import label
+
+from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
+
+GLASS, CYTOPLASM, NUCLEUS = (238, 236, 240), (170, 150, 200), (60, 30, 110)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Connected dark pixels are a cell, so cells can be of any size and any difference is the tiling's."""
+
+    pixel_size: float | None = None
+    darkest_glass: int = 200
+    seen: list = field(default_factory=list)
+
+    def survey(self, image):
+        return SimpleNamespace(glass=np.float32(GLASS))
+
+    def tiling(self, pixel_size):
+        return SimpleNamespace(alignment=4, halo=32)
+
+    def save(self, path):
+        path.write_text(repr((self.pixel_size, self.darkest_glass)))
+
+    def segment(self, image, strokes=None, pixel_size=None, survey=None):
+        self.seen.append(image.shape[0] * image.shape[1])
+        green = image[..., 1] if strokes is None else np.choose(strokes, [image[..., 1], 236, 150, 30])
+        probabilities = np.broadcast_to(np.float32([0.125, 0.75, 0.125]), image.shape)
+        cells, nuclei = (label(green < limit).astype(np.int32) for limit in (self.darkest_glass, 100))
+        return SimpleNamespace(cells=cells, nuclei=nuclei, probabilities=probabilities)
+
+
+def glass(shape, seed=0):
+    noise = np.random.default_rng(seed).integers(-3, 4, (*shape, 3), np.int8)
+    return (np.int16(GLASS) + noise).astype(np.uint8)
+
+
+def smear(shape=(300, 420), count=60, seed=0):
+    """Cells at random, which run together into clumps."""
+    image, rng = glass(shape, seed), np.random.default_rng(seed)
+    centres = rng.integers(0, shape[::-1], (count, 2)).tolist()
+    for color, radii in ((CYTOPLASM, (7, 18)), (NUCLEUS, (2, 6))):
+        for centre in centres:
+            cv2.circle(image, centre, int(rng.integers(*radii)), color, -1)
+    return image
+
+
+def write_pyramid(path, image, pixel_size=None, levels=3, **arguments):
+    """A tiled OME-TIFF."""
+    sizes = {"PhysicalSizeX": pixel_size, "PhysicalSizeY": pixel_size} if pixel_size else {}
+    arguments = {"tile": (128, 128), "photometric": "rgb", **arguments}
+    with tifffile.TiffWriter(path, ome=True) as tiff:
+        tiff.write(image, subifds=levels - 1, metadata=sizes, **arguments)
+        for level in range(1, levels):
+            tiff.write(image[..., :: 2**level, :: 2**level, :], subfiletype=1, **arguments)
+    return path
+
+
+def read_outputs(folder):
+    cells, nuclei = (
+        read_label_pyramid(folder / "labels.ome.zarr", kind)[0][:] for kind in ("cells", "nuclei")
+    )
+    return SimpleNamespace(cells=cells, nuclei=nuclei, table=pd.read_csv(folder / "cells.csv"))
+
+
+def same_objects(one, other):
+    """Whether two label images differ only in their numbers."""
+    pairs = np.unique(one.astype(np.int64) << 32 | other)
+    return ((one > 0) == (other > 0)).all() and len(pairs) == len(np.unique(one)) == len(np.unique(other))
