@@ -24,12 +24,19 @@ contributions:
     - id: napari-cytoseg.read
       title: Open a Cytoseg project or model
       python_name: napari_cytoseg.ui.files:get_reader
+    - id: napari-cytoseg.read_slide
+      title: Open a whole slide
+      python_name: napari_cytoseg.ui.slide.reader:get_reader
     - id: napari-cytoseg.write
       title: Save cells or classes
       python_name: napari_cytoseg.ui.files:write_layer
   readers:
     - command: napari-cytoseg.read
       filename_patterns: ["*.cytoseg", "project.json"]
+    - command: napari-cytoseg.read_slide
+      filename_patterns:
+        ["*.svs", "*.tif", "*.tiff", "*.zarr", "*.dcm", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu", "*.svslide", "*.czi"]
+      accepts_directories: true
   # Writers of fewer layer types come first, so "image?" keeps napari's own writer the default for labels.
   writers:
     - command: napari-cytoseg.write

@@ -48,7 +48,7 @@ def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) 
     source = Path(source)
     if not source.exists():
         raise CytosegError(f"There is no file or folder called {source}.")
-    if not source.is_dir():
+    if not source.is_dir() or source.suffix.lower() == ".zarr":
         return [NamedFile(source, source.name, _stem(source.name))]
     relatives = []
     for folder, subfolders, names in os.walk(source, onerror=_refuse_folder):

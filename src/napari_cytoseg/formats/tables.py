@@ -28,13 +28,13 @@ def check_table_name(path: Path) -> None:
 
 def _write_csv(file: BinaryIO, table: "pd.DataFrame") -> None:
     texts = table.select_dtypes(exclude=["number", "bool"])
-    table = table.assign(**{name: texts[name].map(_not_a_formula) for name in texts})
+    table = table.assign(**{name: texts[name].map(not_a_formula) for name in texts})
     text = table.to_csv(index=False, float_format="%.8g", lineterminator="\r\n")
     # Excel reads accents only after a byte order mark, which plainer readers would rather not meet.
     file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
 
 
-def _not_a_formula(value: object) -> object:
+def not_a_formula(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 

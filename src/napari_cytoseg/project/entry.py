@@ -1,19 +1,24 @@
 """One image of a project."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Hashable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.images import read_image
+from napari_cytoseg.formats.slides.opening import open_slide
+from napari_cytoseg.formats.slides.planes import MIDDLE
+from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
 from napari_cytoseg.project.annotation import Work
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.record import Record, file_checksum
-from napari_cytoseg.project.source import ArraySource
+from napari_cytoseg.project.source import MOST_PIXELS_LAZY, ArraySource
 from napari_cytoseg.project.window import Window
 
 if TYPE_CHECKING:
@@ -35,6 +40,7 @@ class Entry:
         """How often its strokes or its truth, which are what the model learns from, have changed."""
         self._project = project
         self._loaded: tuple[Work, Numbering] | None = None
+        self._slide: tuple[Hashable, Slide] | None = None
         self._past: deque[Work] = deque(maxlen=_HISTORY_STEPS)
         self._future: list[Work] = []
         self._loading = threading.Lock()
@@ -47,6 +53,8 @@ class Entry:
     @property
     def is_windowed(self) -> bool:
         """Whether the image is too large to be read whole."""
+        if self.record.slide:
+            return math.prod(self.record.shape or ()) > MOST_PIXELS_LAZY
         return self.source is not None and self.source.is_windowed
 
     @property
@@ -68,6 +76,8 @@ class Entry:
 
     def pixels(self, window: Window | None = None, cache: StageCache = NO_CACHE) -> np.ndarray:
         """The (H, W, 3) uint8 picture. A file that is not the one that was added is refused."""
+        if self.record.slide or self.is_windowed:
+            return self.slide().levels[0][(window or Window(0, 0, *self.shape)).slices]
         if (source := self.source) is not None:
             return source.read(self.record.plane, window)
         try:
@@ -77,6 +87,21 @@ class Entry:
             raise
         self.set_problem("")
         return whole if window is None else np.ascontiguousarray(whole[window.slices])
+
+    def slide(self) -> Slide:
+        """The lazy pixels of a slide, or of any windowed image. The first call opens the file."""
+        key = self.pixels_key, self.record.path
+        if self._slide is None or self._slide[0] != key:
+            try:
+                if self.source is None or self.record.slide:
+                    self._slide = key, open_slide(self._checked_path(), MIDDLE)
+                else:
+                    self._slide = key, self.source.as_slide(self.record.plane)
+            except CytosegError as error:
+                self.set_problem(str(error))
+                raise
+            self.set_problem("")
+        return self._slide[1]
 
     def set_problem(self, problem: str) -> None:
         if problem != self.problem:
@@ -132,13 +157,17 @@ class Entry:
                     self.update(state=self._loaded[0].state)
         return self._loaded
 
-    def _read_file(self) -> np.ndarray:
+    def _checked_path(self) -> Path:
         record = self.record
         path = record.path or self._project.store.copy_path(record)
         if not (record.has_file if record.path else path.is_file()):
             raise CytosegError(f"{record.name} is no longer at {path}: relink it in the Project dock.")
         if record.path is not None and file_checksum(path) != record.checksum:
             raise CytosegError(f"{path} has changed since it was added: relink it in the Project dock.")
+        return path
+
+    def _read_file(self) -> np.ndarray:
+        record, path = self.record, self._checked_path()
         pixels = read_image(path, record.plane)
         if record.shape not in (None, pixels.shape[:2]):
             raise CytosegError(f"{path} does not have the size that the project remembers.")

@@ -11,12 +11,15 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.images import count_planes, write_image
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
+from napari_cytoseg.formats.slides.opening import is_slide, open_slide
+from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.record import Record, file_checksum
 from napari_cytoseg.project.saver import Saver
+from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.project.store import Store
 from napari_cytoseg.project.unsaved import is_unsaved, new_unsaved_folder
 from napari_cytoseg.settings import Settings
@@ -247,6 +250,12 @@ class Project:
 def describe_file(path: Path) -> Record:
     """The record of an image file, from its header and its checksum."""
     path = path.resolve()
+    if is_slide(path, MOST_PIXELS_LAZY):
+        slide = open_slide(path, MIDDLE)
+        checksum, size = file_checksum(path), slide.pixel_size
+        return Record(
+            name=path.name, path=path, checksum=checksum, shape=slide.shape, pixel_size=size, slide=True
+        )
     planes = count_planes(path)
     return Record(
         name=path.name,

@@ -5,10 +5,9 @@ import secrets
 from pathlib import Path
 from typing import Annotated
 
-import xxhash
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.project.annotation import PROPOSAL, State
 
 Side = Annotated[int, Field(gt=0, le=10_000_000)]
@@ -27,6 +26,8 @@ class Record(BaseModel):
     pixel_size: float | None = Field(None, gt=0)
     plane: int = Field(0, ge=0)
     planes: int = Field(1, ge=1, le=1_000_000)
+    slide: bool = False
+    """Opened lazily by the slide readers, at its middle plane."""
     case: str = ""
     test: bool = False
     """Locked as part of the test set, and with it every image of its case."""
@@ -46,8 +47,4 @@ class Record(BaseModel):
 
 
 def file_checksum(path: Path) -> str:
-    digest = xxhash.xxh3_128()
-    with reading(path, "an image"), path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return f"xxh128:{digest.hexdigest()}"
+    return checksum([path], sampled=True)

@@ -42,9 +42,11 @@ def relink_file(entry: Entry, path: Path) -> None:
     """Take this file for the entry's image, even if it differs, provided that the work still fits on it."""
     record = describe_file(path)
     plane = min(entry.record.plane, record.planes - 1)
-    height, width = read_image(path, plane).shape[:2]
+    height, width = record.shape or read_image(path, plane).shape[:2]
     if entry.record.shape not in (None, (height, width)):
         size = "{1}×{0}".format(*entry.shape)
         raise CytosegError(f"{path} is {width}×{height} pixels, but {entry.record.name} was {size}.")
-    entry.update(path=record.path, checksum=record.checksum, plane=plane, planes=record.planes)
+    entry.update(
+        path=record.path, checksum=record.checksum, plane=plane, planes=record.planes, slide=record.slide
+    )
     entry.set_problem("")

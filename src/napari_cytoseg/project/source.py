@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.formats.slides.slide import Level, Slide, in_rgb8
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.project.window import Window
 
 # Larger images are worked on a window at a time.
-_MOST_PIXELS_LAZY = 6_000_000
+MOST_PIXELS_LAZY = 6_000_000
 _MOST_PIXELS_IN_MEMORY = 50_000_000
 
 
@@ -37,10 +38,23 @@ class ArraySource:
     @property
     def is_windowed(self) -> bool:
         in_memory = type(self.data) is np.ndarray
-        return math.prod(self.shape) > (_MOST_PIXELS_IN_MEMORY if in_memory else _MOST_PIXELS_LAZY)
+        return math.prod(self.shape) > (_MOST_PIXELS_IN_MEMORY if in_memory else MOST_PIXELS_LAZY)
 
     def read(self, plane: int, window: Window | None = None) -> np.ndarray:
+        return as_rgb8(self._values(plane, window))
+
+    def as_slide(self, plane: int) -> Slide:
+        """One plane, whose windows are all brought to 8 bits alike."""
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            window = Window(rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start)
+            return np.ascontiguousarray(np.atleast_3d(self._values(plane, window)))
+
+        corner = read(slice(0, 1), slice(0, 1))
+        return Slide(in_rgb8([Level((*self.shape, corner.shape[2]), read, corner.dtype)]))
+
+    def _values(self, plane: int, window: Window | None) -> np.ndarray:
         position = tuple(map(int, np.unravel_index(plane, self.stack_shape))) if self.stack_shape else ()
         channels = (slice(None),) if self._channels_first else ()
         values = np.asarray(self.data[(*position, *channels, *(window or Window(0, 0, *self.shape)).slices)])
-        return as_rgb8(np.moveaxis(values, 0, -1) if channels else values)
+        return np.moveaxis(values, 0, -1) if channels else values

@@ -22,6 +22,7 @@ from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, Objects, Tiles, gather
 from napari_cytoseg.scale.tile_store import TileStore
 from napari_cytoseg.scale.tiles import Grid, Place, Segmenter
+from napari_cytoseg.scale.wide_strokes import paint_thinned
 
 BOX_COLUMNS = ["top", "left", "bottom", "right"]
 
@@ -140,15 +141,11 @@ def _around(boxes: np.ndarray) -> Window:
 def _thinned(
     grid: Grid, tiles: Tiles, numbers: dict[Place, np.ndarray], kind: int, window: Window, step: int
 ) -> np.ndarray:
-    """The highest label in each square of `step` pixels, so that nothing thin is lost."""
     if step == 1:
         return gather(grid, tiles, numbers, kind, window)
     labels = np.zeros([-(-side // step) for side in window.shape], np.int32)
     for place in grid.places(window):
         part = grid.core(place).overlap(window)
         found = gather(grid, tiles, numbers, kind, part)
-        y, x = np.nonzero(found)
-        np.maximum.at(
-            labels, ((y + part.top - window.top) // step, (x + part.left - window.left) // step), found[y, x]
-        )
+        paint_thinned(labels, found, part.top - window.top, part.left - window.left, step)
     return labels

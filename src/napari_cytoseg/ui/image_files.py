@@ -49,7 +49,12 @@ class LayerFacts:
         planes = int(np.prod(source.stack_shape))
         pixels = None if source.is_windowed else source.read(0)
         correction = "napari took this small colour image for a stack." if self.is_misread else ""
-        if record := self._describe_file():
+        record = self._describe_file()
+        if record and record.slide:
+            # Another plugin may show a part of the file, or one of several planes.
+            if record.shape == source.shape and planes == 1:
+                return Identity(record, source, correction)
+        elif record:
             on_file = None if pixels is None else _read(record)
             if pixels is None or (
                 on_file is not None and record.planes == planes and np.array_equal(on_file, pixels)
@@ -60,7 +65,8 @@ class LayerFacts:
                 record = record.model_copy(update={"shape": on_file.shape[:2]})
                 reason = "napari showed this file turned or in the wrong colours; that is corrected."
                 return Identity(record, ArraySource(on_file, True), reason)
-        checksum = "" if pixels is None else f"pixels:{source.shape}:{xxhash.xxh3_128_hexdigest(pixels.data)}"
+        sample = np.ascontiguousarray(source.as_slide(0).sample if pixels is None else pixels)
+        checksum = f"pixels:{source.shape}:{xxhash.xxh3_128_hexdigest(sample.data)}"
         record = Record(
             name=self.name, checksum=checksum, shape=source.shape, planes=planes, sample=self.is_sample
         )
@@ -68,7 +74,7 @@ class LayerFacts:
 
     def _describe_file(self) -> Record | None:
         try:
-            return describe_file(self.path) if self.path and self.path.is_file() else None
+            return describe_file(self.path) if self.path and self.path.exists() else None
         except CytosegError:
             return None  # A format that only another plugin reads.
 

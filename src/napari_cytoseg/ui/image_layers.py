@@ -1,6 +1,6 @@
 """Ties the viewer's image layers to the project's images, and keeps the one being worked on in sight."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from napari_cytoseg.project.window import Window
 from napari_cytoseg.ui.image_files import SAMPLE_MARK, Identity, LayerFacts
 from napari_cytoseg.ui.overlays import is_overlay
 from napari_cytoseg.ui.placement import overlap, pixel_size_of, plane_affine
+from napari_cytoseg.ui.slide.pictures import slide_levels, slide_style
 from napari_cytoseg.ui.widgets import deferred
 
 if TYPE_CHECKING:
@@ -90,8 +91,9 @@ class ImageLayers(QObject):
             self._hide(self._images())
             return
         with self._arrange():
+            is_opened_here = layer is None and view.entry.is_windowed
             if layer is None:
-                layer = self._fill_own(view)
+                layer = self._add_slide(view.entry) if is_opened_here else self._fill_own(view)
             layer.visible = True
             covered = [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
             self._hide(covered)
@@ -99,16 +101,23 @@ class ImageLayers(QObject):
             is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
             if layer is self._own or (is_other_size and not view.entry.is_windowed):
                 self._session.overlays.fit_view(view.window.shape)
+            elif is_opened_here:
+                self._session.viewer.reset_view()
 
-    def window_in_view(self, entry: Entry) -> Window:
-        """A window around the middle of the view, which moves in steps so that small pans leave it alone."""
+    def window_in_view(self, entry: Entry, around: Sequence[float] | None = None) -> Window:
+        """A window around a point of the world, by default the middle of the view.
+
+        It moves in steps, so that small pans leave it alone.
+        """
         layer, shape = self.layer_of(entry), np.array(entry.shape)
         centre = shape / 2
         if layer is not None:
-            world = (*self._session.viewer.scene.camera.center[-2:], 1)
+            world = (*(around or self._session.viewer.scene.camera.center)[-2:], 1)
             centre = np.linalg.solve(plane_affine(layer), world)[:2]
         corner = np.rint((centre - _WINDOW / 2) / _WINDOW_STEP).astype(int) * _WINDOW_STEP
-        top, left = np.clip(corner, 0, np.maximum(shape - _WINDOW, 0)).tolist()
+        top, left = np.clip(
+            corner, 0, np.maximum(-((_WINDOW - shape) // _WINDOW_STEP) * _WINDOW_STEP, 0)
+        ).tolist()
         return Window(top, left, _WINDOW, _WINDOW).overlap(Window(0, 0, *entry.shape))
 
     @contextmanager
@@ -136,6 +145,16 @@ class ImageLayers(QObject):
         else:
             self._own.data, self._own.name = view.pixels, view.entry.record.name
         return self._own
+
+    def _add_slide(self, entry: Entry) -> Image:
+        layer = Image(
+            slide_levels(entry.slide()), name=entry.record.name, **slide_style(entry.record.pixel_size)
+        )
+        self._session.overlays.insert(len(self._layers), layer)
+        self._watch(layer)
+        self._waiting.remove(layer)
+        self._entries[layer] = entry
+        return layer
 
     def _watch(self, layer: Image) -> None:
         layer.events.data.connect(self._data_replaced)

@@ -6,8 +6,11 @@ from pathlib import Path
 import napari
 
 from napari_cytoseg.formats.images import count_planes
+from napari_cytoseg.formats.slides.opening import is_slide, open_slide
+from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.ui.samples import open_painted_sample
 from napari_cytoseg.ui.session import session_of
 
@@ -23,7 +26,9 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     """A file that cannot be opened is refused before any window appears."""
     path = None if path is None else Path(path)
     project = None
-    if path is not None and (path.is_dir() or path.name == INDEX):
+    if path is not None and is_slide(path, MOST_PIXELS_LAZY):
+        open_slide(path, MIDDLE)
+    elif path is not None and (path.is_dir() or path.name == INDEX):
         project = Project.open(path)
     elif path is not None:
         count_planes(path)

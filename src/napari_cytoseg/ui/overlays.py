@@ -50,6 +50,7 @@ class Overlays(QObject):
         self._viewer = viewer
         self._layers: dict[str, Layer] = {}
         self._colors: dict[str, Colors | None] = {}
+        self._fixed: set[str] = set()
         self._affine = np.eye(3)
         self._placement: dict[str, Any] = {}
         self.adding = False
@@ -112,6 +113,12 @@ class Overlays(QObject):
                 layer.contrast_limits = limits
         return layer
 
+    def show_fixed(self, key: str, layer: Layer, height: int) -> None:
+        """A layer with a placement of its own, such as a whole slide's, which stays when the view changes."""
+        self.remove(key)
+        self._fixed.add(key)
+        self._add(key, layer, height)
+
     def remove(self, key: str) -> None:
         if key in self._layers:
             self._viewer.layers.remove(self._layers[key])
@@ -123,7 +130,7 @@ class Overlays(QObject):
             layer.editable = False
 
     def blank_all(self) -> None:
-        for key in self._layers:
+        for key in self._layers.keys() - self._fixed:
             self.blank(key)
 
     def pixel_at(self, position: Sequence[float]) -> tuple[float, float]:
@@ -151,7 +158,7 @@ class Overlays(QObject):
     def place(self, affine: np.ndarray, units: Any) -> None:
         """Lay all layers, now and later, where this matrix takes them, and lift them above the images."""
         self._affine, self._placement = affine, layer_arguments(affine, units)
-        for layer in self._layers.values():
+        for layer in map(self.get, self._layers.keys() - self._fixed):
             for name, value in self._placement.items():
                 if not np.array_equal(getattr(layer, name), value):
                     setattr(layer, name, value)

@@ -29,6 +29,7 @@ from napari_cytoseg.ui.live import Live
 from napari_cytoseg.ui.outline_layer import OutlineLayer
 from napari_cytoseg.ui.overlays import Overlays
 from napari_cytoseg.ui.runner import Runner
+from napari_cytoseg.ui.slide.pictures import slide_levels
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.stroke_layer import StrokeLayer
 from napari_cytoseg.ui.tools import Tools
@@ -212,6 +213,8 @@ class Session(QObject):
         def read() -> View:
             pixels = entry.pixels(window, self.cache)
             entry.load()
+            if entry.is_windowed and entry.source is None:
+                slide_levels(entry.slide())  # Its overview may take long, so it is made here.
             return View(entry, window or Window(0, 0, *pixels.shape[:2]), pixels)
 
         self._loader.submit(read, self._show_view, failed=self._show_nothing)

@@ -21,8 +21,11 @@ SCANNER_SUFFIXES = (".dcm", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".
 _LEAST_TILED_PIXELS = 50_000_000
 
 
-def is_slide(path: Path) -> bool:
-    """Whether this is a pyramid or a very large TIFF, rather than a field. Reads a header at most."""
+def is_slide(path: Path, least_pixels: int = 0) -> bool:
+    """Whether this is a pyramid or a very large TIFF, rather than a field. Reads a header at most.
+
+    A TIFF pyramid of up to `least_pixels`, which `read_image` reads too, counts as a field.
+    """
     if path.is_dir():
         return any((path / name).is_file() for name in (".zattrs", "zarr.json"))
     if path.suffix.lower() in SCANNER_SUFFIXES:
@@ -34,7 +37,7 @@ def is_slide(path: Path) -> bool:
             series = tiff.series[0]
             pixels = series.keyframe.imagewidth * series.keyframe.imagelength
             if series.keyframe.is_tiled:
-                return tiff.is_svs or series.is_pyramidal or pixels > _LEAST_TILED_PIXELS
+                return pixels > (least_pixels if tiff.is_svs or series.is_pyramidal else _LEAST_TILED_PIXELS)
             return pixels > MAX_PIXELS
 
 

@@ -18,6 +18,7 @@ from napari_cytoseg.ui.segment.brushes import Brushes
 from napari_cytoseg.ui.segment.cell_card import CellCard
 from napari_cytoseg.ui.segment.image_rows import ImageChoice, PixelSize
 from napari_cytoseg.ui.segment.stage_layers import StageLayers
+from napari_cytoseg.ui.slide.panel import SlidePanel
 from napari_cytoseg.ui.warm_up import warm_up
 from napari_cytoseg.ui.widgets import (
     TABLES,
@@ -53,6 +54,7 @@ class SegmentDock(Dock):
         self.where_next = button(
             "Where to paint next", "Go to the place where a stroke would help most.", self._find_doubt
         )
+        self.slide = SlidePanel(session)
         self.card = CellCard(session)
         self.method = SettingRows(session, _ALWAYS_SHOWN)
         self.pixel_size = PixelSize(session)
@@ -81,6 +83,7 @@ class SegmentDock(Dock):
             self.image_choice,
             self.brushes,
             row(self.where_next, self.layers.buttons["Uncertainty"]),
+            self.slide,
             self.card,
             column(self.method, self.pixel_size),
             heading("Show as a layer"),

@@ -1,0 +1,131 @@
+"""Painting on a slide outside the live window, which is all that the strokes' own layer covers."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+from napari.layers import Labels
+from qtpy.QtCore import QObject
+
+from napari_cytoseg.classes import CLASS_COLORS
+from napari_cytoseg.project.window import Window
+from napari_cytoseg.scale.wide_strokes import overview, with_line
+from napari_cytoseg.ui.overlays import LINES, label_colormap
+from napari_cytoseg.ui.placement import layer_arguments, plane_affine
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.widgets import deferred
+
+_KEY = "far strokes"
+_FRAME = 4
+_COLORS = {**CLASS_COLORS, _FRAME: (90, 90, 90)}
+_SCREEN_PIXELS_A_SQUARE = 2
+
+
+class FarStrokes(QObject):
+    """Takes what the brush does there, and shows all strokes in view, coarsely, with the window's frame."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self._drawer = session.new_runner(quiet=True)
+        self._soon = deferred(self, self._redraw, 100)
+        camera = session.viewer.scene.camera
+        for signal in (session.view_changed, session.entry_changed, camera.events.center, camera.events.zoom):
+            signal.connect(self._redraw_soon)
+        session.viewer.mouse_drag_callbacks.append(self._drag)
+
+    def _affine(self) -> np.ndarray | None:
+        """From the slide's pixels to the world, if a slide is being worked on."""
+        entry = self._session.entry
+        layer = self._session.images.layer_of(entry)
+        return plane_affine(layer) if entry and entry.is_windowed and layer is not None else None
+
+    def _drag(self, _: object, event: Any) -> Iterator[None]:
+        session = self._session
+        view, brush, layer, affine = (
+            session.view,
+            session.strokes.brush,
+            session.strokes.layer,
+            self._affine(),
+        )
+        if view is None or brush is None or layer is None or affine is None or event.button != 1:
+            return
+        if layer.mode not in ("paint", "erase") or "Alt" in event.modifiers:
+            return
+        session.strokes.commit()
+        before, path = view.entry.work.strokes, [tuple(event.position[-2:])]
+        yield
+        while event.type == "mouse_move":
+            path.append(tuple(event.position[-2:]))
+            self._trail(path[-2:], brush)
+            yield
+        points = np.linalg.solve(affine, np.column_stack([path, np.ones(len(path))]).T).T[:, :2]
+        session.strokes.commit()
+        work = view.entry.work
+        strokes = with_line(work.strokes, points, session.strokes.brush_size, brush, view.window)
+        if strokes != work.strokes:
+            # One drag is one step of undo, though the layer has already made that step for its own part.
+            view.entry.change(replace(work, strokes=strokes), undoable=work.strokes is before)
+            if not view.window.holds(*points[-1]) and view is session.view:
+                session.show(view.entry, session.images.window_in_view(view.entry, path[-1]))
+
+    def _trail(self, ends: list[tuple[float, ...]], brush: int) -> None:
+        if (layer := self._session.overlays.get(_KEY)) is not None and layer.data.size > 1:
+            cv2.line(
+                layer.data,
+                *(np.rint(layer.world_to_data(end)[::-1]).astype(int).tolist() for end in ends),
+                brush,
+            )
+            layer.refresh(thumbnail=False, extent=False)
+
+    def _redraw_soon(self, _: object = None) -> None:
+        entry = self._session.entry
+        if entry is not None and entry.is_windowed:
+            self._soon.start()
+        else:
+            self._drawer.cancel()
+            self._session.overlays.remove(_KEY)
+
+    def _redraw(self) -> None:
+        session, affine = self._session, self._affine()
+        if session.view is None or affine is None:
+            return
+        live, strokes = session.view.window, session.view.entry.work.strokes
+        camera = session.viewer.scene.camera
+        reach = np.array(session.viewer.canvas.size) / camera.zoom / 2
+        world = [(*(camera.center[-2:] + reach * (y, x)), 1) for y in (-1, 1) for x in (-1, 1)]
+        corners = np.linalg.solve(affine, np.transpose(world))[:2]
+        start, stop = corners.min(axis=1).astype(int), corners.max(axis=1).astype(int) + 1
+        seen = Window(*start.tolist(), *(stop - start).tolist()).overlap(Window(0, 0, *strokes.shape))
+        if seen.overlap(live).shape == seen.shape or 0 in seen.shape:
+            self._drawer.cancel()
+            session.overlays.blank(_KEY)
+            return
+        step = math.ceil(_SCREEN_PIXELS_A_SQUARE / session.overlays.magnification())
+        squares = np.array(
+            [[step, 0, seen.top + step / 2 - 0.5], [0, step, seen.left + step / 2 - 0.5], [0, 0, 1]]
+        )
+        placement = layer_arguments(affine @ squares, session.images.layer_of(session.entry).units[-2:])  # type: ignore[union-attr]
+
+        def draw() -> np.ndarray:
+            rows, columns = live.within(seen)
+            corners = (columns.start // step, rows.start // step), (columns.stop // step, rows.stop // step)
+            return cv2.rectangle(overview(strokes, seen, step), *corners, _FRAME)
+
+        self._drawer.submit(draw, lambda picture: self._show(picture, placement))
+
+    def _show(self, picture: np.ndarray, placement: dict[str, Any]) -> None:
+        overlays = self._session.overlays
+        if (layer := overlays.get(_KEY)) is None:
+            layer = Labels(
+                picture, name="Slide strokes", colormap=label_colormap(_COLORS), opacity=0.85, **placement
+            )
+            overlays.show_fixed(_KEY, layer, LINES)
+        else:
+            layer.data = picture
+            for name, value in placement.items():
+                setattr(layer, name, value)
+        layer.editable = False

@@ -1,0 +1,23 @@
+"""The manifest's reader of slides."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari_builtins.io import napari_get_reader
+
+from napari_cytoseg.formats.slides.opening import is_slide, open_slide
+from napari_cytoseg.formats.slides.planes import MIDDLE
+from napari_cytoseg.project.source import MOST_PIXELS_LAZY
+from napari_cytoseg.ui.slide.pictures import slide_levels, slide_style
+
+
+def get_reader(path: str | list[str]) -> Callable[..., Any] | None:
+    """Someone who makes this their reader of TIFF files still gets napari's own for all but slides."""
+    is_ours = isinstance(path, str) and Path(path).exists() and is_slide(Path(path), MOST_PIXELS_LAZY)
+    return _read if is_ours else napari_get_reader(path)
+
+
+def _read(path: str) -> list[tuple[Any, dict[str, Any], str]]:
+    slide = open_slide(path, MIDDLE)
+    return [(slide_levels(slide), {"name": Path(path).name, **slide_style(slide.pixel_size)}, "image")]
