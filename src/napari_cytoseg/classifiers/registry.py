@@ -3,6 +3,12 @@
 from napari_cytoseg.classifiers.base import Classifier
 from napari_cytoseg.classifiers.bayes import Bayes
 from napari_cytoseg.classifiers.knn import NearestNeighbors
+from napari_cytoseg.classifiers.network import Network
 from napari_cytoseg.classifiers.svm import SupportVectors
 
-CLASSIFIERS: dict[str, type[Classifier]] = {"bayes": Bayes, "knn": NearestNeighbors, "svm": SupportVectors}
+CLASSIFIERS: dict[str, type[Classifier]] = {
+    "network": Network,
+    "bayes": Bayes,
+    "knn": NearestNeighbors,
+    "svm": SupportVectors,
+}

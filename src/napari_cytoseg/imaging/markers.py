@@ -16,9 +16,9 @@ def eroded_markers(classified: np.ndarray, erosions: dict[int, int]) -> np.ndarr
     return markers
 
 
-def confident_markers(classified: np.ndarray, confidence: np.ndarray, least: float) -> np.ndarray:
-    """The pixels classified with at least this confidence: markers shrink only where the classifier doubts."""
-    return classified * (confidence >= least)
+def confident_markers(classified: np.ndarray, lead: np.ndarray, confidence: float) -> np.ndarray:
+    """Markers that shrink only where there is doubt. `lead` is the log-odds against the next class."""
+    return classified * (lead >= np.float32(np.log(confidence / (1 - confidence))))
 
 
 def number_markers(markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

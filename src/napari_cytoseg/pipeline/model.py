@@ -1,76 +1,83 @@
-"""A trained model."""
+"""A trained model, and the stages that it takes an image through."""
 
-from dataclasses import asdict, dataclass, replace
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from napari_cytoseg.classifiers.base import Classifier
-from napari_cytoseg.classifiers.registry import CLASSIFIERS
-from napari_cytoseg.formats.model_file import read_model, write_model
-from napari_cytoseg.imaging.color_spaces import coordinates
-from napari_cytoseg.imaging.distinct import distinct_colors
-from napari_cytoseg.imaging.geodesic import nearest_seeds
-from napari_cytoseg.imaging.gradient import color_gradient
-from napari_cytoseg.imaging.markers import confident_markers, eroded_markers, number_markers
-from napari_cytoseg.imaging.pde import simplify
+from napari_cytoseg.classes import NUCLEUS
+from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
+from napari_cytoseg.imaging.nucleus_contours import Typical
 from napari_cytoseg.imaging.pixels import as_rgb8
-from napari_cytoseg.imaging.splitting import depth_inside, split_at_waists
-from napari_cytoseg.imaging.watershed import color_watershed
+from napari_cytoseg.imaging.scaling import shrink_strokes
 from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache, fingerprint
-from napari_cytoseg.pipeline.inputs import checked_strokes
+from napari_cytoseg.pipeline.field import LARGEST_RADIUS, SMALLEST_RADIUS, Field, Grid
+from napari_cytoseg.pipeline.growing import grow
+from napari_cytoseg.pipeline.inputs import checked_pixel_size, checked_strokes, magnification
+from napari_cytoseg.pipeline.objects import Objects
+from napari_cytoseg.pipeline.pixel_classifier import PixelClassifier
+from napari_cytoseg.pipeline.refinement import LONGEST_REACH, Refined, blended, refine
 from napari_cytoseg.pipeline.result import Result
+from napari_cytoseg.pipeline.survey import Look, Survey
 from napari_cytoseg.progress import report
 from napari_cytoseg.settings import Settings
 from napari_cytoseg.settings.fields import Stage
-from napari_cytoseg.settings.segmentation import ClassifierSettings, FeatureSettings, SimplifySettings
+from napari_cytoseg.settings.segmentation import (
+    TRAINED_STAGES,
+    MarkerSettings,
+    ShapeSettings,
+    WatershedSettings,
+)
 
 
-def simplified(image: np.ndarray, s: Settings, cache: StageCache) -> np.ndarray:
-    return cache.get(
-        ("simplify", fingerprint(image), s.key(SimplifySettings)),
-        lambda: simplify(image, s.pde_iterations, s.pde_edge, s.pde_attachment, s.pde_shock),
-    )
+class Tiling(NamedTuple):
+    """A window that starts at a multiple of `alignment` agrees with the whole image `halo` px from a cut."""
+
+    alignment: int
+    halo: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
-    TRAINED_STAGES: ClassVar[tuple[type[Stage], ...]] = (
-        SimplifySettings,
-        FeatureSettings,
-        ClassifierSettings,
-    )
+    """What `train` learned. Segmenting never changes it."""
+
+    TRAINED_STAGES: ClassVar[tuple[type[Stage], ...]] = TRAINED_STAGES
 
     settings: Settings
-    classes: tuple[int, ...]
+    classifier: PixelClassifier
+    look: Look
+    """The painted slides' usual light and stain."""
+    nucleus_radius: float
+    """In pixels of `pixel_size`."""
     pixel_size: float | None
-    center: np.ndarray
-    spread: np.ndarray
-    classifier: Classifier
+    trained_on: frozenset[str]
+    """The digests of the painted images."""
+    typical: Typical = Typical()
+    reach: float = LONGEST_REACH
+    """How far cytoplasm may lie from its nucleus, in radii."""
+
+    @property
+    def classes(self) -> tuple[int, ...]:
+        return self.classifier.classes
 
     def with_settings(self, settings: Settings) -> Self:
-        kept = {
-            name: getattr(self.settings, name) for stage in self.TRAINED_STAGES for name in stage.model_fields
-        }
+        """The same model with other settings for the stages that follow the classifier."""
+        kept = {name: getattr(self.settings, name) for stage in TRAINED_STAGES for name in stage.model_fields}
         return replace(self, settings=settings.replace(**kept))
 
-    def save(self, path: str | Path) -> None:
-        classifier: Any = self.classifier
-        description = {
-            "settings": self.settings.model_dump(),
-            "classes": self.classes,
-            "size": self.pixel_size,
-        }
-        write_model(path, description, {"center": self.center, "spread": self.spread, **asdict(classifier)})
+    def survey(self, image: np.ndarray) -> Survey:
+        """What all windows of an image share, from the image or an even sample of its pixels."""
+        return Look.of(as_rgb8(image)).survey(self.look)
 
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        description, arrays = read_model(path)
-        settings = Settings(**description["settings"])
-        center, spread = arrays.pop("center"), arrays.pop("spread")
-        classifier = CLASSIFIERS[settings.classifier](**arrays)
-        return cls(settings, tuple(description["classes"]), description["size"], center, spread, classifier)
+    def tiling(self, pixel_size: float | None = None) -> Tiling:
+        grid = self._grid(pixel_size)
+        halo = (self.reach + 3) * grid.radius + self.settings.pde_iterations
+        return Tiling(grid.alignment, math.ceil(halo * grid.factor / grid.alignment) * grid.alignment)
+
+    def _grid(self, pixel_size: float | None) -> Grid:
+        return Grid.of(self.nucleus_radius, magnification(self.pixel_size, pixel_size), self.settings)
 
     def segment(
         self,
@@ -78,33 +85,84 @@ class Model:
         strokes: np.ndarray | None = None,
         *,
         pixel_size: float | None = None,
+        survey: Survey | None = None,
         cache: StageCache = NO_CACHE,
     ) -> Result:
-        s, image = self.settings, as_rgb8(image)
+        """Find the cells. `strokes` are always obeyed, and `pixel_size` is in µm.
+
+        Give the whole image's `survey` when this is one window of it, and a `cache` to rerun only what changed.
+        """
         report("Segmenting")
-        smooth = simplified(image, s, cache)
-        palette, index = distinct_colors(smooth)
-        points = coordinates(palette[None], s.color_space)[0]
-        scores = self.classifier.scores(((points - self.center) / self.spread).T)
-        odds = np.zeros((3, len(palette)), np.float32)
-        odds[np.array(self.classes) - 1] = np.exp(scores - scores.max(0))
-        odds /= odds.sum(0)
-        classified = (odds.argmax(0) + 1).astype(np.uint8)[index]
-        if s.markers == "adaptive":
-            markers = confident_markers(classified, odds.max(0)[index], s.marker_confidence)
-        else:
-            erosions = {1: s.background_erosions, 2: s.cytoplasm_erosions, 3: s.nucleus_erosions}
-            markers = eroded_markers(classified, erosions)
-        markers = markers if markers.any() else classified
-        if strokes is not None:
-            strokes = checked_strokes(strokes, image)
-            markers = np.where(strokes > 0, strokes, markers)
-        colors = points[index]
-        gradient = color_gradient(colors)
-        seeds, seed_classes = number_markers(markers)
-        regions = color_watershed(colors, gradient, seeds, s.watershed_alpha)
-        classes = seed_classes[regions]
-        nuclei = split_at_waists(depth_inside(classes == 3), 0.8, 1, 2)
-        cells = nearest_seeds(nuclei, (classes > 1).view(np.uint8), 1000)[0]
-        stages = (smooth, gradient, odds.T[index], classified, markers, regions)
-        return Result(image, pixel_size, *stages, classes, np.zeros_like(classes), nuclei, cells)
+        s, image, grid = self.settings, as_rgb8(image), self._grid(pixel_size)
+        strokes = None if strokes is None else checked_strokes(strokes, image).copy()
+        painted = shrink_strokes(strokes, grid.factor) if strokes is not None and strokes.any() else None
+        survey = survey or self.survey(image)
+        field = Field.of(image, grid, survey, s, cache)
+
+        def refined() -> Refined:
+            heads = self.classifier.odds(field)
+            report("Outlining", 0.4)
+            if not s.shapes:
+                return Refined(blended(*heads))
+            return refine(field, heads, painted, self.classes, self.typical, self.reach, s.nucleus_strictness)
+
+        key = (
+            field.key,
+            grid,
+            self.classifier.key,
+            self.typical,
+            self.reach,
+            fingerprint(painted),
+            s.shapes,
+            s.key(ShapeSettings),
+        )
+        odds = cache.get(("refined", key), refined)
+        report("Growing markers", 0.8)
+        grown = cache.get(
+            ("grown", key, s.key(MarkerSettings, WatershedSettings)),
+            lambda: grow(field, odds.odds, painted, s),
+        )
+        rules = (
+            s if NUCLEUS in self.classes and len(self.classes) == 3 else s.replace(keep_lone_cytoplasm=True)
+        )
+        objects = Objects(field, grown.classes, painted, self.reach, rules)
+        return Result(image, strokes, pixel_size, survey, s.color_space, odds, grown, objects)
+
+    def save(self, path: str | Path) -> None:
+        description = {
+            "settings": self.settings.model_dump(),
+            "classes": self.classes,
+            "nucleus_radius": self.nucleus_radius,
+            "pixel_size": self.pixel_size,
+            "typical_nucleus": self.typical._asdict(),
+            "reach": self.reach,
+            "trained_on": sorted(self.trained_on),
+        }
+        write_model(path, description, self.classifier.arrays() | self.look._asdict())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Open a saved model. That runs no code from the file."""
+        saved, arrays = read_model(path)
+        try:
+            settings = Settings(**saved["settings"])
+            model = cls(
+                settings,
+                PixelClassifier.from_arrays(arrays, saved["classes"], settings),
+                Look.checked(arrays),
+                float(saved["nucleus_radius"]),
+                None if saved["pixel_size"] is None else checked_pixel_size(saved["pixel_size"]),
+                frozenset(map(str, saved["trained_on"])),
+                Typical(**{name: float(value) for name, value in saved["typical_nucleus"].items()}),
+                float(saved["reach"]),
+            )
+        except DAMAGE as error:
+            raise damaged(path) from error
+        in_range = (
+            SMALLEST_RADIUS <= model.nucleus_radius <= LARGEST_RADIUS and 1 <= model.reach <= LONGEST_REACH
+        )
+        if not (
+            in_range and np.isfinite(model.typical).all() and model.typical.area > 0 <= model.typical.edge
+        ):
+            raise damaged(path)
+        return model

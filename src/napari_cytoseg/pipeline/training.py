@@ -1,20 +1,66 @@
 """Learning a model from painted images."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
-from napari_cytoseg.classifiers.base import Examples
-from napari_cytoseg.classifiers.registry import CLASSIFIERS
+from napari_cytoseg.classes import CLASS_NAMES, NUCLEUS
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.imaging.color_spaces import coordinates
 from napari_cytoseg.imaging.pixels import as_rgb8
-from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
-from napari_cytoseg.pipeline.inputs import checked_strokes
-from napari_cytoseg.pipeline.model import Model, simplified
+from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache, fingerprint
+from napari_cytoseg.pipeline.calibration import calibrate
+from napari_cytoseg.pipeline.examples import Sample, examples_of, painted_fields, sample_of
+from napari_cytoseg.pipeline.field import Field, Grid
+from napari_cytoseg.pipeline.glance import Glance, common_radius, glance_at
+from napari_cytoseg.pipeline.inputs import checked_pixel_size, checked_strokes, magnification
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.pipeline.pixel_classifier import PixelClassifier
+from napari_cytoseg.pipeline.survey import Look
 from napari_cytoseg.progress import report
 from napari_cytoseg.settings import Settings
+from napari_cytoseg.settings.segmentation import TRAINED_STAGES
+
+_IMAGES_FOR_SHAPES = 8
+# Lets one call share its work between steps when the caller brings no cache.
+_OWN_CACHE_BYTES = 192 << 20
+
+
+@dataclass(frozen=True)
+class _Lessons:
+    """Images and strokes, which are read only when the cache does not know them."""
+
+    images: Sequence[np.ndarray]
+    strokes: Sequence[np.ndarray]
+    cache: StageCache
+
+    def read(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        image = as_rgb8(self.images[index])
+        name = f"image {index + 1}" if len(self.images) > 1 else "the image"
+        return image, checked_strokes(self.strokes[index], image, name)
+
+    def glances(self, keys: Sequence[Hashable] | None) -> Iterator[tuple[int, Hashable, Glance]]:
+        for index in range(len(self.images)):
+            report("Reading strokes", index / len(self.images))
+            key = keys[index] if keys is not None else tuple(map(fingerprint, self.read(index)))
+            if glance := self.cache.get(("glance", key), lambda: glance_at(*self.read(index))):  # noqa: B023
+                yield index, key, glance
+
+
+def _painted_classes(glances: Sequence[Glance]) -> set[int]:
+    classes = {value for glance in glances for value in glance.colors}
+    if not classes:
+        raise CytosegError("There are no strokes to learn from: paint at least two classes.")
+    if len(classes) == 1:
+        raise CytosegError(f"Only {CLASS_NAMES[min(classes)]} is painted: paint at least two classes.")
+    return classes
+
+
+def _pixel_sizes(given: float | Sequence[float | None] | None, count: int) -> list[float | None]:
+    sizes = [given] * count if np.ndim(given) == 0 else list(given)  # type: ignore[arg-type]
+    if len(sizes) != count:
+        raise CytosegError(f"There are {count} images but {len(sizes)} pixel sizes.")
+    return [None if size is None else checked_pixel_size(size) for size in sizes]  # type: ignore[arg-type]
 
 
 def train(
@@ -24,27 +70,46 @@ def train(
     *,
     pixel_size: float | Sequence[float | None] | None = None,
     cache: StageCache = NO_CACHE,
+    keys: Sequence[Hashable] | None = None,
 ) -> Model:
-    """Learn from images and their strokes or full masks."""
-    settings = settings or Settings()
-    parts = []
-    for index, (image, painted) in enumerate(zip(images, strokes, strict=True)):
-        report("Training", index / len(images))
-        image = as_rgb8(image)
-        painted = checked_strokes(painted, image)
-        mask = painted > 0
-        if mask.any():
-            colors = coordinates(simplified(image, settings, cache)[mask][None], settings.color_space)[0]
-            numbers = cv2.connectedComponents(mask.view(np.uint8))[1][mask]
-            parts.append((colors, painted[mask], np.full(len(colors), index), numbers))
-    if not parts:
-        raise CytosegError("There are no strokes to learn from: paint at least two classes.")
-    features, values, sources, numbers = map(np.concatenate, zip(*parts, strict=True))
-    classes, labels = np.unique(values, return_inverse=True)
-    if len(classes) < 2:
-        raise CytosegError("Only one class is painted: paint at least two classes.")
-    center, spread = features.mean(0), features.std(0) + np.float32(0.01)
-    examples = Examples((features - center) / spread, labels, sources, numbers)
-    classifier = CLASSIFIERS[settings.classifier].fit(examples, settings)
-    size = pixel_size[0] if isinstance(pixel_size, Sequence) else pixel_size
-    return Model(settings, tuple(classes.tolist()), size, center, spread, classifier)
+    """Learn from images and their strokes or full masks. `pixel_size` is in µm: one for all, or one each.
+
+    `keys` name each image and its strokes in the `cache`, so that those it knows need not be read at all.
+    """
+    if len(images) != len(strokes):
+        raise CytosegError(f"There are {len(images)} images but {len(strokes)} sets of strokes.")
+    s, sizes = settings or Settings(), _pixel_sizes(pixel_size, len(images))
+    cache = StageCache(_OWN_CACHE_BYTES) if cache is NO_CACHE else cache
+    lessons = _Lessons(images, strokes, cache)
+    painted = list(lessons.glances(keys))
+    glances = [glance for _, _, glance in painted]
+    classes = _painted_classes(glances)
+    known = sorted(size for index, _, _ in painted if (size := sizes[index]))
+    model_size = known[len(known) // 2] if known else None
+    zooms = [magnification(model_size, sizes[index]) for index, _, _ in painted]
+    radius = common_radius(glances, zooms)
+    look = Look.usual([glance.look for glance in glances])
+
+    def fields(lesson: int) -> Iterator[tuple[Field, np.ndarray]]:
+        grid, survey = Grid.of(radius, zooms[lesson], s), glances[lesson].look.survey(look)
+        return painted_fields(*lessons.read(painted[lesson][0]), grid, survey, s, cache)
+
+    def sample(lesson: int) -> Sample:
+        report("Training", lesson / len(painted))
+        key = (
+            painted[lesson][1],
+            radius,
+            zooms[lesson],
+            glances[lesson].look.survey(look),
+            s.key(*TRAINED_STAGES),
+        )
+        return cache.get(("sample", key), lambda: sample_of(fields(lesson), s))
+
+    classifier = PixelClassifier.fit(examples_of([sample(lesson) for lesson in range(len(painted))], s), s)
+    model = Model(s, classifier, look, radius, model_size, frozenset(glance.digest for glance in glances))
+    if not s.shapes or NUCLEUS not in classes:
+        return model
+    with_nuclei = [lesson for lesson, glance in enumerate(glances) if NUCLEUS in glance.colors]
+    some = with_nuclei[:: -(-len(with_nuclei) // _IMAGES_FOR_SHAPES)]
+    typical, reach = calibrate(classifier, (field for lesson in some for field in fields(lesson)))
+    return replace(model, typical=typical, reach=reach)

@@ -42,16 +42,33 @@ class FeatureSettings(Stage):
         "The three numbers that describe a pixel's colour.",
         choices={"YCh1Ch2": "YCh1Ch2 (recommended)"},
     )
+    features: Literal["context", "color"] = setting(
+        "context",
+        "Learn from",
+        "Colour alone, as in the paper, or also the texture and the colours around each pixel.",
+        choices={"context": "Colour and context (recommended)", "color": "Colour alone"},
+    )
+    match_stain: bool = setting(
+        True, "Allow for other stains", "Even out the lamp's colour and the stain's strength between slides."
+    )
+    shapes: bool = setting(
+        True, "Use shapes", "Outline whole nuclei and cells, and drop what is unlike the painted ones."
+    )
 
 
 class ClassifierSettings(Stage):
     title = "Classify"
 
-    classifier: Literal["bayes", "knn", "svm"] = setting(
-        "bayes",
+    classifier: Literal["network", "bayes", "knn", "svm"] = setting(
+        "network",
         "Classifier",
         "The method that learns the classes from your strokes.",
-        choices={"bayes": "Bayes", "knn": "Nearest neighbours (kNN)", "svm": "Support vectors (SVM)"},
+        choices={
+            "network": "Small network (recommended)",
+            "bayes": "Bayes",
+            "knn": "Nearest neighbours (kNN)",
+            "svm": "Support vectors (SVM)",
+        },
     )
     bayes_components: int = setting(
         1,
@@ -112,6 +129,19 @@ class ClassifierSettings(Stage):
     seed: int = setting(0, "Random seed", "The same seed always gives the same result.", low=0, high=9999)
 
 
+class ShapeSettings(Stage):
+    title = "Shapes"
+
+    nucleus_strictness: float = setting(
+        0.0,
+        "Strictness",
+        "Higher values keep only nuclei that are much like the painted ones. Lower values find more.",
+        low=-5,
+        high=5,
+        when={"shapes": (True,)},
+    )
+
+
 class MarkerSettings(Stage):
     title = "Markers"
 
@@ -122,10 +152,10 @@ class MarkerSettings(Stage):
         choices={"adaptive": "Where confident", "erosion": "By erosion"},
     )
     marker_confidence: float = setting(
-        0.6,
+        0.7,
         "Confidence",
         "Pixels less certain than this are left to the watershed.",
-        low=0.34,
+        low=0.5,
         high=0.99,
         when={"markers": ("adaptive",)},
     )
@@ -173,26 +203,46 @@ class ObjectSettings(Stage):
         low=0,
         high=1,
     )
+    join_lobes: bool = setting(
+        True, "Join lobes", "Nuclei that lie close together in one rounded cytoplasm belong to one cell."
+    )
+    keep_lone_cytoplasm: bool = setting(
+        False, "Keep cytoplasm with no nucleus", "Otherwise it becomes background, and shows as Removed."
+    )
 
 
 SEGMENTATION_STAGES: tuple[type[Stage], ...] = (
     SimplifySettings,
     FeatureSettings,
     ClassifierSettings,
+    ShapeSettings,
     MarkerSettings,
     WatershedSettings,
     ObjectSettings,
 )
 
+TRAINED_STAGES = SEGMENTATION_STAGES[:3]
+"""Changing one of these needs a new model."""
+
 PAPER_SEGMENTATION: dict[str, Any] = {
     "pde_iterations": 5,
     "classifier": "svm",
     "color_space": "YCh1Ch2",
+    "features": "color",
+    "match_stain": False,
+    "shapes": False,
     "markers": "erosion",
+    "keep_lone_cytoplasm": True,
 }
 
 
 class SegmentationSettings(
-    ObjectSettings, WatershedSettings, MarkerSettings, ClassifierSettings, FeatureSettings, SimplifySettings
+    ObjectSettings,
+    WatershedSettings,
+    MarkerSettings,
+    ShapeSettings,
+    ClassifierSettings,
+    FeatureSettings,
+    SimplifySettings,
 ):
     """Every stage's settings. Bases are listed last first, which puts the fields in pipeline order."""

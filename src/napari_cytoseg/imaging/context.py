@@ -1,0 +1,56 @@
+"""What surrounds each pixel, at scales that follow the size of a nucleus."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from napari_cytoseg.imaging.scaling import blur, shrink
+
+COARSEST_STEP = 8
+_GREY = np.full((1, 3), 1 / 3, np.float32)
+
+
+class Map(NamedTuple):
+    """A smooth float32 image, kept at every `step`th pixel."""
+
+    values: np.ndarray
+    step: int
+
+
+class Context(NamedTuple):
+    colors: list[Map]
+    """Mean RGB over ever wider surroundings."""
+    textures: list[Map]
+    """Mean size of the details in brightness."""
+    curvatures: list[Map]
+    """The Hessian's eigenvalues: both are positive on a dark spot, and only one along a fold."""
+
+
+def _smoothed(source: Map, sigma: float) -> Map:
+    step = int(np.clip(2 ** np.floor(np.log2(sigma / 1.2)), source.step, COARSEST_STEP))
+    return Map(blur(shrink(source.values, step // source.step), sigma / step), step)
+
+
+def _grey(colors: Map) -> Map:
+    return Map(cv2.transform(colors.values, _GREY), colors.step)
+
+
+def _curvatures(grey: Map, sigma: float) -> list[Map]:
+    scale = (sigma / grey.step) ** 2 / 4
+    xx, yy, xy = (cv2.Sobel(grey.values, -1, *order, scale=scale) for order in ((2, 0), (0, 2), (1, 1)))
+    spread = cv2.magnitude(xx - yy, 2 * xy)
+    return [Map(xx + yy + spread, grey.step), Map(xx + yy - spread, grey.step)]
+
+
+def context_of(image: np.ndarray, radius: float) -> Context:
+    """The surroundings in a uint8 RGB image whose nuclei have about this radius."""
+    pixels = Map(image.astype(np.float32), 1)
+    near = _smoothed(pixels, max(0.15 * radius, 0.8))
+    middle = _smoothed(near, 0.5 * radius)
+    far = _smoothed(middle, 1.0 * radius)
+    grey = _grey(pixels).values
+    detail = Map(cv2.absdiff(grey, blur(grey, max(radius / 12, 0.8))), 1)
+    fine = _smoothed(detail, max(0.15 * radius, 0.8))
+    textures = [fine, _smoothed(fine, 0.5 * radius)]
+    return Context([near, middle, far], textures, _curvatures(_grey(middle), 0.5 * radius))

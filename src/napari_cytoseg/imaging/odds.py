@@ -1,0 +1,54 @@
+"""Three classes as two maps of log-odds, which shapes and strokes can add their evidence to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+
+# Log-odds that no other evidence can outvote.
+CERTAIN = np.float32(1000)
+_STRONGEST = np.float32(20)
+
+
+class Odds(NamedTuple):
+    nucleus: np.ndarray
+    """Against the likelier of the other two."""
+    cytoplasm: np.ndarray
+    """Against background."""
+
+    @classmethod
+    def from_scores(cls, scores: np.ndarray, classes: Sequence[int]) -> Self:
+        """From a row of log-probabilities for each painted class."""
+        lead = scores[-1] - np.maximum(scores[0], scores[-2])
+        nucleus = lead.clip(-_STRONGEST, _STRONGEST) if NUCLEUS in classes else np.full_like(lead, -CERTAIN)
+        if BACKGROUND in classes and CYTOPLASM in classes:
+            return cls(nucleus, (scores[1] - scores[0]).clip(-_STRONGEST, _STRONGEST))
+        return cls(nucleus, np.full_like(lead, CERTAIN if CYTOPLASM in classes else -CERTAIN))
+
+    def classes(self) -> np.ndarray:
+        """The likeliest class value of each pixel."""
+        return np.maximum((self.nucleus > 0) * np.uint8(NUCLEUS), (self.cytoplasm > 0) + np.uint8(BACKGROUND))
+
+    def lead(self) -> np.ndarray:
+        """The log-odds of the likeliest class against the next."""
+        return np.maximum(self.nucleus, np.minimum(np.abs(self.nucleus), np.abs(self.cytoplasm)))
+
+    def probabilities(self) -> np.ndarray:
+        """(H, W, 3): background, cytoplasm and nucleus."""
+        scores = np.minimum(-self.cytoplasm, 0), np.minimum(self.cytoplasm, 0), self.nucleus
+        top = np.maximum(self.nucleus, 0)
+        weights = [np.exp(score - top) for score in scores]
+        total = weights[0] + weights[1] + weights[2]
+        return np.stack([weight / total for weight in weights], axis=-1)
+
+    def agreeing_with(self, classes: np.ndarray) -> "Odds":
+        """Odds whose likeliest classes are these, so that enlarging them gives smooth borders."""
+
+        def signed(odds: np.ndarray, positive: np.ndarray) -> np.ndarray:
+            size = np.abs(odds).clip(0.01, 5)
+            return np.copysign(size, positive.astype(np.float32) - np.float32(0.5))
+
+        is_cytoplasm = (classes == CYTOPLASM) | ((classes == NUCLEUS) & (self.cytoplasm > 0))
+        return Odds(signed(self.nucleus, classes == NUCLEUS), signed(self.cytoplasm, is_cytoplasm))

@@ -1,0 +1,116 @@
+"""The painted pixels that a classifier learns from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from napari_cytoseg.classes import CLASS_NAMES
+from napari_cytoseg.classifiers.base import Examples
+from napari_cytoseg.imaging.scaling import shrink_strokes
+from napari_cytoseg.pipeline.cache import StageCache
+from napari_cytoseg.pipeline.features import Measured
+from napari_cytoseg.pipeline.field import Field, Grid
+from napari_cytoseg.pipeline.survey import Survey
+from napari_cytoseg.settings.segmentation import SegmentationSettings
+
+_MARGIN_RADII = 5
+_ROWS_A_BAND = 128
+_PIXELS_A_CLASS = 1000
+# Bayes learns from every painted pixel, as in the paper, up to a number that no Gaussian needs more than.
+_PIXELS_FOR_BAYES = 200_000
+_EXAMPLES_A_CLASS = 12_000
+
+
+class Sample(NamedTuple):
+    """Painted pixels of one image."""
+
+    measured: Measured
+    classes: np.ndarray
+    strokes: np.ndarray
+    """The number of the stroke that each belongs to."""
+
+
+def painted_fields(
+    image: np.ndarray,
+    strokes: np.ndarray,
+    grid: Grid,
+    survey: Survey,
+    s: SegmentationSettings,
+    cache: StageCache,
+) -> Iterator[tuple[Field, np.ndarray]]:
+    """The parts of an image around its strokes, each with its own strokes on the working grid."""
+    margin = (_MARGIN_RADII * grid.radius + s.pde_iterations) * grid.factor
+    block = grid.alignment * int(np.ceil(margin / grid.alignment))
+    blocks = np.zeros([-(-side // block) for side in strokes.shape], np.uint8)
+    ys, xs = np.divmod(np.flatnonzero(strokes > 0), strokes.shape[1])
+    blocks[ys // block, xs // block] = 1
+    _, parts, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(blocks, None))
+    for part, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), 1):
+        window = np.s_[top * block : (top + height) * block, left * block : (left + width) * block]
+        own = strokes[window]
+        if len(boxes) > 2:
+            mine = parts[top : top + height, left : left + width] == part
+            own = own * mine.repeat(block, 0).repeat(block, 1)[: len(own), : own.shape[1]]
+        pixels = np.ascontiguousarray(image[window])
+        yield Field.of(pixels, grid, survey, s, cache), shrink_strokes(own, grid.factor)
+
+
+def _luckiest(places: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
+    """The rows of up to `most` pixels of each class, in order.
+
+    A pixel's luck depends on its place alone, so one more stroke leaves most of the draw as it was.
+    """
+    chosen = []
+    for value in CLASS_NAMES:
+        rows = np.flatnonzero(classes == value)
+        if len(rows) > most:
+            rows = rows[np.argpartition(places[rows] * (np.sqrt(5) - 1) / 2 % 1, most)[:most]]
+        chosen.append(rows)
+    return np.sort(np.concatenate(chosen))
+
+
+def _allowance(s: SegmentationSettings, usual: int) -> int:
+    is_plain_bayes = s.classifier == "bayes" and s.features == "color" and not s.match_stain
+    return _PIXELS_FOR_BAYES if is_plain_bayes else max(usual, s.samples)
+
+
+def _joined(samples: Sequence[Sample], most: int) -> tuple[Sample, np.ndarray]:
+    """All as one, thinned to `most` pixels a class, and which sample each pixel came from."""
+    classes = np.concatenate([sample.classes for sample in samples])
+    sources = np.repeat(np.arange(len(samples)), [len(sample.classes) for sample in samples])
+    rows = _luckiest(np.arange(len(classes)), classes, most)
+    starts = np.cumsum([0, *(sample.strokes.max() + 1 for sample in samples)])
+    strokes = np.concatenate([sample.strokes for sample in samples]) + starts[sources]
+    measured = Measured.joined([sample.measured for sample in samples]).at(np.zeros_like(rows), rows)
+    return Sample(measured, classes[rows], strokes[rows]), sources[rows]
+
+
+def sample_of(fields: Iterable[tuple[Field, np.ndarray]], s: SegmentationSettings) -> Sample:
+    """From the `painted_fields` of one image."""
+    most, samples = _allowance(s, _PIXELS_A_CLASS), []
+    for field, strokes in fields:
+        places = np.flatnonzero(strokes > 0)
+        ys, xs = np.divmod(places[_luckiest(places, strokes.ravel()[places], most)], strokes.shape[1])
+        context, parts = field.context() if s.features == "context" else None, []
+        for start in np.unique(ys // _ROWS_A_BAND * _ROWS_A_BAND).tolist():
+            here = (ys >= start) & (ys < start + _ROWS_A_BAND)
+            rows = Measured.in_rows(field.pixels, context, start, min(start + _ROWS_A_BAND, len(strokes)))
+            parts.append(rows.at(ys[here] - start, xs[here]))
+        numbers = cv2.connectedComponents((strokes > 0).view(np.uint8))[1]
+        samples.append(Sample(Measured.joined(parts), strokes[ys, xs], numbers[ys, xs]))
+    return _joined(samples, most)[0]
+
+
+def examples_of(samples: Sequence[Sample], s: SegmentationSettings) -> Examples:
+    """Features of the painted pixels and, to allow for other stains, of restained copies of them."""
+    sample, images = _joined(samples, _allowance(s, _EXAMPLES_A_CLASS))
+    versions = [sample.measured]
+    if s.match_stain:
+        rng = np.random.default_rng(s.seed)
+        versions += [sample.measured.restained(rng) for _ in range(4)]
+    features = Measured.joined(versions).features(s.color_space).T
+    return Examples(
+        features, *(np.tile(column, len(versions)) for column in (sample.classes, images, sample.strokes))
+    )

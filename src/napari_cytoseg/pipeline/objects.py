@@ -1,0 +1,79 @@
+"""From classes to numbered nuclei, and to the cells around them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.imaging.geodesic import nearest_seeds
+from napari_cytoseg.imaging.lobes import join_lobes
+from napari_cytoseg.imaging.splitting import depth_inside, split_at_waists
+from napari_cytoseg.pipeline.field import Field
+from napari_cytoseg.settings.segmentation import ObjectSettings
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Everything is on the working grid, and is worked out when first asked for."""
+
+    field: Field
+    grown: np.ndarray
+    """The classes that the watershed gave."""
+    strokes: np.ndarray | None
+    reach: float
+    """How far cytoplasm may lie from its nucleus, in radii."""
+    settings: ObjectSettings
+
+    @cached_property
+    def _to_nucleus(self) -> np.ndarray:
+        return cv2.distanceTransform((self.grown != NUCLEUS).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+
+    def _joined_to(self, anchors: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        near = (self.grown > BACKGROUND) & (distance <= self.reach * self.field.grid.radius)
+        count, parts = cv2.connectedComponents(near.view(np.uint8))
+        anchored = np.zeros(count, bool)
+        anchored[parts[anchors]] = True
+        return anchored.take(parts)
+
+    @cached_property
+    def _owned(self) -> np.ndarray:
+        """Nuclei, and the cytoplasm that is joined to one and within its reach."""
+        return self._joined_to(self.grown == NUCLEUS, self._to_nucleus)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        if self.settings.keep_lone_cytoplasm or not (self.grown == CYTOPLASM).any():
+            return self.grown
+        kept = self._owned
+        if self.strokes is not None and (painted := (self.strokes == CYTOPLASM) & ~kept).any():
+            to_stroke = cv2.distanceTransform((~painted).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+            kept = kept | self._joined_to(painted, to_stroke)
+        return np.maximum(self.grown * kept, np.uint8(BACKGROUND))
+
+    @cached_property
+    def nuclei(self) -> np.ndarray:
+        mask, radius, split = self.grown == NUCLEUS, self.field.grid.radius, self.settings.split_nuclei
+        if split == 0:
+            return cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
+        depth = cv2.GaussianBlur(depth_inside(mask), (5, 5), 0.9)
+        return split_at_waists(depth * mask, 0.85 + 0.3 * (split - 0.5), 0.05 * radius, 0.35 * radius)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """Each nucleus takes the cytoplasm that it reaches first, and edges slow it."""
+        if not (self.classes == CYTOPLASM).any():
+            return self.nuclei
+        radius = self.field.grid.radius
+        costs = (2 + np.float32(30.0 * radius) * self.field.edges).clip(2, 255).astype(np.uint8)
+        cells = nearest_seeds(self.nuclei, costs * self._owned, 1e8)[0]
+        if self.settings.join_lobes:
+            cells = join_lobes(cells, self.nuclei, self._to_nucleus, radius)
+        lone = (self.classes == CYTOPLASM) & (cells == 0)
+        if lone.any():
+            _, parts, facts, _ = cv2.connectedComponentsWithStats(lone.view(np.uint8))
+            is_cell = facts[:, cv2.CC_STAT_AREA] >= radius**2
+            is_cell[0] = False
+            cells = cells + ((cells.max() + np.cumsum(is_cell)) * is_cell).astype(np.int32).take(parts)
+        return cells
