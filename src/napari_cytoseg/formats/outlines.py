@@ -55,16 +55,24 @@ def outlines_from_labels(
 def labels_from_outlines(
     outlines: Sequence[CellOutline], shape: tuple[int, ...], offset: tuple[int, int] = (0, 0)
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Flat int32 (cells, nuclei), both numbered by the cells' ids.
-
-    Where cells overlap the smaller is on top, and no cell hides another's nucleus.
-    """
+    """Flat int32 (cells, nuclei), both numbered by the cells' ids."""
     cells, nuclei = np.zeros(shape[:2], np.int32), np.zeros(shape[:2], np.int32)
-    for canvas, areas in ((cells, [o.cell for o in outlines]), (nuclei, [o.nucleus for o in outlines])):
+    paint_cells(cells, outlines, offset)
+    paint_cells(nuclei, outlines, offset, ("nucleus",))
+    return cells, nuclei
+
+
+def paint_cells(
+    canvas: np.ndarray,
+    outlines: Sequence[CellOutline],
+    offset: tuple[int, int],
+    parts: Sequence[str] = ("cell", "nucleus"),
+) -> None:
+    """Fill in the cells' ids. Where cells overlap the smaller is on top, and none hides another's nucleus."""
+    for part in parts:
+        areas = [getattr(cell, part) for cell in outlines]
         order = [i for i in np.argsort(-shapely.area(areas), kind="stable") if areas[i] is not None]
         paint_areas(canvas, [areas[i] for i in order], [outlines[i].id for i in order], offset)
-    np.copyto(cells, nuclei, where=nuclei > 0)
-    return cells, nuclei
 
 
 def classes_from_outlines(outlines: Outlines, shape: tuple[int, ...]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,11 +12,12 @@ import shapely
 from shapely.affinity import translate
 
 from napari_cytoseg.classes import BACKGROUND, UNPAINTED
-from napari_cytoseg.formats.outlines import CellOutline, Outlines, labels_from_outlines
-from napari_cytoseg.formats.polygons import Area, area_mask, paint_areas, trace_mask
+from napari_cytoseg.formats.outlines import CellOutline, Outlines, paint_cells
+from napari_cytoseg.formats.polygons import Area, area_mask, paint_areas, trace_labels, trace_mask
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.window import Window
+from napari_cytoseg.threads import in_parallel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,6 +63,10 @@ class CellMap:
         return _overlapping_groups(list(self.annotation.cells.values()))
 
     @cached_property
+    def highest_nucleus(self) -> int:
+        return int(self.nuclei.max())
+
+    @cached_property
     def usual_nucleus_radius(self) -> float | None:
         """That of the nucleus that a typical nucleus pixel lies in, so that specks do not count."""
         step = 1 + max(self.nuclei.shape) // 700
@@ -96,7 +101,16 @@ class CellMap:
 
     def outlines(self) -> Outlines:
         """Every cell as an object, the model's included."""
-        cells = [*self.annotation.cells.values(), *map(self.outline, self.proposed)]
+        cells = list(self.annotation.cells.values())
+        if self.proposed:
+            wholes, nuclei = in_parallel(
+                lambda labels: trace_labels(labels, self.window[:2]),
+                (self.cells, self.cells * (self.nuclei > 0)),
+            )
+            for cell in self.proposed.keys() & wholes.keys():
+                whole, nucleus = wholes[cell], nuclei.get(cell)
+                is_bare = nucleus is not None and nucleus.area == whole.area
+                cells.append(CellOutline(cell, None if is_bare else whole, nucleus))
         return Outlines(tuple(sorted(cells, key=lambda cell: cell.id)), self.annotation.ignored)
 
     def measure(self, image: np.ndarray, pixel_size: float | None) -> "pd.DataFrame":
@@ -119,33 +133,34 @@ class CellMap:
 
 
 def covered(areas: Sequence[Area], window: Window) -> np.ndarray:
-    return paint_areas(np.zeros(window.shape, np.int32), areas, 1, window[:2]) > 0
+    return paint_areas(np.zeros(window.shape, np.uint8), areas, 1, window[:2]).view(bool)
 
 
 def compose(annotation: Annotation, proposal: CellMap | None, window: Window) -> CellMap:
     """The annotation's own cells and, if it follows the model, the proposed ones that they leave room for."""
+    own = list(annotation.cells.values())
     if proposal is None or not annotation.follows_model:
-        return CellMap(window, *_flatten(list(annotation.cells.values()), window), {}, annotation)
-    if not (annotation.cells or annotation.cleared or annotation.ignored):
-        return CellMap(window, proposal.cells, proposal.nuclei, proposal.proposed, annotation)
+        return CellMap(window, *_flatten(own, window), {}, annotation)
+    if not (own or annotation.cleared or annotation.ignored):
+        return replace(proposal, annotation=annotation)
 
-    own_cells, own_nuclei = _flatten(list(annotation.cells.values()), window)
-    claimed = (own_cells > 0) | covered(annotation.cleared, window)
-    unwanted = claimed | covered(annotation.ignored, window) if annotation.ignored else claimed
-    cells, proposed = proposal.cells.copy(), dict(proposal.proposed)
+    claimed = [*filter(None, (area for c in own for area in (c.cell, c.nucleus))), *annotation.cleared]
+    unwanted = covered([*claimed, *annotation.ignored], window)
+    cells, nuclei = in_parallel(np.copy, (proposal.cells, proposal.nuclei))
+    proposed = dict(proposal.proposed)
     for cell, box in proposal.proposed.items():
         if cell in annotation.cells or unwanted[box].any():
             mine = cells[box] == cell
-            core = mine & (proposal.nuclei[box] > 0)
+            core = mine & (nuclei[box] > 0)
             if (
                 cell in annotation.cells
                 or unwanted[box][core if core.any() else mine].mean() >= _CLAIMED_SHARE
             ):
-                cells[box][mine] = 0
+                cells[box][mine] = nuclei[box][mine] = 0
                 del proposed[cell]
-    nuclei = np.where((cells > 0) & ~claimed, proposal.nuclei, 0).astype(np.int32, copy=False)
-    np.add(own_nuclei, nuclei.max(), out=nuclei, where=own_nuclei > 0)
-    np.copyto(cells, own_cells, where=claimed)
+    for labels in (cells, nuclei):
+        paint_areas(labels, claimed, 0, window[:2])
+    _paint(own, cells, nuclei, window, proposal.highest_nucleus + 1)
     return CellMap(window, cells, nuclei, proposed, annotation)
 
 
@@ -158,13 +173,20 @@ def _blank_what_was_not_outlined(table: "pd.DataFrame", annotation: Annotation) 
 
 
 def _flatten(outlines: Sequence[CellOutline], window: Window) -> tuple[np.ndarray, np.ndarray]:
-    """Cells by id, and nuclei with a number for each lobe."""
-    if not outlines:
-        return np.zeros(window.shape, np.int32), np.zeros(window.shape, np.int32)
-    cells, nuclei = labels_from_outlines(outlines, window.shape, window[:2])
-    lobes = shapely.get_parts([cell.nucleus for cell in outlines])
-    lobes = lobes[np.argsort(-shapely.area(lobes), kind="stable")]
-    return cells, paint_areas(nuclei, lobes, range(1, len(lobes) + 1), window[:2])
+    cells, nuclei = np.zeros(window.shape, np.int32), np.zeros(window.shape, np.int32)
+    _paint(outlines, cells, nuclei, window)
+    return cells, nuclei
+
+
+def _paint(
+    outlines: Sequence[CellOutline], cells: np.ndarray, nuclei: np.ndarray, window: Window, first: int = 1
+) -> None:
+    """Cells by id, and nuclei with a number for each lobe, from `first` on."""
+    if outlines:
+        paint_cells(cells, outlines, window[:2])
+        lobes = shapely.get_parts([cell.nucleus for cell in outlines])
+        lobes = lobes[np.argsort(-shapely.area(lobes), kind="stable")]
+        paint_areas(nuclei, lobes, range(first, first + len(lobes)), window[:2])
 
 
 def _overlapping_groups(cells: list[CellOutline]) -> list[list[CellOutline]]:

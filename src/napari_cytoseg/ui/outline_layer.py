@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 import shapely
 from napari.layers import Labels
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
 from napari_cytoseg.formats.polygons import Area
 from napari_cytoseg.project.cell_map import CellMap, covered
 from napari_cytoseg.project.window import Window
+from napari_cytoseg.threads import in_bands, kernel
 from napari_cytoseg.ui.overlays import LINES
 from napari_cytoseg.ui.widgets import deferred
 
@@ -49,12 +50,19 @@ _THICKEST = 6
 def draw_outlines(cells: CellMap, types: Sequence[str], thickness: int = 1) -> np.ndarray:
     """Border pixels of cells and nuclei. A typed cell's outer border has its type's value."""
     annotation, window = cells.annotation, cells.window
-    lines = _borders(cells.cells, thickness) * np.uint8(CYTOPLASM)
-    np.copyto(lines, NUCLEUS, where=_borders(cells.nuclei, thickness).view(bool))
+    lines = np.zeros(window.shape, np.uint8)
+
+    def mark(start: int, stop: int) -> None:
+        _mark_borders(cells.cells, lines, np.uint8(CYTOPLASM), start, stop)
+        _mark_borders(cells.nuclei, lines, np.uint8(NUCLEUS), start, stop)
+
+    in_bands(mark, window.height, 1024)
+    if thickness > 1:
+        lines = cv2.dilate(lines, np.ones((thickness, thickness), np.uint8))
     if annotation.ignored:
-        rows, columns = np.ogrid[: window.height, : window.width]
-        hatch = (rows % (10 * thickness) - columns % (10 * thickness)) % (10 * thickness) < thickness
-        lines[covered(annotation.ignored, window) & hatch] = IGNORED
+        rows, columns = np.nonzero(covered(annotation.ignored, window))
+        hatch = (rows - columns) % (10 * thickness) < thickness
+        lines[rows[hatch], columns[hatch]] = IGNORED
         for area in annotation.ignored:
             _trace(lines, area, window, IGNORED, thickness)
     # Flat labels hide the parts of cells that lie under others.
@@ -68,17 +76,24 @@ def draw_outlines(cells: CellMap, types: Sequence[str], thickness: int = 1) -> n
     return lines
 
 
-def _borders(labels: np.ndarray, thickness: int) -> np.ndarray:
-    """1 on the last pixel inside each object, widened to `thickness`."""
-    border = np.zeros(labels.shape, bool)
-    across, down = labels[:, 1:] != labels[:, :-1], labels[1:] != labels[:-1]
-    border[:, :-1] = across
-    border[:-1] |= down
-    # Two neighbours share one line, so only borders with the background are drawn from both sides.
-    border[:, 1:] |= across & (labels[:, :-1] == 0)
-    border[1:] |= down & (labels[:-1] == 0)
-    border &= labels > 0
-    return cv2.dilate(border.view(np.uint8), np.ones((thickness, thickness), np.uint8))
+@kernel
+def _mark_borders(labels: np.ndarray, lines: np.ndarray, value: np.uint8, start: int, stop: int) -> None:
+    """Mark the last pixel inside each object, in these rows.
+
+    Two neighbours share one line, so only borders with the background are drawn from both sides.
+    """
+    height, width = labels.shape
+    for y in range(start, stop):
+        above, row, below, marks = labels[max(y - 1, 0)], labels[y], labels[min(y + 1, height - 1)], lines[y]
+        for x in range(width):
+            label = row[x]
+            if label > 0 and (
+                below[x] != label
+                or row[min(x + 1, width - 1)] != label
+                or above[x] == 0
+                or row[max(x - 1, 0)] == 0
+            ):
+                marks[x] = value
 
 
 def _trace(lines: np.ndarray, area: Area, window: Window, value: int, thickness: int) -> None:
@@ -89,6 +104,9 @@ def _trace(lines: np.ndarray, area: Area, window: Window, value: int, thickness:
 
 
 class OutlineLayer(QObject):
+    drawn = Signal()
+    """The layer holds new outlines."""
+
     def __init__(self, session: "Session") -> None:
         super().__init__()
         self._session = session
@@ -133,9 +151,9 @@ class OutlineLayer(QObject):
     def draw_gesture(self, start: tuple[float, float], end: tuple[float, float], width: int) -> None:
         """Add a piece of the mouse's trail, which lasts until the next `redraw`."""
         if (layer := self.layer) is not None:
-            ends = ((round(column), round(row)) for row, column in (start, end))
-            cv2.line(layer.data, *ends, GESTURE, max(width, self._thickness))
-            layer.refresh(thumbnail=False, extent=False)
+            ends, width = np.rint([start, end]).astype(int), max(width, self._thickness)
+            cv2.line(layer.data, *map(tuple, ends[:, ::-1].tolist()), GESTURE, width)
+            self._refresh(Window(*ends.min(axis=0).tolist(), *np.ptp(ends, axis=0).tolist()).grown(width + 1))
 
     def ring(self, place: tuple[int, int], radius: int) -> None:
         """Mark a (row, column) of the view until the cells next change."""
@@ -153,7 +171,15 @@ class OutlineLayer(QObject):
         layer.metadata[CELLS_KEY] = self._session.live.cells
         if is_new:
             self._session.bind_undo(layer)
+        self.drawn.emit()
         self._session.live.measure()
+
+    def _refresh(self, part: Window) -> None:
+        """Send only this part of the layer to the screen."""
+        layer = self.ensure_layer()
+        part = part.overlap(Window(0, 0, *layer.data.shape))
+        if all(part.shape):
+            layer.events.labels_update(data=layer.data[part.slices].copy(), offset=list(part[:2]))
 
     def _fitting_thickness(self) -> int:
         """Lines thinner than a pixel of the screen would break up."""

@@ -1,6 +1,7 @@
 """The layers that the docks lay over the image in view."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,12 @@ Colors = Mapping[int, Sequence[float]]
 _MARK = "cytoseg_overlay"
 # Heights in the layer list, above the images.
 PICTURE, FILL, LINES, STROKES = range(4)
+
+
+def import_for_layers() -> None:
+    """For a worker to call. napari would import these with its first layer, and stall the window a second."""
+    for module in ("pandas", "scipy.linalg", "scipy.ndimage", "skimage.color.colorconv"):
+        import_module(module)
 
 
 def is_overlay(layer: Layer) -> bool:

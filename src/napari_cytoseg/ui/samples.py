@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, NUCLEUS
 from napari_cytoseg.samples.papanicolaou import Sample, papanicolaou_field
 from napari_cytoseg.ui.image_files import SAMPLE_MARK
-from napari_cytoseg.ui.overlays import label_colormap
+from napari_cytoseg.ui.overlays import import_for_layers, label_colormap
 from napari_cytoseg.ui.placement import PIXEL_SIZE_KEY
 
 if TYPE_CHECKING:
@@ -36,13 +36,17 @@ def immunohistochemistry() -> list[LayerData]:
 def open_painted_sample(session: "Session") -> None:
     """Show the Papanicolaou field with its strokes, made off the GUI thread."""
 
+    def make() -> Sample:
+        import_for_layers()
+        return papanicolaou_field()
+
     def show(sample: Sample) -> None:
         arguments = _image_arguments(sample)
         arguments["metadata"][SAMPLE_MARK] = sample.strokes
         session.strokes.brush = NUCLEUS
         session.viewer.add_image(sample.image, **arguments)
 
-    session.new_runner().submit(papanicolaou_field, show, "Making the sample")
+    session.new_runner().submit(make, show, "Making the sample")
 
 
 def _image_arguments(sample: Sample) -> dict[str, Any]:

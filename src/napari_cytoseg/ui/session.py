@@ -2,6 +2,7 @@
 
 import atexit
 import getpass
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +28,7 @@ from napari_cytoseg.settings import Settings
 from napari_cytoseg.ui.image_layers import ImageLayers
 from napari_cytoseg.ui.live import Live
 from napari_cytoseg.ui.outline_layer import OutlineLayer
-from napari_cytoseg.ui.overlays import Overlays
+from napari_cytoseg.ui.overlays import Overlays, import_for_layers
 from napari_cytoseg.ui.runner import Runner
 from napari_cytoseg.ui.slide.pictures import slide_levels
 from napari_cytoseg.ui.status import Status
@@ -85,6 +86,8 @@ class Session(QObject):
 
     def __init__(self, viewer: "ViewerModel") -> None:
         super().__init__()
+        # The GUI thread gives up the GIL at each call into Qt, and by default waits 5 ms to get it back.
+        sys.setswitchinterval(min(sys.getswitchinterval(), 0.0005))
         self.viewer = viewer
         self.status = Status(NO_IMAGE)
         self.cache = StageCache()
@@ -213,6 +216,7 @@ class Session(QObject):
         def read() -> View:
             pixels = entry.pixels(window, self.cache)
             entry.load()
+            import_for_layers()
             if entry.is_windowed and entry.source is None:
                 slide_levels(entry.slide())  # Its overview may take long, so it is made here.
             return View(entry, window or Window(0, 0, *pixels.shape[:2]), pixels)

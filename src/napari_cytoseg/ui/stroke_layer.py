@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
@@ -11,6 +12,7 @@ from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUCLEUS,
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.pipeline.inputs import checked_strokes
 from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.project.window import Window
 from napari_cytoseg.ui.overlays import STROKES
 from napari_cytoseg.ui.widgets import deferred
 
@@ -25,6 +27,16 @@ _KEY = "strokes"
 _THINNEST, _PIXELS_A_WIDTH = 3, 200
 
 
+def _changed_part(new: np.ndarray, old: np.ndarray) -> Window | None:
+    # In bands that stay in the processor's cache, since this runs on the GUI thread.
+    bands = (slice(top, top + 64) for top in range(0, len(old), 64))
+    if not (differing := [band for band in bands if not np.array_equal(new[band], old[band])]):
+        return None
+    rows = slice(differing[0].start, differing[-1].stop)
+    left, top, width, height = cv2.boundingRect((new[rows] != old[rows]).view(np.uint8))
+    return Window(rows.start + top, left, height, width)
+
+
 class StrokeLayer(QObject):
     """The strokes live in the project. The layer only shows them, so deleting it loses nothing."""
 
@@ -36,6 +48,8 @@ class StrokeLayer(QObject):
         self.brush: int | None = None
         """The class being painted, `UNPAINTED` for the eraser, or None."""
         self.brush_size = _THINNEST
+        self.last_place: tuple[int, int] | None = None
+        """The (row, column) in the view of the latest stroke."""
         self._size_is_chosen = False
         self._shown: Strokes | None = None
         self._committed = np.zeros((0, 0), np.uint8)
@@ -99,18 +113,16 @@ class StrokeLayer(QObject):
         if painted.shape != self._committed.shape:
             self._refuse("The strokes must have the size of their image, so they were put back.")
             return
-        changed = painted != self._committed
-        rows = np.flatnonzero(changed.any(axis=1))
-        if not len(rows):
+        if (changed := _changed_part(painted, self._committed)) is None:
             return
-        columns = np.flatnonzero(changed[rows[0] : rows[-1] + 1].any(axis=0))
-        box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+        box = changed.slices
         if painted[box].min() < 0 or painted[box].max() > NUCLEUS:
             self._refuse("Only labels 1, 2 and 3 are classes: paint with one of the three brushes.")
             return
         self._committed[box] = painted[box]
         work = view.entry.work
-        top, left = view.window.top + int(rows[0]), view.window.left + int(columns[0])
+        top, left = view.window.top + changed.top, view.window.left + changed.left
+        self.last_place = changed.top + changed.height // 2, changed.left + changed.width // 2
         self._shown = work.strokes.written(self._committed[box], top, left)
         view.entry.change(replace(work, strokes=self._shown))
 
@@ -119,7 +131,7 @@ class StrokeLayer(QObject):
         self._session.status.fail(reason)
 
     def _show_view(self) -> None:
-        self._shown = None
+        self._shown = self.last_place = None
         view = self._session.view
         if view is not None and not self._size_is_chosen:
             self.brush_size = max(_THINNEST, min(max(view.window.shape) // _PIXELS_A_WIDTH, 12))
@@ -140,7 +152,7 @@ class StrokeLayer(QObject):
         self._committed = self._shown.read(view.window)
         self._filling = True
         layer = session.overlays.show_labels(
-            _KEY, "Strokes", self._committed.copy(), CLASS_COLORS, opacity=0.85, height=STROKES
+            _KEY, "Strokes", self._shown.read(view.window), CLASS_COLORS, opacity=0.85, height=STROKES
         )
         # Coming from not editable empties napari's own history, which would replay on the wrong strokes.
         layer.editable = True

@@ -10,6 +10,7 @@ from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.window import Window
+from napari_cytoseg.ui.outline_layer import draw_outlines
 
 
 @cache
@@ -22,4 +23,6 @@ def warm_up() -> None:
     image = (310 - 80 * classes[..., None].astype(int) + noise).astype(np.uint8)
     result = train([image], [classes]).segment(image, classes)
     cells = Numbering().number(result.cells, result.nuclei, window)
-    compose(Annotation.standalone("", "", cells.outlines()), None, window).measure(image, None)
+    draw_outlines(cells, ())
+    corrected = Annotation(cells={cell.id: cell for cell in cells.outlines().cells})
+    compose(corrected, cells, window).measure(image, None)
