@@ -4,7 +4,7 @@ import time
 
 import drawn
 import numpy as np
-from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog
@@ -26,6 +26,12 @@ def wait_until(condition, seconds=120):
 def settle(session):
     """Wait until everything that was asked for is on screen."""
     wait_until(lambda: not session.busy)
+
+
+def settle_dock(dock):
+    """As `settle`, for a dock that also has timers of its own, and starts work when it is painted."""
+    for _ in range(2):
+        wait_until(lambda: not dock.session.busy and not any(t.isActive() for t in dock.findChildren(QTimer)))
 
 
 def canvas_of(viewer):

@@ -4,6 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
+import numpy as np
+
+from napari_cytoseg.evaluation.scores import evaluate
+from napari_cytoseg.pipeline.training import train
 from napari_cytoseg.pipeline.trials import Bench, Trial
 from napari_cytoseg.progress import as_step
 from napari_cytoseg.settings import Settings
@@ -68,10 +72,22 @@ def candidates(present: Settings | None = None, pde: Sequence[bool] = (True, Fal
 
 def compare(bench: Bench, tried: Sequence[Candidate]) -> Iterator[Compared]:
     """Each result as soon as it is known."""
+    warm = set()
     for index, candidate in enumerate(tried):
         with as_step(f"Trial {index + 1} of {len(tried)}", index / len(tried)):
+            if (kind := (candidate.settings.classifier, candidate.scheme)) not in warm:
+                warm.add(kind)
+                _warm_up(candidate.settings)
             trial = bench.run(candidate.settings, thorough=True)
         yield Compared(candidate, trial)
+
+
+def _warm_up(settings: Settings) -> None:
+    """Imports and compiling must not count as the first trial's time."""
+    classes = 3 - np.digitize(np.hypot(*(np.indices((32, 32)) - 16)), (5, 11)).astype(np.uint8)
+    image = np.random.default_rng(0).integers(290, 300, (32, 32, 3)) - 80 * classes[..., None]
+    image = image.astype(np.uint8)
+    evaluate(train([image], [classes], settings).segment(image), classes)
 
 
 def comparison_table(results: Sequence[Compared]) -> "pd.DataFrame":

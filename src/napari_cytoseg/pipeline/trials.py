@@ -104,11 +104,12 @@ class Bench:
             else:
                 start = time.perf_counter()
                 result = self.segment(settings, image, specimen.pixel_size, fold)
+                classes = result.classes  # A result's outputs are made when asked for.
                 seconds = time.perf_counter() - start
                 final, classified = self._scores(result, truth), {}
                 if thorough:
                     classified = self._scores(Segmentation(result.classified), truth)
-                    final |= homogeneity(image, result.classes).scores
+                    final |= homogeneity(image, classes).scores
                 self._outcomes[key] = Outcome(specimen, seconds, final, classified)
         return self._outcomes[key]
 
@@ -121,7 +122,7 @@ class Bench:
         def fit() -> Model:
             images, labels = _Read([s.image for s in teachers]), _Read([s.labels for s in teachers])
             sizes = [specimen.pixel_size for specimen in teachers]
-            return train(images, labels, settings, pixel_size=sizes, cache=self._cache)
+            return train(images, labels, settings, pixel_size=sizes, cache=self._cache, keys=teachers)
 
         model = self._cache.get(("trial's model", teachers, settings.key(*Model.TRAINED_STAGES)), fit)
         return model.with_settings(settings).segment(image, pixel_size=pixel_size, cache=self._cache)

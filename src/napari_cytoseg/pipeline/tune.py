@@ -25,6 +25,7 @@ _STAGES = {
         segmentation.SimplifySettings,
         segmentation.FeatureSettings,
         segmentation.ClassifierSettings,
+        segmentation.ShapeSettings,
         segmentation.MarkerSettings,
         segmentation.WatershedSettings,
     ),
@@ -36,7 +37,9 @@ _STAGES = {
     ),
 }
 # These choose the scheme or how long a stage works, or would only pick a lucky draw.
-UNSEARCHED = frozenset({"features", "seed", "cross_validate", "cmeans_tolerance", "cmeans_iterations"})
+UNSEARCHED = frozenset(
+    {"features", "match_stain", "shapes", "seed", "cross_validate", "cmeans_tolerance", "cmeans_iterations"}
+)
 
 _MOST_SEARCH_IMAGES = 32
 _IMAGES_BEFORE_GIVING_UP = 3

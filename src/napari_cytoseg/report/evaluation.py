@@ -111,7 +111,7 @@ class _Scored(NamedTuple):
 
 
 class _Shown(NamedTuple):
-    badness: tuple[int, float]
+    badness: tuple[float, ...]
     name: str
     caption: str
     pictures: list[np.ndarray]
@@ -152,7 +152,8 @@ class Evaluation:
         numbered = Segmentation(found.classes, cells=cells)
         worst = worst_first(assessment.cells).dropna(subset=measure).head(_WORST_CELLS_AN_IMAGE)
         for row in worst.to_dict("records"):
-            badness = int(measure == "iou"), 1 - row[measure]
+            size = (row["bottom"] - row["top"]) * (row["right"] - row["left"])
+            badness = measure == "iou", 1 - row[measure], size
             if _is_among(badness, self._worst_cells, _WORST_CELLS):
                 picture = scored_cell_picture(image, numbered, truth, row, _CELL_SIDE)
                 caption = (
@@ -243,7 +244,7 @@ def _histogram(values: np.ndarray, label: str, counted: str) -> np.ndarray:
     return plots.render(lambda axes: plots.histogram(axes, values, label, counted), (340, 200)).pixels
 
 
-def _is_among(badness: tuple[int, float], worst: list[_Shown], most: int) -> bool:
+def _is_among(badness: tuple[float, ...], worst: list[_Shown], most: int) -> bool:
     return len(worst) < most or badness > worst[-1].badness
 
 

@@ -44,7 +44,7 @@ def comparison_tables(results: Sequence[Compared]) -> list[Table]:
 def write_comparison(
     path: Path, bench: Bench, results: Sequence[Compared], planned: int, problems: Sequence[str]
 ) -> None:
-    stages = {"classified": "Classified", "final": "After the watershed"}
+    stages = {"classified": "Classified", "final": "Final"}
     grids = {pde: grid for pde in (True, False) if (grid := grid_of(results, pde))}
     errors = [getattr(r.trial, s)["error"] for grid in grids.values() for r in grid.values() for s in stages]
     maps = {

@@ -68,6 +68,7 @@ class CellsPage(Page):
             made.setStyleSheet(
                 f"QPushButton {{ padding: 6px 0; border-bottom: 2px solid {VERDICT_MARKS[verdict][1]}; }}"
             )
+        self.setStyleSheet("QPushButton { padding: 4px 2px; }")
         self.lines.addWidget(row(self.scope, self.sorting, self.reverse))
         self.lines.addWidget(row(self.views, row(self.show_plot, self.save_table)))
         self.add(self.plot, self.show_all, self.gallery, stretched=self.gallery)

@@ -1,0 +1,224 @@
+"""The figures of docs/review.md, tuning.md and paper-tables.md. Run `python benchmarks/review.py --help`.
+
+A SET is a folder with `images`, `truth` and `strokes`, paired by name.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import typer
+
+import napari_cytoseg as cytoseg
+from napari_cytoseg.evaluation.names import PAPER_SCORES
+from napari_cytoseg.evaluation.scores import mean_scores
+from napari_cytoseg.evaluation.segmentation import Segmentation
+from napari_cytoseg.pipeline import compare as study
+from napari_cytoseg.pipeline.specimens import Specimen, divide
+from napari_cytoseg.pipeline.trials import Bench
+from napari_cytoseg.pipeline.tune import Tuner
+from napari_cytoseg.report.studies import comparison_tables
+from napari_cytoseg.report.tables import grid_of, ranked_spaces
+from napari_cytoseg.samples.papanicolaou import papanicolaou_field
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+app = typer.Typer(add_completion=False)
+PAPER = cytoseg.Settings.preset("paper")
+
+
+def seconds(work: Callable[[], object], rounds: int = 1) -> float:
+    times = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def read_set(folder: Path) -> list[list[np.ndarray]]:
+    """Images, truth and strokes."""
+    readers = {"images": cytoseg.read_image, "truth": cytoseg.read_labels, "strokes": cytoseg.read_labels}
+    return [list(map(read, sorted((folder / part).iterdir()))) for part, read in readers.items()]
+
+
+def as_specimens(
+    images: list[np.ndarray], truths: list[np.ndarray], labels: list[np.ndarray]
+) -> list[Specimen]:
+    def specimen(name: int, image: np.ndarray, truth: np.ndarray, taught: np.ndarray) -> Specimen:
+        return Specimen(str(name), lambda: image, lambda: taught, lambda: Segmentation(truth))
+
+    return list(map(specimen, range(len(images)), images, truths, labels))
+
+
+def mosaics(tiles: list[np.ndarray]) -> list[np.ndarray]:
+    """Eight fields of 752×574, each of other tiles, which must be equal in size."""
+    rows, columns = -(-574 // tiles[0].shape[0]), -(-752 // tiles[0].shape[1])
+    order = np.resize(np.arange(len(tiles)), (8, rows, columns))
+    return [
+        np.vstack([np.hstack([tiles[i] for i in row]) for row in grid])[:574, :752].copy() for grid in order
+    ]
+
+
+@app.command()
+def compare(folder: Path) -> None:
+    """Time the 33 trials on eight mosaics of a SET, and 8 trials of scikit-image's trainable segmentation."""
+    from skimage.feature import multiscale_basic_features
+    from sklearn.ensemble import RandomForestClassifier
+
+    images, truths, strokes = map(mosaics, read_set(folder))
+
+    def features(image: np.ndarray) -> np.ndarray:
+        found = multiscale_basic_features(image, edges=False, sigma_min=1, sigma_max=16, channel_axis=-1)
+        return found.reshape(-1, found.shape[-1])
+
+    def peer() -> None:
+        """It learns from strokes, which is far quicker for it than the full truth, and is not scored."""
+        painted = [features(image)[one.ravel() > 0] for image, one in zip(images[:4], strokes, strict=False)]
+        forest = RandomForestClassifier(50, max_depth=10, max_samples=0.05, n_jobs=-1, random_state=0)
+        forest.fit(np.concatenate(painted), np.concatenate([one[one > 0] for one in strokes[:4]]))
+        for image in images[4:]:
+            forest.predict(features(image))
+
+    trials = [candidate for candidate in study.candidates(pde=[True]) if candidate.scheme == "paper"]
+    division = divide(as_specimens(images, truths, truths))
+    list(study.compare(Bench(division), trials[:3]))  # Compiling.
+    ours = seconds(lambda: list(study.compare(Bench(division), trials)))
+    theirs = seconds(lambda: [peer() for _ in range(8)])
+    print(f"{len(trials)} trials, scored: {ours:.1f} s. scikit-image, 8 trials: {theirs:.1f} s.")
+
+
+@app.command()
+def tune(folders: list[Path], budget: float = 120, from_strokes: bool = False, seed: int = 0) -> None:
+    """Tune the paper preset on every second image of each SET, and score it on the others."""
+    for folder in folders:
+        images, truths, strokes = read_set(folder)
+        labels = strokes if from_strokes else truths
+        division = divide(as_specimens(images[::2], truths[::2], labels[::2]), for_search=True)
+        tuner, start = Tuner(Bench(division), PAPER.replace(seed=seed)), time.perf_counter()
+        list(tuner.search(budget))
+        verdict, spent, errors = tuner.conclude(), time.perf_counter() - start, []
+        for settings in (tuner.start, verdict.settings):
+            model = cytoseg.train(images[::2], labels[::2], settings)
+            unseen = zip(images[1::2], truths[1::2], strict=True)
+            errors.append(mean_scores(cytoseg.evaluate(model.segment(i), t) for i, t in unseen)["error"])
+        print(
+            f"{folder.name}: {len(tuner.steps)} trials in {spent:.0f} s. {verdict}\n"
+            f"  On the other {len(images) // 2}: {errors[0]:.1%} to {errors[1]:.1%}, "
+            f"{errors[1] / errors[0] - 1:+.0%}. {verdict.changes}",
+            flush=True,
+        )
+
+
+@app.command()
+def tables(folders: list[Path]) -> None:
+    """The paper's Tables 1–4 on each SET, as Markdown, and the evidence for each of its conclusions."""
+    for folder in folders:
+        images, truths, _ = read_set(folder)
+        bench = Bench(divide(as_specimens(images, truths, truths)))
+        results = list(study.compare(bench, study.candidates()))
+        print(f"\n## {folder.name}: {bench.division}")
+        for table in comparison_tables(results):
+            lines = [table.header, ["---"] * len(table.header), *table.rows]
+            print(f"\n{table.title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n")
+        smoothed, plain = (
+            [result.trial for result in grid_of(results, pde).values()] for pde in (True, False)
+        )
+        for name in (*PAPER_SCORES, "error"):
+            changes = {
+                "the watershed": [trial.final[name] - trial.classified[name] for trial in smoothed],
+                "the PDE": [a.final[name] - b.final[name] for a, b in zip(smoothed, plain, strict=True)],
+            }
+            print(
+                name,
+                *(
+                    f"{k}: {100 * np.mean(v):+.1f}, up in {np.sum(np.array(v) > 0)} of 33;"
+                    for k, v in changes.items()
+                ),
+            )
+        for classifier in study.PAPER_CLASSIFIERS:
+            ranked = ranked_spaces(results, classifier, "final")
+            print(
+                classifier,
+                *(f"{r.trial.settings.color_space} {100 * r.trial.final['delta']:.1f}" for r in ranked),
+            )
+
+
+@app.command()
+def scores() -> None:
+    """Time all scores of the sample, beside a confusion matrix and the objects' IoU from two libraries."""
+    from pycocotools import mask as coco
+    from sklearn.metrics import confusion_matrix
+
+    field = papanicolaou_field()
+    classes = cytoseg.train([field.image], [field.strokes]).segment(field.image).classes
+
+    def peers(found: np.ndarray, truth: np.ndarray) -> None:
+        confusion_matrix(truth.ravel(), found.ravel())
+        for value in (2, 3):
+            sides = [Segmentation(side).objects(value) for side in (found, truth)]
+            masks = [
+                [coco.encode(np.asfortranarray(s == n, np.uint8)) for n in range(1, s.max() + 1)]
+                for s in sides
+            ]
+            coco.iou(*masks, [0] * len(masks[1]))
+
+    for repeats in (1, 3):
+        pair = [np.tile(side, (repeats, repeats)) for side in (classes, field.truth)]
+        ours, theirs = seconds(lambda p=pair: cytoseg.evaluate(*p), 5), seconds(lambda p=pair: peers(*p))
+        print(f"{pair[0].shape}: {1000 * ours:.0f} ms; scikit-learn and pycocotools {1000 * theirs:.0f} ms")
+
+
+@app.command()
+def dock(cells: int = 50_000) -> None:
+    """Time the Review dock in a real window, on one image that holds about this many cells."""
+    os.environ["CYTOSEG_HOME"] = tempfile.mkdtemp()
+    import drawn
+    import napari
+    from driving import open_painted, settle_dock
+    from qtpy.QtCore import Qt
+    from qtpy.QtTest import QTest
+
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    review = viewer.window.add_plugin_dock_widget("napari-cytoseg", "Review")[1]
+    open_painted(review.session)
+    repeats = round((cells / 6) ** 0.5)
+    small = drawn.truth()[::4, ::4]
+    layer = viewer.add_image(np.tile(drawn.field()[::4, ::4], (repeats, repeats, 1)))
+    viewer.add_labels(np.tile(small, (repeats, repeats)), name="cells", visible=False)
+    review.session.project.remove(review.session.project.entries[0])
+    settle_dock(review)
+    review.scores.found.pick(next(reading for reading in review.scorer.readings if reading.kind == "classes"))
+    page = review.cells
+    review.book.switch.choose("Cells")
+    settle_dock(review)
+    page.show_plot.click()
+    page.plot.up.pick("nucleus_mean_od")
+    settle_dock(review)
+    print(f"{len(page.listing.order):,} cells in {layer.data.shape[:2]}")
+    rng = np.random.default_rng(0)
+    actions = {
+        "sort": lambda: page.sorting.pick(rng.choice(page.listing.measurements)),
+        "scroll": lambda: page.gallery.bar.setValue(rng.integers(page.gallery.bar.maximum())),
+        "next cell": lambda: QTest.keyClick(page.gallery, Qt.Key.Key_Right),
+        "pick half in the plot": lambda: page.listing.narrow(rng.random(len(page.listing.cells.table)) < 0.5),
+    }
+    for name, action in actions.items():
+        held, whole = [], []
+        for _ in range(9):
+            held.append(seconds(lambda act=action: (act(), review.repaint())))
+            whole.append(held[-1] + seconds(lambda: settle_dock(review)))
+        print(
+            f"{name}: answers in {1000 * np.median(held):.0f} ms, drawn in {1000 * np.median(whole):.0f} ms"
+        )
+    review.session.close()
+    viewer.close()
+
+
+if __name__ == "__main__":
+    app()

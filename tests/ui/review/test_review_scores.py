@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import drawn
+import numpy as np
+import pytest
+from driving import settle_dock
+
+import napari_cytoseg as cytoseg
+from napari_cytoseg.evaluation.error_map import FALSE_NUCLEUS, MISSED_NUCLEUS
+from napari_cytoseg.evaluation.standing import Standing
+from napari_cytoseg.project.annotation import Annotation
+from napari_cytoseg.project.comparing import MODEL, NOTHING, Reading
+
+
+def standing(dock):
+    settle_dock(dock)
+    return dock.scorer.scored.comparison.standing
+
+
+def test_scores_layers_and_the_headline_follow_a_stroke_and_show_the_change_from_the_pin(
+    dock, entries, give_reading
+):
+    viewer, page = dock.session.viewer, dock.scores
+    assert "Confidence" in viewer.canvas.overlays.text.text and "Mistakes" not in viewer.layers
+    give_reading(entries[1], centres=drawn.CENTRES[1:])
+    assert standing(dock) == Standing.HELD_OUT
+    before = cytoseg.evaluate(dock.session.live.result, drawn.truth(drawn.CENTRES[1:]))
+    assert f"{before.error:.1%}" in page.figures[0].text() and "Classified" in page.tables.text()
+    assert (
+        viewer.layers["Mistakes"].data[30, 30] == FALSE_NUCLEUS
+        and "False&nbsp;nucleus" in page.layers.legend.text()
+    )
+    assert viewer.layers["Scored outlines"].data[:60, :60].any() and not viewer.layers["Outlines"].visible
+
+    page.pin.click()
+    for name in ("Changes", "Cell IoU", "Confidence", "Liu's share"):
+        page.layers.buttons[name].click()
+    settle_dock(dock)
+    assert viewer.layers["Cell IoU"].data[[30, 90, 60], [30, 90, 60]].tolist() == [1, 5, 0]
+    assert viewer.layers["Confidence"].data[90, 90] > 3 and viewer.layers["Liu's share"].data[60, 60] == 1
+    strokes = np.zeros(drawn.SHAPE, np.uint8)
+    strokes[27:33, 27:33] = 1
+    dock.session.strokes.add(strokes)
+    assert standing(dock) == Standing.TRAINED_ON
+    change = dock.scorer.scored.assessment.scores["error"] - before.error
+    assert f"({change * 100:+.1f})".replace("-", "−") in viewer.canvas.overlays.text.text
+    assert viewer.layers["Changes"].data[30, 30] == 1 and viewer.layers["Mistakes"].data[30, 30] == 0
+
+    viewer.layers.remove("Mistakes")
+    dock.session.undo()
+    settle_dock(dock)
+    assert "Mistakes" not in viewer.layers and not page.layers.buttons["Mistakes"].isChecked()
+
+
+def test_a_score_never_flatters_unmarked(dock, entries, give_reading):
+    session = dock.session
+    entries[1].update(test=True)
+    settle_dock(dock)
+    session.tools.approve()
+    assert standing(dock) == Standing.FROM_PROPOSAL and "flatter" in dock.scores.standing.text()
+    entries[1].update(test=False)
+    assert standing(dock) == Standing.TRAINED_ON
+
+    session.use_model(cytoseg.train([drawn.field(2)], [drawn.strokes()]))
+    for entry, expected in ((entries[2], Standing.TRAINED_ON), (entries[3], Standing.HELD_OUT)):
+        session.show(entry)
+        assert standing(dock) == expected
+    session.edit(lambda editor: editor.delete((30, 30)))
+    give_reading(entries[3])
+    settle_dock(dock)
+    dock.scores.found.pick(Reading("annotation", "Proposal"))
+    assert standing(dock) == Standing.CORRECTED
+
+
+def test_two_annotations_agree_with_no_model_and_a_blind_reading_is_told_nothing(dock, entries, give_reading):
+    dock.session.project.remove(entries[0])
+    give_reading(entries[1], "first")
+    give_reading(entries[1], "<b>second", drawn.CENTRES[2:])
+    assert standing(dock) == Standing.AGREEMENT
+    assert dock.scorer.scored.assessment.scores["cell_missed"] == 2
+    entries[1].change(entries[1].work.with_annotation(Annotation.standalone("blind", "")))
+    settle_dock(dock)
+    assert dock.scorer.pair[1] == NOTHING and not dock.session.viewer.layers["Mistakes"].data.any()
+    dock.scores.found.pick(Reading("annotation", "<b>second"))
+    dock.scores.found.pick(Reading("annotation", "first"))
+    settle_dock(dock)
+    assert dock.scorer.scored.assessment.scores["cell_false"] == 2
+
+
+def test_any_two_label_layers_are_compared_and_followed(dock, entries):
+    viewer = dock.session.viewer
+    theirs = viewer.add_labels((drawn.truth() == 3).astype(np.int32) * 2_000_000_000, name="theirs")
+    viewer.add_labels(drawn.truth(), name="mine")
+    viewer.add_labels(drawn.truth()[:9], name="small")
+    settle_dock(dock)
+    dock.scores.found.pick(Reading("nuclei", "theirs"))
+    dock.scores.truth.pick(Reading("classes", "mine"))
+    assert standing(dock) == Standing.AGREEMENT and dock.scorer.scored.assessment.scores["nucleus_f1"] == 1
+    theirs.fill((30, 30), 0)
+    settle_dock(dock)
+    assert viewer.layers["Mistakes"].data[30, 30] == MISSED_NUCLEUS
+    theirs.undo()
+    settle_dock(dock)
+    assert dock.scorer.scored.assessment.scores["nucleus_f1"] == 1
+
+    for reading, cause in (
+        (Reading("classes", "small"), "180×9 pixels"),
+        (Reading("classes", "theirs"), "values other"),
+    ):
+        dock.scores.truth.pick(reading)
+        settle_dock(dock)
+        assert dock.scorer.scored is None and dock.status.is_error and cause in dock.status.text
+    viewer.layers.remove(theirs)
+    settle_dock(dock)
+    assert dock.scorer.pair == (MODEL, NOTHING) and not dock.status.is_error
+
+
+@pytest.mark.parametrize("page", ["Scores", "Cells", "Images", "Spot check", "Improve"])
+def test_every_page_fits_and_survives_having_no_cells_and_no_image(dock, entries, give_reading, page):
+    give_reading(entries[1])
+    dock.book.switch.choose(page)
+    settle_dock(dock)
+    assert dock.body.minimumSize().width() <= 340
+    entries[0].change(replace(entries[0].work, strokes=entries[2].work.strokes))
+    for entry in (entries[2], None):
+        dock.session.show(entry)
+        settle_dock(dock)
+        assert dock.scorer.scored is None and not dock.session.viewer.canvas.overlays.text.visible
+        assert not dock.status.is_error

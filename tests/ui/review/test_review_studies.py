@@ -1,0 +1,92 @@
+import drawn
+import pandas as pd
+from driving import LEFT, answer_dialogs, settle_dock, wait_until
+from qtpy.QtTest import QTest
+
+from napari_cytoseg import Settings
+
+
+def open_study(dock, name):
+    dock.book.switch.choose("Improve")
+    dock.studies.switch.choose(name)
+    settle_dock(dock)
+    return dock.studies.page
+
+
+def test_compare_keeps_its_results_when_cancelled_and_a_click_previews_and_another_adopts(
+    dock, entries, give_reading, tmp_path, monkeypatch
+):
+    session, page = dock.session, open_study(dock, "Compare")
+    page.start.click()
+    settle_dock(dock)
+    assert dock.status.is_error and "too little to hold out" in dock.status.text
+    give_reading(entries[2])
+    session.change_settings(fuzziness=3)
+    before, layers = session.settings, session.viewer.layers
+    page.start.click()
+    wait_until(lambda: len(page.results) > 4)
+    dock.status_line.cancel.click()
+    settle_dock(dock)
+    square = page.squares["RGB", "svm"]
+    assert len(page.results) < 60 and page.start.text() == "Go on comparing" and square.text().endswith("%")
+
+    square.click()
+    settle_dock(dock)
+    assert layers["Preview"].data.any() and not layers["Outlines"].visible and session.settings == before
+    square.click()
+    settle_dock(dock)
+    assert (session.settings.classifier, session.settings.color_space, session.settings.fuzziness) == (
+        "svm",
+        "RGB",
+        3,
+    )
+    assert "Preview" not in layers and layers["Outlines"].visible
+    page.revert.click()
+    assert session.settings == before
+
+    page.fold.header.click()
+    assert "The best segmentations" in page.tables.text()
+    answer_dialogs(monkeypatch, tmp_path / "comparison.html")
+    page.save.click()
+    settle_dock(dock)
+    assert len(pd.read_csv(tmp_path / "comparison.csv")) == 2 * len(page.results)
+
+
+def test_a_sweep_on_held_out_strokes_gives_a_picture_a_value(dock, entries):
+    session, page = dock.session, open_study(dock, "Sweep")
+    drawn.paint(entries[2], drawn.strokes())
+    page.setting.pick("watershed_alpha")
+    page.start.click()
+    settle_dock(dock)
+    assert page.pictures.count() >= 9 and "held-out strokes" in page.about.text()
+    for _ in range(2):
+        QTest.mouseClick(
+            page.pictures.viewport(), LEFT, pos=page.pictures.visualItemRect(page.pictures.item(0)).center()
+        )
+        settle_dock(dock)
+    assert session.settings == Settings(watershed_alpha=0)
+
+
+def test_a_cancelled_search_can_still_be_checked_and_adopted(dock, entries, give_reading):
+    session, page = dock.session, open_study(dock, "Tune")
+    for entry in entries[1:]:
+        give_reading(entry)
+    bad = Settings.preset("paper").replace(classifier="bayes", nucleus_erosions=12)
+    session.set_settings(bad)
+    page.budget.pick(3600)
+    page.start.click()
+    wait_until(
+        lambda: (
+            page.tuner
+            and page.tuner.steps
+            and page.tuner.steps[-1].best_error < page.tuner.steps[0].error / 2
+        )
+    )
+    dock.status_line.cancel.click()
+    settle_dock(dock)
+    assert page.conclude.isVisible() and not page.use.isVisible()
+    page.conclude.click()
+    settle_dock(dock)
+    assert "cut the error" in page.outcome.text() and session.settings == bad
+    page.use.click()
+    assert session.settings == page.verdict.settings != bad
