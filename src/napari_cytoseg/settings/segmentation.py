@@ -225,13 +225,17 @@ TRAINED_STAGES = SEGMENTATION_STAGES[:3]
 """Changing one of these needs a new model."""
 
 PAPER_SEGMENTATION: dict[str, Any] = {
-    "pde_iterations": 5,
+    "pde_iterations": 12,
     "classifier": "svm",
     "color_space": "YCh1Ch2",
     "features": "color",
     "match_stain": False,
     "shapes": False,
     "markers": "erosion",
+    "background_erosions": 0,
+    "cytoplasm_erosions": 0,
+    "nucleus_erosions": 3,
+    "watershed_alpha": 0.8,
     "keep_lone_cytoplasm": True,
 }
 
