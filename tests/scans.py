@@ -1,5 +1,6 @@
 """Slides to test with, a model simple enough to be exact, and reading back what a run wrote."""
 
+import os
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ import tifffile
 from skimage.measure import label
 
 from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
+from napari_cytoseg.scale.folders import Job
 
 GLASS, CYTOPLASM, NUCLEUS = (238, 236, 240), (170, 150, 200), (60, 30, 110)
 
@@ -37,6 +39,21 @@ class Thresholds:
         probabilities = np.broadcast_to(np.float32([0.125, 0.75, 0.125]), image.shape)
         cells, nuclei = (label(green < limit).astype(np.int32) for limit in (self.darkest_glass, 100))
         return SimpleNamespace(cells=cells, nuclei=nuclei, probabilities=probabilities)
+
+
+class FatalJob(Job):
+    """Ends its process, as the system does when memory runs out."""
+
+    ALL_ENDINGS = (".none",)
+    endings = ()
+
+    def recipe(self, file):
+        return None
+
+    def __call__(self, file, warn):
+        if file.name == "fatal":
+            os._exit(1)
+        return pd.DataFrame({"row": [1]})
 
 
 def glass(shape, seed=0):
@@ -70,6 +87,21 @@ def read_outputs(folder):
         read_label_pyramid(folder / "labels.ome.zarr", kind)[0][:] for kind in ("cells", "nuclei")
     )
     return SimpleNamespace(cells=cells, nuclei=nuclei, table=pd.read_csv(folder / "cells.csv"))
+
+
+def visible_files(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".cytoseg" not in path.parts)
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def agreement(one, other):
+    """The share of pixels with the same class, and of cells that match one to one with an IoU over 0.9."""
+    pixels = (((one.cells > 0) == (other.cells > 0)) & ((one.nuclei > 0) == (other.nuclei > 0))).mean()
+    pairs, shared = np.unique(one.cells.astype(np.int64) << 32 | other.cells, return_counts=True)
+    first, second = np.divmod(pairs, 1 << 32)
+    areas = [np.bincount(found.cells.ravel()) for found in (one, other)]
+    matched = (first > 0) & (second > 0) & (shared > 0.9 * (areas[0][first] + areas[1][second] - shared))
+    return pixels, matched.sum() / max(np.count_nonzero(area[1:]) for area in areas)
 
 
 def same_objects(one, other):

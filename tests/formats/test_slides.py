@@ -49,7 +49,7 @@ def test_a_sample_reads_little_and_leaves_out_what_was_never_scanned():
         return np.full(asked[-1], 255 if columns.start > 20_000 else 230, np.uint8)
 
     assert (sample_of(Level((90_000, 200_000, 3), read)) == 230).all()
-    assert np.prod(asked, axis=1).sum() < 1e6
+    assert np.prod(asked, axis=1).sum() < 3e6
 
 
 def test_a_pyramid_with_a_colour_profile_has_the_colours_of_a_field(tmp_path):

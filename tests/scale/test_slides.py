@@ -8,7 +8,7 @@ import pytest
 import scans
 import shapely
 import zarr
-from scans import Thresholds, read_outputs, same_objects, smear, write_pyramid
+from scans import Thresholds, read_outputs, same_objects, smear, visible_files, write_pyramid
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.geojson import read_geojson
@@ -42,11 +42,6 @@ def stopping_at(wanted, reports=3):
             raise CancelledError
 
     return watching(watch)
-
-
-def visible_files(folder):
-    paths = (path for path in folder.rglob("*") if path.is_file() and ".cytoseg" not in path.parts)
-    return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 @pytest.mark.parametrize(

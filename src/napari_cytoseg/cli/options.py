@@ -46,7 +46,9 @@ MaskMeaningText = Annotated[
 ]
 OutlinesAre = Annotated[
     Literal["cells", "nuclei"] | None,
-    typer.Option(help="What the shapes in GeoJSON or ROI files outline, where they do not say."),
+    typer.Option(
+        metavar="cells|nuclei", help="What the shapes in GeoJSON or ROI files outline, where they do not say."
+    ),
 ]
 
 

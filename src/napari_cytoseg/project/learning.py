@@ -11,14 +11,18 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.pipeline.result import Result
+from napari_cytoseg.pipeline.survey import Look
 from napari_cytoseg.pipeline.training import train
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window
+
+_QUICK_HALO_RADII = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class Lesson:
     @property
     def key(self) -> Hashable:
         approved_on = self.truth and self.truth.approved_on
-        return self.entry.pixels_key, self.entry.record.pixel_size, self.window, self.strokes, approved_on
+        strokes = self.strokes.tiles[self.window[:2]] if self.entry.is_windowed else self.strokes
+        return self.entry.pixels_key, self.entry.record.pixel_size, self.window, strokes, approved_on
 
     @property
     def classes(self) -> set[int]:
@@ -118,15 +123,19 @@ def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Le
     lessons = [lesson for lesson in every if not lesson.entry.problem]
     taught = set().union(*(lesson.classes for lesson in lessons))
 
+    keys = tuple((lesson.key, frozenset(taught)) for lesson in lessons)
+
     def labels(lesson: Lesson) -> np.ndarray:
+        if lesson.truth is None:  # Strokes alone are quicker to unpack again than to keep.
+            return lesson.labels(taught)
         return cache.get(("lesson", lesson.key, frozenset(taught)), lambda: lesson.labels(taught))
 
     def fit() -> Model:
         images = _OnDemand(lessons, lambda lesson: lesson.entry.pixels(lesson.window, cache))
         sizes = [lesson.entry.record.pixel_size for lesson in lessons]
-        return train(images, _OnDemand(lessons, labels), settings, pixel_size=sizes, cache=cache)
+        return train(images, _OnDemand(lessons, labels), settings, pixel_size=sizes, cache=cache, keys=keys)
 
-    key = ("project model", tuple(lesson.key for lesson in lessons), settings.key(*Model.TRAINED_STAGES))
+    key = ("project model", keys, settings.key(*Model.TRAINED_STAGES))
     try:
         model = cache.get(key, fit).with_settings(settings) if len(taught) > 1 else None
     except CytosegError:
@@ -142,12 +151,37 @@ def propose(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, cache: StageCache
 ) -> tuple[Result, CellMap]:
     """Segment an entry's pixels, obeying its strokes, and give the cells their lasting numbers."""
-    work = entry.work
-    strokes = work.strokes.read(window) if work.strokes else None
-    result = model.segment(pixels, strokes, pixel_size=entry.record.pixel_size, cache=cache)
+    work, result = entry.work, _segment(entry, model, pixels, window, window, cache)
     report("Numbering cells", 1.0)
     taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
     return result, entry.numbering.number(result.cells, result.nuclei, window, taken)
+
+
+def propose_part(
+    entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
+) -> CellMap:
+    """A quick look at the cells in and around a `part` of the window. Their numbers do not last."""
+    alignment, halo = model.tiling(entry.record.pixel_size)
+    around = part.grown(min(halo, round(_QUICK_HALO_RADII * model.nucleus_radius)), alignment).overlap(window)
+    result = _segment(entry, model, pixels, window, around, cache)
+    return Numbering(next_id=entry.numbering.next_id).number(result.cells, result.nuclei, around)
+
+
+def _segment(
+    entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
+) -> Result:
+    """`pixels` are those of the `window`. Any part of it is seen in the light of the whole image."""
+    look = cache.get(
+        ("look", entry.pixels_key), lambda: Look.of(entry.slide().sample if entry.is_windowed else pixels)
+    )
+    strokes = entry.work.strokes
+    return model.segment(
+        pixels[part.within(window)],
+        strokes.read(part) if strokes else None,
+        pixel_size=entry.record.pixel_size,
+        survey=look.survey(model.look),
+        cache=cache,
+    )
 
 
 def least_certain(project: Project, model: Model, other_than: Entry | None = None) -> Entry | None:

@@ -98,15 +98,24 @@ def run_jobs(job: Job, files: Sequence[NamedFile], engine: Engine, done: Callabl
     """Give `done` each file's outcome as it comes. What an earlier run finished alike is not done again."""
     waiting = dict.fromkeys(files)
 
+    suspects = []
+
     def finished(file: NamedFile, outcome: Outcome) -> None:
-        del waiting[file]
+        waiting.pop(file, None)
         done(outcome)
 
     while waiting:
         try:
             engine(partial(_attempt, job), list(waiting), finished)
         except WorkerKilledError as error:
-            finished(error.item, Outcome(error.item, error=f"{error.item.path}: {error}"))
+            del waiting[error.item]
+            suspects.append(error.item)
+    # Dask blames every task that a dying worker held, so each is tried once more, alone.
+    for file in suspects:
+        try:
+            engine(partial(_attempt, job), [file], finished)
+        except WorkerKilledError as error:
+            done(Outcome(file, error=f"{file.path}: {error}"))
 
 
 def _attempt(job: Job, file: NamedFile) -> Outcome:

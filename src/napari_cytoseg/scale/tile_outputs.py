@@ -114,7 +114,7 @@ class ShareWriter:
         nuclei = _thinned(grid, tiles, share.numbers[NUCLEI], NUCLEI, window, step)
         image = segmenter.slide.levels[0][*(slice(part.start, part.stop, step) for part in window.slices)]
 
-        table = measure_cells(image, cells, nuclei, (size or 1) * step, segmenter.survey.glass)
+        table = measure_cells(image, cells, nuclei, (size or 1) * step, np.array(segmenter.survey.glass))
         table["cell"] = ids[1:]
         table["x_um"] += window.left * (size or 1)
         table["y_um"] += window.top * (size or 1)

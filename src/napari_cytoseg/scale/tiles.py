@@ -14,7 +14,8 @@ from napari_cytoseg.scale.ink import inked_windows
 from napari_cytoseg.threads import kernel
 
 if TYPE_CHECKING:
-    from napari_cytoseg.pipeline.model import Model, Survey
+    from napari_cytoseg.pipeline.model import Model
+    from napari_cytoseg.pipeline.survey import Survey
 
 TILE = 2048
 BAND = 32

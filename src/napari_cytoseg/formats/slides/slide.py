@@ -9,14 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.imaging.glass import sample_pixels
 from napari_cytoseg.imaging.pixels import as_rgb8
 
 Reader = Callable[[slice, slice], np.ndarray]
 """The values of some rows and columns. Both slices lie inside the picture and have no step."""
 
 _BLOCK = 2048
-_SAMPLED_WHOLE = 6_000_000
-_PATCHES, _PATCH_SIDE = 200, 32
+_SAMPLED_WHOLE, _SAMPLED_AS_A_FIELD = 6_000_000, 64_000_000
+_PATCHES, _PATCH_SIDE = 200, 64
+# Fewer patches with something in them may be only dust.
+_LEAST_INKED, _INK_RANGE = 10, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,9 @@ class Level:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
@@ -97,10 +103,12 @@ def level_of(array: Any) -> Level:
 
 
 def sample_of(level: Level) -> np.ndarray:
-    """A small picture that stands for a large one: patches from all over it, one below another."""
+    """A small picture that stands for a large one. A slide's is patches from all over it, in a column."""
     height, width = level.shape[:2]
     if height * width <= _SAMPLED_WHOLE:
         return level[:]
+    if height * width <= _SAMPLED_AS_A_FIELD:
+        return sample_pixels(level)[:, None]  # type: ignore[arg-type]
     # A golden-ratio lattice is even, and never falls into step with a scanner's lanes.
     order = np.arange(_PATCHES) + 0.5
     tops = (order / _PATCHES * height).astype(int) // _PATCH_SIDE * _PATCH_SIDE
@@ -109,7 +117,11 @@ def sample_of(level: Level) -> np.ndarray:
     patches = [level[y : y + _PATCH_SIDE, x : x + _PATCH_SIDE] for y, x in zip(tops, lefts, strict=True)]
     # What a scanner skipped is filled with pure white or black, which is not the colour of the glass.
     scanned = [patch for patch in patches if np.ptp(patch) > 0 or 0 < patch.max() < 255]
-    return np.concatenate(scanned or patches)
+    # Stain is judged by the darkest pixels, so acres of glass must not outnumber those.
+    inked = [
+        patch for patch in scanned if np.ptp(patch, axis=(0, 1)).max() > patch.max() * (_INK_RANGE / 255)
+    ]
+    return np.concatenate(inked if len(inked) >= _LEAST_INKED else scanned or patches)
 
 
 def in_rgb8(stored: list[Level], depth: int | None = None) -> tuple[Level, ...]:

@@ -1,0 +1,160 @@
+"""The figures of docs/slides.md. Run `python benchmarks/slides.py --help`.
+
+DATA is a folder of sets, each with `images/` of one size and `strokes/` for them.
+"""
+
+import itertools
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+import tifffile
+import typer
+from PIL import Image
+
+import napari_cytoseg as cytoseg
+from napari_cytoseg.formats.slides.opening import open_slide
+from napari_cytoseg.scale.slides import SlideResult
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from scans import agreement, read_outputs, write_pyramid
+
+app = typer.Typer(add_completion=False)
+
+SETS = ["pap-fields", "tissue-nuclei", "blood-smear"]
+
+
+class Mosaic:
+    """A set's fields side by side without end, each drawn and mirrored at random, and a model for them."""
+
+    def __init__(self, folder: Path) -> None:
+        paths = sorted((folder / "images").iterdir())
+        self.fields = list(map(cytoseg.read_image, paths))
+        strokes = [cytoseg.read_labels(folder / "strokes" / f"{path.stem}.png") for path in paths[:4]]
+        self.model = cytoseg.train(self.fields[:4], strokes)
+
+    def window(self, top: int, left: int, height: int, width: int) -> np.ndarray:
+        high, wide = self.fields[0].shape[:2]
+        rows, columns = (
+            range(top // high, -(-(top + height) // high)),
+            range(left // wide, -(-(left + width) // wide)),
+        )
+        block = np.vstack([np.hstack([self._field(row, column) for column in columns]) for row in rows])
+        return np.ascontiguousarray(block[top % high :, left % wide :][:height, :width])
+
+    def write(self, path: Path, side: int) -> None:
+        """As scanners do: JPEG tiles of 256 pixels."""
+        starts = range(0, side, 256)
+        tiles = (self.window(top, left, 256, 256) for top, left in itertools.product(starts, starts))
+        tifffile.imwrite(
+            path, tiles, shape=(side, side, 3), dtype="u1", tile=(256, 256), compression="jpeg", bigtiff=True
+        )
+
+    def _field(self, row: int, column: int) -> np.ndarray:
+        index, down, across = np.random.default_rng([row, column]).integers((len(self.fields), 2, 2))
+        return self.fields[index][:: 1 - 2 * down, :: 1 - 2 * across]
+
+
+def run(*words: object) -> tuple[float, float]:
+    """The seconds that a command takes from start to exit, and the peak MB of all its processes."""
+    start, peak = time.perf_counter(), 0
+    script = "from napari_cytoseg.cli.main import main; main()"
+    with psutil.Popen([sys.executable, "-c", script, *map(str, words)], stdout=subprocess.DEVNULL) as command:
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(
+                    peak, sum(p.memory_info().rss for p in (command, *command.children(recursive=True)))
+                )
+            time.sleep(0.02)
+    assert command.returncode == 0
+    return time.perf_counter() - start, peak / 1e6
+
+
+def in_memory(model: cytoseg.Model, images: list[np.ndarray]) -> tuple[float, float]:
+    """Megapixels a second for label images, and for those and the table."""
+    seconds = np.zeros(2)
+    for index, image in enumerate([images[0], *images]):
+        start = time.perf_counter()
+        result = model.segment(image)
+        _ = result.cells, result.nuclei
+        labelled = time.perf_counter()
+        _ = result.table
+        seconds += (index > 0) * (np.array([labelled, time.perf_counter()]) - start)
+    return tuple(sum(image.size for image in images) / 3e6 / seconds)
+
+
+@app.command()
+def seams(data: Path, sets: list[str] = SETS, side: int = 4500, tiles: list[int] = (512, 1056, 2048)) -> None:
+    """Tiled against untiled."""
+    for name in sets:
+        mosaic = Mosaic(data / name)
+        image = mosaic.window(0, 0, side, side)
+        whole = mosaic.model.segment(image)
+        with TemporaryDirectory() as folder:
+            path = write_pyramid(Path(folder, "mosaic.tif"), image, tile=(256, 256))
+            for tile in tiles:
+                result = cytoseg.segment_slide(path, mosaic.model, Path(folder, "out"), tile=tile)
+                pixels, cells = agreement(read_outputs(result.folder), whole)
+                print(f"{name}, tile {tile}: {pixels:.4%} of pixels, {cells:.3%} of {result.cells:,} cells")
+
+
+@app.command()
+def rate(data: Path, sets: list[str] = SETS[:1], megapixels: list[int] = (100, 1000)) -> None:
+    """Time and memory of `cytoseg slide`, beside segmenting parts of the same slide in memory."""
+    for name, size in itertools.product(sets, megapixels):
+        mosaic, side = Mosaic(data / name), round((size * 1e6) ** 0.5)
+        with TemporaryDirectory() as folder:
+            slide, model, output = (Path(folder, name) for name in ("slide.tif", "model", "out"))
+            mosaic.model.save(model)
+            mosaic.write(slide, 512)
+            run("slide", slide, "--model", model, "-o", output, "--tile", 256)  # Compiles.
+            mosaic.write(slide, side)
+            level = open_slide(slide).levels[0]
+            parts = [level[top : top + 2048, :2048] for top in range(0, min(side, 8192), 2048)]
+            before = in_memory(mosaic.model, parts)
+            seconds, peak = run("slide", slide, "--model", model, "-o", output)
+            labels, table = np.mean([before, in_memory(mosaic.model, parts)], axis=0)
+            written = sum(path.stat().st_size for path in output.rglob("*"))
+            speed, cells = size / seconds, SlideResult.read(output).cells
+            print(
+                f"{name}, {size} MP, halo {mosaic.model.tiling().halo}, {cells:,} cells: {seconds:.1f} s, "
+                f"{speed:.2f} MP/s, {peak:.0f} MB; in memory {labels:.2f} MP/s ({speed / labels:.0%}), "
+                f"with the table {table:.2f} ({speed / table:.0%}); "
+                f"read {slide.stat().st_size / 1e6:.0f} MB, wrote {written / 1e6:.0f} MB"
+            )
+            del level
+
+
+@app.command()
+def fields(data: Path, sets: list[str] = SETS[:1], count: int = 2000) -> None:
+    """`cytoseg segment` on one large field, and on a folder of small ones."""
+    for name in sets:
+        mosaic = Mosaic(data / name)
+        with TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            mosaic.model.save(model := folder / "model")
+            for attempt, (width, height) in enumerate([(752, 574), (752, 574), (2048, 2048), (6000, 4000)]):
+                Image.fromarray(mosaic.window(0, 0, height, width)).save(folder / "field.jpg", quality=95)
+                seconds, peak = run(
+                    "segment", folder / "field.jpg", "--model", model, "-o", folder / str(attempt)
+                )
+                if attempt:  # The first compiles.
+                    print(f"{name}, {width}×{height}: {seconds:.1f} s, {peak:.0f} MB")
+            for index in range(count):
+                path = folder / "in" / str(index // 100) / f"{index % 100}.jpg"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                Image.fromarray(mosaic.fields[index % len(mosaic.fields)]).save(path, quality=95)
+            for attempt in ("first run", "again") if count else ():
+                seconds, peak = run("segment", folder / "in", "--model", model, "-o", folder / "out")
+                print(f"{name}, {count:,} fields, {attempt}: {seconds:.1f} s, {peak:.0f} MB")
+            alone = count * mosaic.fields[0].size / 3e6 / in_memory(mosaic.model, mosaic.fields)[1]
+            print(f"{name}, {count:,} fields in memory, one after another: {alone:.1f} s")
+
+
+if __name__ == "__main__":
+    app()

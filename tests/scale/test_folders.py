@@ -1,0 +1,74 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from PIL import Image
+from scans import visible_files
+
+from napari_cytoseg.cli import folders
+
+SEGMENT = "segment in --model a.cytoseg -o out"
+
+
+@pytest.fixture(autouse=True)
+def images(command, field):
+    for index in range(8):
+        Path(f"in/{index % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(field.image[50 * index :, 300:][:120, :140]).save(f"in/{index % 2}/{index // 2}.png")
+
+
+def test_ctrl_c_keeps_the_rows_and_the_next_run_goes_on(command, monkeypatch):
+    command(SEGMENT.replace("out", "calm"))
+
+    def interrupt(_, fraction):
+        if fraction >= 3 / 8:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folders, "report", interrupt)
+        command(f"{SEGMENT} --pixel-size 9", 130)
+        assert "Stopped after 3 of 8" in command(SEGMENT, 130)
+    assert pd.read_csv("out/cells.unfinished.csv")["image"].nunique() == 3
+    assert not Path("out/cells.csv").exists()
+    assert "from an earlier run" in command(SEGMENT)
+    assert visible_files(Path("out")) == visible_files(Path("calm"))
+
+
+def test_only_what_changed_is_done_again(command):
+    command(SEGMENT)
+    assert "Kept 8" in command(SEGMENT)
+    times = Path("in/0/0.png").stat()
+    Path("in/0/0.png").write_bytes(Path("in/1/3.png").read_bytes())
+    os.utime("in/0/0.png", ns=(times.st_atime_ns, times.st_mtime_ns))
+    Path("out/0/1_cells.tif").unlink()
+    Path("out/0/2_classes.png").write_bytes(b"edited")
+    sorted(Path("out/.cytoseg/receipts").iterdir(), key=lambda path: path.stat().st_size)[0].write_text("[")
+    assert "Kept 5" in command(SEGMENT)
+    command(SEGMENT.replace("out", "fresh"))
+    assert visible_files(Path("out")) == visible_files(Path("fresh"))
+
+
+def test_no_output_of_another_model_is_left(command, model):
+    command(f"{SEGMENT} --also overlay --also xlsx")
+    Path("out/1/1_overlay.png").write_bytes(b"drawn on by hand")
+    Path("in/0/0.png").write_bytes(b"damaged since")
+    model.with_settings(model.settings.replace(watershed_alpha=0.123)).save("a.cytoseg")
+    assert "Kept" not in command(SEGMENT, 1)
+    command(SEGMENT.replace("out", "fresh"), 1)
+    edited = {Path("1/1_overlay.png"): b"drawn on by hand"}
+    assert visible_files(Path("out")) == visible_files(Path("fresh")) | edited
+
+
+def test_a_run_that_fails_wholly_leaves_the_earlier_table(command):
+    command(SEGMENT)
+    before = visible_files(Path("out"))
+    Path("typo.png").touch()
+    command("segment typo.png --model a.cytoseg -o out", 1)
+    assert visible_files(Path("out")) == before
+
+
+def test_cluster_goes_on_too_and_repeats_its_warnings(command):
+    first, second = (command("cluster in/0 -o out --cmeans-iterations 1") for _ in range(2))
+    assert "Kept 4" in second and second.count("converged") == first.count("converged") > 0
+    assert "Kept" not in command("cluster in/0 -o out --cmeans-iterations 2")
