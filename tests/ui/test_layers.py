@@ -116,6 +116,27 @@ def test_a_slide_is_read_at_full_resolution_only_where_it_is_in_view(session, mo
     assert np.array_equal(session.entry.work.strokes.read(window), painted)
 
 
+def test_on_a_large_image_the_part_in_sight_comes_first_and_agrees_with_the_whole(session):
+    session.viewer.add_image(np.tile(drawn.field(), (12, 9, 1)))
+    settle(session)
+    session.overlays.go_to(900, 1000, span=300)
+    shown = []
+    session.outlines.drawn.connect(lambda: shown.append(session.outlines.layer.data.copy()))
+    session.strokes.add(np.pad(drawn.strokes(), ((0, 11 * 120), (0, 8 * 180))))
+    settle(session)
+    early, whole = [lines for lines in shown if lines.any()]
+    sight = session.overlays.in_sight().slices
+    assert early[sight].any() and np.count_nonzero(early) == np.count_nonzero(early[sight])
+    assert (early[sight] != whole[sight]).sum() < 0.02 * np.count_nonzero(whole[sight])
+    assert len(session.live.cells) == 6 * 12 * 9
+
+
+def test_the_table_is_that_of_the_api(session):
+    open_painted(session)
+    expected = session.live.result.table.drop(columns="cell")
+    assert np.allclose(session.live.table[expected.columns].astype(float), expected.astype(float))
+
+
 def test_a_stack_is_segmented_in_the_plane_in_view(session):
     open_painted(session, np.stack([drawn.field(seed) for seed in range(5)]))
     session.viewer.dims.set_point(0, 4)

@@ -14,6 +14,7 @@ from shapely.affinity import translate
 from napari_cytoseg.classes import BACKGROUND, UNPAINTED
 from napari_cytoseg.formats.outlines import CellOutline, Outlines, paint_cells
 from napari_cytoseg.formats.polygons import Area, area_mask, paint_areas, trace_labels, trace_mask
+from napari_cytoseg.imaging.glass import glass_color, sample_pixels
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.window import Window
@@ -117,12 +118,12 @@ class CellMap:
         """A row for each cell, with its type and verdict. Overlapping cells are each measured whole."""
         import pandas as pd
 
-        annotation = self.annotation
+        annotation, glass = self.annotation, glass_color(sample_pixels(image))
         tables = [
-            measure_cells(image, *_flatten(group, self.window), pixel_size)
+            measure_cells(image, *_flatten(group, self.window), pixel_size, glass)
             for group in self._overlapping_groups
         ]
-        tables.append(measure_cells(image, self.cells, self.nuclei, pixel_size))
+        tables.append(measure_cells(image, self.cells, self.nuclei, pixel_size, glass))
         table = pd.concat(tables).drop_duplicates("cell").sort_values("cell", ignore_index=True)
         if annotation.origin != "corrected":
             _blank_what_was_not_outlined(table, annotation)

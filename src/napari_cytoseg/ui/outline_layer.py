@@ -1,7 +1,7 @@
 """The outlines of the cells on show. Drawn by a worker, since napari's own contours stall the GUI thread."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
@@ -103,6 +103,22 @@ def _trace(lines: np.ndarray, area: Area, window: Window, value: int, thickness:
     cv2.polylines(lines, points, True, value, thickness)
 
 
+class Pen(NamedTuple):
+    """How outlines are drawn just now. Workers may use it."""
+
+    types: tuple[str, ...]
+    thickness: int
+
+    def draw(self, cells: CellMap) -> "Drawing":
+        return Drawing(self, cells, draw_outlines(cells, *self))
+
+
+class Drawing(NamedTuple):
+    pen: Pen
+    cells: CellMap
+    lines: np.ndarray
+
+
 class OutlineLayer(QObject):
     drawn = Signal()
     """The layer holds new outlines."""
@@ -114,7 +130,7 @@ class OutlineLayer(QObject):
         self._ring: tuple[tuple[int, int], int] | None = None
         self._drawer = session.new_runner(quiet=True)
         self._after_zoom = deferred(self, self._follow_zoom, 150)
-        session.live.cells_changed.connect(self._cells_changed)
+        session.view_changed.connect(self._drawer.cancel)
         session.project_changed.connect(self.redraw)
         session.viewer.scene.camera.events.zoom.connect(self._zoomed)
 
@@ -134,9 +150,33 @@ class OutlineLayer(QObject):
             self.redraw()
         return self._session.overlays.get(_KEY)
 
+    def pen(self) -> Pen:
+        return Pen(tuple(self._session.project.types), self._fitting_thickness())
+
+    def take(self, drawing: Drawing) -> None:
+        """Show the new cells, as the worker that made them has drawn them."""
+        self._ring = None
+        if drawing.pen == self.pen() and self._is_worth_a_layer(drawing.cells):
+            self._drawer.cancel()
+            self._thickness = drawing.pen.thickness
+            self._show(drawing.lines)
+        else:
+            self.redraw()
+
+    def paste(self, drawing: Drawing, part: Window) -> None:
+        """Show one part of the image anew, ahead of the rest."""
+        assert self._session.view is not None
+        window = self._session.view.window
+        self._drawer.cancel()
+        if self.layer is None or self.layer.data.shape != window.shape:
+            self._show(np.zeros(window.shape, np.uint8))
+        self.ensure_layer().data[part.within(window)] = drawing.lines[part.within(drawing.cells.window)]
+        self._refresh(Window(part.top - window.top, part.left - window.left, *part.shape))
+        self.drawn.emit()
+
     def redraw(self) -> None:
         cells, types = self._session.live.cells, self._session.project.types
-        if cells is None or not (len(cells) or cells.annotation.ignored or self.layer is not None):
+        if cells is None or not self._is_worth_a_layer(cells):
             self._drawer.cancel()
             return
         self._thickness = thickness = self._fitting_thickness()
@@ -161,9 +201,8 @@ class OutlineLayer(QObject):
         self.ensure_layer().visible = True
         self.redraw()
 
-    def _cells_changed(self) -> None:
-        self._ring = None
-        self.redraw()
+    def _is_worth_a_layer(self, cells: CellMap) -> bool:
+        return bool(len(cells) or cells.annotation.ignored or self.layer is not None)
 
     def _show(self, lines: np.ndarray) -> None:
         is_new = self.layer is None
@@ -172,7 +211,6 @@ class OutlineLayer(QObject):
         if is_new:
             self._session.bind_undo(layer)
         self.drawn.emit()
-        self._session.live.measure()
 
     def _refresh(self, part: Window) -> None:
         """Send only this part of the layer to the screen."""

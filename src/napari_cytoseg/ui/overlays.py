@@ -10,6 +10,7 @@ from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 from numpy.typing import DTypeLike
 from qtpy.QtCore import QObject, Signal
 
+from napari_cytoseg.project.window import Window
 from napari_cytoseg.ui.placement import layer_arguments
 
 if TYPE_CHECKING:
@@ -148,6 +149,12 @@ class Overlays(QObject):
     def magnification(self) -> float:
         """Pixels of the screen for each of the image."""
         return self._viewer.scene.camera.zoom * self._pixel_side()
+
+    def in_sight(self) -> Window:
+        """The view's pixels that the canvas would show, were the image endless."""
+        centre = np.array(self.pixel_at(self._viewer.scene.camera.center))
+        size = np.ceil(np.array(self._viewer.canvas.size) / self.magnification())
+        return Window(*np.floor(centre - size / 2).astype(int).tolist(), *size.astype(int).tolist())
 
     def go_to(self, row: float, column: float, span: float | None = None) -> None:
         """Centre the view on a pixel and, given a `span`, zoom so that this many pixels fit."""
