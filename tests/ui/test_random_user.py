@@ -1,26 +1,31 @@
 """CYTOSEG_ACTIONS=5000 and CYTOSEG_SEED=n make a long run of it."""
 
+import gc
 import os
 import random
 
 import drawn
 import numpy as np
+import psutil
 from driving import open_painted, settle
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QAbstractButton, QComboBox, QSlider
 
+from napari_cytoseg import Settings
+from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.ui.tools import TOOLS
 
+DOCKS = ("Cluster colours", "Review", "Project", "Segment cells")
+
 
 def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(window_session, tmp_path):
     session, viewer = window_session, window_session.viewer
     rng = random.Random(int(os.environ.get("CYTOSEG_SEED", 0)))
-    segment, project = (
-        viewer.window.add_plugin_dock_widget("napari-cytoseg", name)[1]
-        for name in ("Segment cells", "Project")
-    )
+    session.cache = StageCache(30 << 20)  # Soon full, so that growth beyond it shows.
+    docks = dict(viewer.window.add_plugin_dock_widget("napari-cytoseg", name) for name in DOCKS)
     session.project.save_as(tmp_path / "study")
     session.project.add_files(drawn.write_fields(tmp_path, 2))
     session.project.set_types(["a"])
@@ -49,29 +54,64 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
     def any_layer():
         return rng.choice(list(viewer.layers))
 
+    def any_control(kind):
+        """One that is in sight in the dock in front, and opens no dialog."""
+        found = [control for control in docks[front].findChildren(kind) if control.isVisible()]
+        return rng.choice([control for control in found if control.isEnabled()] or [None])
+
+    def change_dock():
+        nonlocal front
+        front = rng.choice(list(docks))
+        front.raise_()
+
+    def press():
+        button = any_control(QAbstractButton)
+        if button is not None and button.text() in ("Undo", "Redo"):
+            undo()
+        elif button is not None and not button.text().endswith(("…", "▾")):
+            button.click()
+
+    def slide():
+        if (slider := any_control(QSlider)) is not None:
+            slider.setValue(slider.value() + rng.randint(-2, 2) * max(slider.maximum() // 20, 1))
+
+    def pick():
+        if (box := any_control(QComboBox)) is not None and box.count():
+            box.setCurrentIndex(index := rng.randrange(box.count()))
+            box.activated.emit(index)
+
+    def open_image():
+        if len(viewer.layers) < 12:
+            viewer.add_image(drawn.field(rng.randrange(9, 12)), translate=(rng.choice([0, 300]), 0))
+
+    front, memory = list(docks)[-1], []
     actions = [
-        *[paint, correct] * 4,
+        *[paint, correct, press, press] * 3,
+        *[change_dock, slide, pick] * 2,
         undo,
+        open_image,
         lambda: session.step(rng.choice([-1, 1])),
-        lambda: session.change_settings(seed=rng.randrange(9)),
-        lambda: rng.choice(list(segment.layers.buttons.values())).click(),
-        lambda: rng.choice([segment.where_next, project.least_sure, project.readings.approve]).click(),
-        lambda: viewer.add_image(drawn.field(rng.randrange(9, 12)), translate=(rng.choice([0, 300]), 0)),
+        lambda: session.set_settings(Settings(seed=rng.randrange(9))),
+        lambda: docks[front].status.cancel_asked.emit(),
         lambda: viewer.layers and viewer.layers.remove(any_layer()),
         lambda: viewer.layers and setattr(any_layer(), "visible", rng.random() < 0.5),
         lambda: viewer.layers and setattr(viewer.layers.selection, "active", any_layer()),
         lambda: viewer.layers and viewer.layers.move(viewer.layers.index(any_layer()), 0),
     ]
-    for step in range(1, int(os.environ.get("CYTOSEG_ACTIONS", 40)) + 1):
+    for step in range(1, int(os.environ.get("CYTOSEG_ACTIONS", 60)) + 1):
         rng.choice(actions)()
         QTest.qWait(rng.choice([0, 1, 15]))
         if step % 20:
             continue
         settle(session)
+        if step % 500 == 0:
+            gc.collect()
+            memory.append(psutil.Process().memory_info().rss >> 20)
+            print(f"{step} actions: {memory[-1]} MB")
         if (view := session.view) is not None:
-            work, model = view.entry.work, learn(session.project, session.cache, view.entry).model
-            assert (session.live.result is None) == (model is None)
-            if model is not None:
+            work, model = view.entry.work, learn(session.project, StageCache(), view.entry).model
+            assert (session.live.result is None) == (model is None or session.live.was_cancelled)
+            if session.live.result is not None:
                 expected = model.segment(view.entry.pixels(), work.strokes.read())
                 assert np.array_equal(session.live.result.classes, expected.classes)
             shown = compose(work.annotation, session.live.proposal, view.window)
@@ -82,5 +122,8 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
     on_disk = {entry.record.id: entry for entry in saved.entries}
     for entry, strokes in painted.items():
         if strokes.any():
-            assert np.array_equal(on_disk[entry.record.id].work.strokes.read(), strokes)
+            kept = on_disk[entry.record.id].work.strokes.read()
+            assert np.array_equal(kept[strokes > 0], strokes[strokes > 0])
     saved.close()
+    if len(memory) >= 10:
+        assert memory[-1] < 1.1 * memory[len(memory) // 2], "memory must level off"

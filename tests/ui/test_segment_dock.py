@@ -2,7 +2,7 @@ import drawn
 import numpy as np
 import pandas as pd
 import pytest
-from driving import answer_dialogs, choose, open_painted, settle
+from driving import answer_dialogs, choose, open_painted, settle, wait_until
 
 from napari_cytoseg import Model, Settings
 from napari_cytoseg.settings.segmentation import SegmentationSettings
@@ -130,6 +130,19 @@ def test_where_to_paint_next_takes_the_view_to_the_doubt(session, dock, monkeypa
     assert session.viewer.scene.camera.center[-2:] == (1200, 120)
     assert np.argwhere(session.outlines.layer.data == 5).mean(axis=0) == pytest.approx((100, 60), abs=1)
     assert not (before == 5).any()
+
+
+def test_after_cancel_the_old_cells_do_not_pass_for_those_of_the_new_strokes(session, dock):
+    open_painted(session)
+    session.change_settings(seed=5)
+    wait_until(lambda: session.status.progress)
+    dock.status_line.cancel.click()
+    settle(session)
+    assert session.live.result is None and not session.outlines.layer.data.any()
+    assert session.status.text.startswith("Cancelled")
+    session.change_settings(seed=6)
+    settle(session)
+    assert len(session.live.cells) == 6
 
 
 def test_the_papers_settings_are_one_choice_away(session, dock):

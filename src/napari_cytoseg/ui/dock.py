@@ -11,6 +11,7 @@ from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
     QComboBox,
+    QDockWidget,
     QFrame,
     QScrollArea,
     QScrollBar,
@@ -71,6 +72,9 @@ class Dock(QWidget):
     def showEvent(self, event: QShowEvent | None) -> None:
         super().showEvent(event)
         self.session.end_with(self)
+        if isinstance(holder := self.parentWidget(), QDockWidget):
+            # With the plugin's name in each, four tabs would have no room for their own.
+            holder.setWindowTitle(holder.windowTitle().partition(" (")[0])
         for kind in (QAbstractSlider, QAbstractSpinBox, QComboBox):
             for control in self._content.findChildren(kind):
                 if not isinstance(control, QScrollBar):

@@ -14,6 +14,8 @@ from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.ui.samples import open_painted_sample
 from napari_cytoseg.ui.session import session_of
 
+_DOCKS = ("Segment cells", "Project")
+
 
 def launch(path: str | Path | None = None) -> None:
     """Run napari on an image or a project or, with neither, on the sample, painted and segmented."""
@@ -34,7 +36,9 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
         count_planes(path)
     viewer = napari.Viewer(title="napari · Cytoseg")
     session = session_of(viewer)
-    show_dock(viewer, "Segment cells")
+    for name in _DOCKS:
+        show_dock(viewer, name)
+    show_dock(viewer, _DOCKS[0])
     if project is not None:
         show_dock(viewer, "Project")
         session.set_project(project)

@@ -67,7 +67,10 @@ class Live(QObject):
         self.proposal: CellMap | None = None
         self._asked: Hashable = None
         self._composed: Annotation | None = None
+        self.was_cancelled = False
+        """Whether the user stopped the segmenting, so that there is no result until the next change."""
         self._announce = self._reported = False
+        session.status.cancel_asked.connect(self._cancel)  # Before the runners hear of it.
         self._previewer = session.new_runner()
         self._segmenter = session.new_runner()
         self._composer = session.new_runner(quiet=True)
@@ -89,7 +92,7 @@ class Live(QObject):
 
     @property
     def _is_under_way(self) -> bool:
-        return self._previewer.busy or self._segment_soon.isActive() or self._segmenter.busy
+        return self._previewer.is_wanted or self._segment_soon.isActive() or self._segmenter.is_wanted
 
     def current_cells(self) -> CellMap | None:
         """`cells` with the very latest correction, even if the screen has yet to show it."""
@@ -141,7 +144,7 @@ class Live(QObject):
         if view is None:
             return
         if (inputs := self._inputs()) != self._asked:
-            self._asked = inputs
+            self._asked, self.was_cancelled = inputs, False
             self._segment_soon.stop()
             is_large = math.prod(view.window.shape) * _QUICK_SHARE > _QUICK_SIDE**2
             if is_large and view.entry.work.annotation.follows_model:
@@ -195,6 +198,16 @@ class Live(QObject):
 
         self._previewer.cancel()
         self._segmenter.submit(segment, self._take_result, "Segmenting", self._fail)
+
+    def _cancel(self) -> None:
+        if self._is_under_way and self._session.view is not None:
+            self._segment_soon.stop()
+            self._previewer.cancel()
+            self._segmenter.cancel()
+            self.was_cancelled = True
+            self._take_result((Learned(None), None, None, None))
+            self._announce = False
+            self._session.status.say("Cancelled. The cells return with your next stroke or setting.")
 
     def _fail(self, message: str) -> None:
         """An old result must not pass for that of the new strokes or settings."""

@@ -52,6 +52,11 @@ class Runner(QObject):
     def busy(self) -> bool:
         return self._thread is not None
 
+    @property
+    def is_wanted(self) -> bool:
+        """Whether an outcome is still to be delivered. A cancelled runner is `busy` until its work stops."""
+        return self._wanted is not None
+
     def submit(
         self,
         work: Callable[[], Value],

@@ -99,7 +99,8 @@ class Tools(QObject):
         if cells.annotation.follows_model and session.live.is_segmenting:
             session.status.say("The cells are still changing. Approve them once they are on screen.")
             return
-        if cells.annotation.follows_model and session.live.result is None and not cells.annotation.cells:
+        is_blank = session.live.result is None and not cells.annotation.cells
+        if cells.annotation.follows_model and (is_blank or session.live.was_cancelled):
             session.status.fail(
                 "There are no cells to approve. If there truly are none, approve a new reading."
             )
