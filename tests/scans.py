@@ -11,6 +11,7 @@ import tifffile
 from skimage.measure import label
 
 from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
+from napari_cytoseg.pipeline.model import Tiling
 from napari_cytoseg.scale.folders import Job
 
 GLASS, CYTOPLASM, NUCLEUS = (238, 236, 240), (170, 150, 200), (60, 30, 110)
@@ -28,7 +29,7 @@ class Thresholds:
         return SimpleNamespace(glass=np.float32(GLASS))
 
     def tiling(self, pixel_size):
-        return SimpleNamespace(alignment=4, halo=32)
+        return Tiling(alignment=4, halo=16)
 
     def save(self, path):
         path.write_text(repr((self.pixel_size, self.darkest_glass)))

@@ -122,7 +122,7 @@ def test_a_foreign_mask_needs_its_meaning(run, sample):
     ("command", "prepare", "words"),
     [
         (TRAIN, lambda s: write_classes("strokes/a_mask.png", 0 * s.strokes), ["strokes:", "no strokes"]),
-        (TRAIN, lambda s: write_classes("strokes/a_mask.png", s.strokes == 1), ["strokes:", "one class"]),
+        (TRAIN, lambda s: write_classes("strokes/a_mask.png", s.strokes == 1), ["strokes:", "two classes"]),
         (TRAIN, lambda s: write_classes("strokes/a_mask.png", s.strokes[1:]), ["a_mask.png", "160×119"]),
         (TRAIN, lambda s: Path("strokes/a_mask.png").rename("strokes/z.png"), ["No file in strokes"]),
         (f"{TRAIN} --seed -1", None, ["seed", "-1"]),

@@ -10,7 +10,7 @@ from shapely import box
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats import geojson, imagej
 from napari_cytoseg.formats.annotations import read_outlines
-from napari_cytoseg.formats.geojson import from_geojson, read_geojson, to_geojson, write_geojson
+from napari_cytoseg.formats.geojson import from_geojson, read_geojson, write_geojson
 from napari_cytoseg.formats.imagej import read_rois, write_rois
 from napari_cytoseg.formats.outlines import (
     CellOutline,
@@ -98,8 +98,11 @@ def test_outlines_survive_the_round_trip(tmp_path, name, write, read):
         assert all(a.equals(b) for a, b in zip(outlines.ignored, again.ignored, strict=True))
 
 
-def test_a_cell_is_written_as_qupath_wants_it():
-    document = to_geojson(OUTLINES, {2: {"area": np.float32(4), "od": np.nan, "type": "text"}})
+def test_a_cell_is_written_as_qupath_wants_it(tmp_path):
+    write_geojson(
+        tmp_path / "a.geojson", OUTLINES, {2: {"area": np.float32(4), "od": np.nan, "type": "text"}}
+    )
+    document = json.loads((tmp_path / "a.geojson").read_text("utf-8"))
     cell = json.loads(json.dumps(document, allow_nan=False))["features"][0]
     assert cell["nucleusGeometry"]["type"] == "MultiPolygon"
     assert cell["properties"] == {

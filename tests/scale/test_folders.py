@@ -1,12 +1,17 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scans import visible_files
+from scans import agreement, visible_files
 
+import napari_cytoseg as cytoseg
 from napari_cytoseg.cli import folders
+from napari_cytoseg.formats.masks import read_objects
+from napari_cytoseg.scale import large_fields
 
 SEGMENT = "segment in --model a.cytoseg -o out"
 
@@ -72,3 +77,18 @@ def test_cluster_goes_on_too_and_repeats_its_warnings(command):
     first, second = (command("cluster in/0 -o out --cmeans-iterations 1") for _ in range(2))
     assert "Kept 4" in second and second.count("converged") == first.count("converged") > 0
     assert "Kept" not in command("cluster in/0 -o out --cmeans-iterations 2")
+
+
+def test_a_large_field_goes_through_tiles_and_keeps_its_cells(command, model, mosaic, monkeypatch):
+    monkeypatch.setattr(large_fields, "_MOST_WHOLE", 1000)
+    Image.fromarray(mosaic).save("large.png")
+    assert command("segment large.png --model a.cytoseg -o out").count("--pixel-size gives it") == 1
+    whole = model.segment(mosaic)
+    found = SimpleNamespace(**{kind: read_objects(f"out/large_{kind}.tif") for kind in ("cells", "nuclei")})
+    pixels, cells = agreement(found, whole)
+    assert pixels >= 0.999 and cells >= 0.995
+    assert (cytoseg.read_labels("out/large_classes.png") == whole.classes).mean() >= 0.999
+    assert (
+        pd.read_csv("out/cells.csv")["cell_area_px2"].tolist()
+        == np.bincount(found.cells.ravel())[1:].tolist()
+    )

@@ -54,7 +54,7 @@ def test_labels_rows_and_outlines_are_those_of_the_whole_image(run, tmp_path, ti
     assert found.table["cell"].tolist() == list(range(1, whole.cells.max() + 1))
     expected = measure_cells(image, found.cells, found.nuclei, size, np.float32(scans.GLASS))
     pd.testing.assert_frame_equal(found.table[expected.columns], expected, check_dtype=False, atol=1e-4)
-    assert (found.table["confidence"] == 0.75).all()
+    assert found.table["confidence"].tolist() == np.where(expected["nuclei"], 0.4375, 0.75).tolist()
     for cell, top, left, bottom, right in found.table[["cell", "top", "left", "bottom", "right"]].to_numpy():
         y, x = np.nonzero(found.cells == cell)
         assert (y.min(), x.min(), y.max() + 1, x.max() + 1) == (top, left, bottom, right)

@@ -43,6 +43,7 @@ def run_folder(
         files = [replace(file, path=file.path.absolute()) for file in files]
     unfinished = tables[0].with_suffix(".unfinished.csv")
     receipt = Receipt(job.output, tables[0].stem, (".csv", ".xlsx", ".unfinished.csv"))
+    said: set[str] = set()
     outcomes: dict[NamedFile, Outcome] = {}
 
     def take(outcome: "Outcome") -> None:
@@ -50,7 +51,9 @@ def run_folder(
         if not outcome.error:
             receipt.withdraw()  # An earlier table would pass for this run's if it stopped.
         for line in filter(None, [*outcome.warnings, outcome.error]):
-            warn(line)
+            if line not in said:
+                said.add(line)
+                warn(line)
         report(counted(len(files), "image"), len(outcomes) / len(files))
 
     with working_in(job.output / STATE_FOLDER, scheduler) as engine:

@@ -1,12 +1,14 @@
 """Outlines as the GeoJSON that QuPath reads and writes."""
 
 import json
+import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 import shapely
 
 from napari_cytoseg.errors import CytosegError
@@ -23,11 +25,8 @@ Measurements = Mapping[int, Mapping[str, Any]]
 # QuPath replaces a feature's own id unless it is a UUID, but keeps measurements.
 _ID = "cell"
 _IGNORE = "Ignore*"
+_NUMBERS = (float, int, np.number)
 _FARTHEST = 1e8
-
-
-def to_geojson(outlines: Outlines, measurements: Measurements | None = None) -> dict[str, Any]:
-    return {"type": "FeatureCollection", "features": list(_features(outlines, measurements or {}))}
 
 
 def from_geojson(data: Any, outlines_are: PlainRole | None = None) -> Outlines:
@@ -54,7 +53,7 @@ def write_geojson(path: str | Path, outlines: Outlines, measurements: Measuremen
 
 def feature_texts(outlines: Outlines, measurements: Measurements | None = None) -> Iterator[bytes]:
     for feature in _features(outlines, measurements or {}):
-        yield json.dumps(feature, separators=(",", ":"), allow_nan=False).encode()
+        yield orjson.dumps(feature, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def write_features(path: str | Path, texts: Iterable[bytes]) -> None:
@@ -89,31 +88,46 @@ def _cause(error: Exception) -> str:
 
 
 def _features(outlines: Outlines, measurements: Measurements) -> Iterator[dict[str, Any]]:
-    for cell in outlines.cells:
-        yield _cell_feature(cell, measurements.get(cell.id, {}))
-    for area in outlines.ignored:
+    cells = outlines.cells
+    extents = _geometries([cell.extent for cell in cells])
+    nuclei = _geometries([None if cell.cell is None else cell.nucleus for cell in cells])
+    for cell, extent, nucleus in zip(cells, extents, nuclei, strict=True):
+        feature = {"type": "Feature", "geometry": extent}
+        if nucleus["coordinates"]:
+            feature["nucleusGeometry"] = nucleus
+        yield feature | {"properties": _properties(cell, measurements.get(cell.id, {}))}
+    for geometry in _geometries(outlines.ignored):
         properties = {"objectType": "annotation", "classification": {"name": _IGNORE}}
-        yield {"type": "Feature", "geometry": _geometry(area), "properties": properties}
+        yield {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
-def _cell_feature(cell: CellOutline, row: Mapping[str, Any]) -> dict[str, Any]:
-    numbers = {name: float(value) for name, value in row.items() if _is_finite(value)}
+def _properties(cell: CellOutline, row: Mapping[str, Any]) -> dict[str, Any]:
+    numbers = {name: float(v) for name, v in row.items() if isinstance(v, _NUMBERS) and math.isfinite(v)}
     properties: dict[str, Any] = {"objectType": "detection" if cell.cell is None else "cell"}
     if cell.type:
-        properties["classification"] = {"name": cell.type}
-    properties["measurements"] = numbers | {_ID: int(cell.id)}
-    feature = {"type": "Feature", "geometry": _geometry(cell.extent)}
-    if cell.cell is not None and cell.nucleus is not None:
-        feature["nucleusGeometry"] = _geometry(cell.nucleus)
-    return feature | {"properties": properties}
+        properties["classification"] = {"name": cell.type.encode(errors="replace").decode()}
+    return properties | {"measurements": numbers | {_ID: int(cell.id)}}
 
 
-def _is_finite(value: object) -> bool:
-    return isinstance(value, int | float | np.number) and bool(np.isfinite(value))
-
-
-def _geometry(area: Area) -> dict[str, Any]:
-    return json.loads(shapely.to_geojson(area).replace(".0,", ",").replace(".0]", "]"))
+def _geometries(areas: Sequence[Area | None]) -> list[dict[str, Any]]:
+    """Many at once, with each ring as an array, since a slide has millions."""
+    polygons, area_of = shapely.get_parts(np.array(areas, object), return_index=True)
+    rings, polygon_of = shapely.get_rings(polygons, return_index=True)
+    xy, ends = shapely.get_coordinates(rings), np.cumsum(shapely.get_num_coordinates(rings)).tolist()
+    if (xy == np.rint(xy)).all() and (np.abs(xy) < 2**53).all():
+        xy = xy.astype(np.int64)
+    of_polygons: list[list[np.ndarray]] = [[] for _ in polygons]
+    for index, start, end in zip(polygon_of.tolist(), [0, *ends], ends, strict=False):
+        of_polygons[index].append(xy[start:end])
+    of_areas: list[list[list[np.ndarray]]] = [[] for _ in areas]
+    for index, polygon in zip(area_of.tolist(), of_polygons, strict=True):
+        of_areas[index].append(polygon)
+    return [
+        {"type": "Polygon", "coordinates": parts[0]}
+        if isinstance(area, shapely.Polygon) and parts
+        else {"type": "MultiPolygon", "coordinates": parts}
+        for area, parts in zip(areas, of_areas, strict=True)
+    ]
 
 
 def _shape(feature: dict[str, Any], outlines_are: PlainRole | None) -> Shape | None:

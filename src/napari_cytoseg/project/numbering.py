@@ -4,9 +4,9 @@ import threading
 
 import numpy as np
 
+from napari_cytoseg.imaging.labels import label_bounds, renumbered
 from napari_cytoseg.project.cell_map import Box, CellMap
 from napari_cytoseg.project.window import Window
-from napari_cytoseg.threads import kernel
 
 # Points of cells that have vanished are remembered, since the next stroke may bring them back.
 _MOST_DORMANT = 5000
@@ -50,38 +50,14 @@ class Numbering:
             dormant = np.delete(anchors, used, axis=0)[:_MOST_DORMANT]
             self.anchors = np.concatenate([anchors[used], placed, dormant])
         return CellMap(
-            window, _renumbered(cells, ids), nuclei, {int(ids[label]): box for label, box in boxes.items()}
+            window, renumbered(cells, ids), nuclei, {int(ids[label]): box for label, box in boxes.items()}
         )
 
 
 def boxes_of(labels: np.ndarray) -> dict[int, Box]:
     """SciPy's `find_objects` holds the GIL, and with it the window, for as long as it runs."""
-    bounds = enumerate(_bounds(labels, int(labels.max())).tolist())
+    bounds = enumerate(label_bounds(labels, int(labels.max())).tolist())
     return {n: (slice(top, bottom), slice(left, right)) for n, (top, bottom, left, right) in bounds if bottom}
-
-
-@kernel
-def _bounds(labels: np.ndarray, highest: int) -> np.ndarray:
-    bounds = np.zeros((highest + 1, 4), np.int32)
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            n = labels[y, x]
-            if n > 0:
-                if bounds[n, 1] == 0:
-                    bounds[n, 0], bounds[n, 2] = y, x
-                bounds[n, 1] = y + 1
-                bounds[n, 2], bounds[n, 3] = min(bounds[n, 2], x), max(bounds[n, 3], x + 1)
-    return bounds
-
-
-@kernel
-def _renumbered(labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """`numbers[labels]`, for which NumPy first widens every label to 64 bits."""
-    renumbered = np.empty_like(labels)
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            renumbered[y, x] = numbers[labels[y, x]]
-    return renumbered
 
 
 def _inner_point(cells: np.ndarray, nuclei: np.ndarray, label: int, box: tuple[slice, slice]) -> np.ndarray:

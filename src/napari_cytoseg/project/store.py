@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
-from napari_cytoseg.formats.geojson import from_geojson, to_geojson
+from napari_cytoseg.formats.geojson import feature_texts, from_geojson
 from napari_cytoseg.formats.masks import read_labels, write_classes
 from napari_cytoseg.formats.outlines import Outlines
 from napari_cytoseg.formats.polygons import valid_area
@@ -170,12 +170,14 @@ def _read_tile(path: Path, blank: Strokes) -> tuple[Corner, Tile]:
 
 
 def _write_annotation(path: Path, annotation: Annotation) -> None:
-    """A feature at a time: encoding them all in one call would hold up the GUI thread."""
+    """A few features at a time: encoding them all in one call would hold up the GUI thread."""
     header = {name: getattr(annotation, name) for name in _AnnotationHeader.model_fields}
     header["cleared"] = [area.wkt for area in annotation.cleared]
-    parts = [Outlines((cell,)) for cell in annotation.cells.values()] + [Outlines(ignored=annotation.ignored)]
-    features = (json.dumps(f, separators=(",", ":")) for part in parts for f in to_geojson(part)["features"])
-    lines = ",\n".join(features)
+    cells = tuple(annotation.cells.values())
+    parts = [Outlines(cells[i : i + 100]) for i in range(0, len(cells), 100)] + [
+        Outlines(ignored=annotation.ignored)
+    ]
+    lines = ",\n".join(text.decode() for part in parts for text in feature_texts(part))
     with atomic_write(path) as file:
         file.write(
             f'{{"type":"FeatureCollection","cytoseg":{json.dumps(header)},"features":[\n{lines}\n]}}'.encode()

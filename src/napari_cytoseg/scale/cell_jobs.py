@@ -15,6 +15,7 @@ from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.formats.pairing import NamedFile
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.scale.folders import Job
+from napari_cytoseg.scale.large_fields import segment_field
 from napari_cytoseg.scale.recipes import model_checksum
 
 if TYPE_CHECKING:
@@ -84,7 +85,12 @@ class SegmentJob(_CellJob):
 
     def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
         image, pixel_size = self._read(file)
-        result = self.model.segment(image, pixel_size=pixel_size)
+        if (pixel_size is None) != (self.model.pixel_size is None):
+            lacking, option = (
+                ("the model", "--model-pixel-size") if pixel_size else ("an image", "--pixel-size")
+            )
+            warn(f"The pixel size of {lacking} is unknown, so equal sizes are assumed. {option} gives it.")
+        result = segment_field(self.model, image, pixel_size)
         self._write_labels(file, image, (result.classes, result.cells, result.nuclei), pixel_size)
         if {"geojson", "rois"} & set(self.also):
             from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels

@@ -31,7 +31,7 @@ from napari_cytoseg.scale.recipes import SLIDE_SUMMARY, STATE_FOLDER, key_of, mo
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, Pieces, find_pieces, join_pieces
 from napari_cytoseg.scale.tasks import Engine, working_in
 from napari_cytoseg.scale.tile_store import TileStore
-from napari_cytoseg.scale.tiles import TILE, Grid, Place, Segmenter
+from napari_cytoseg.scale.tiles import BAND, TILE, Grid, Place, Segmenter
 
 if TYPE_CHECKING:
     from napari_cytoseg.scale.tile_outputs import ShareWriter
@@ -89,7 +89,7 @@ def segment_slide(
     size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
     check_sizes(model, size)
     grid, output = Grid(slide.shape, tile), Path(output).absolute()
-    places = _places(grid, regions, model.tiling(size).halo)
+    places = _places(grid, regions, max(model.tiling(size).halo, BAND))
     _check_output(output, slide)
     key = key_of(
         # Pixels that come from no file cannot be known again.

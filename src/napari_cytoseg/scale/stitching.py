@@ -11,11 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from napari_cytoseg.imaging.labels import label_bounds, renumbered
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.tiles import Grid, Place, Tile
-from napari_cytoseg.threads import kernel
 
 CELLS, NUCLEI = 0, 1
+
+_NO_BOX = np.array([2**31 - 1, 2**31 - 1, 0, 0], np.int32)
 
 Tiles = Callable[[Place], Tile | None]
 """None for a tile that was not segmented."""
@@ -26,7 +28,7 @@ class Pieces:
     """One tile's cells, or its nuclei, by their numbers in that tile."""
 
     boxes: np.ndarray
-    """Top, left, bottom, right in the whole picture, and area, of the part in the core."""
+    """Top, left, bottom and right of the part in the core, in the whole picture. `_NO_BOX` without one."""
     links: dict[Place, np.ndarray]
     """For the neighbours below and to the right, pairs of our number and theirs."""
     confidence: np.ndarray | None
@@ -41,6 +43,7 @@ class Objects:
     boxes: np.ndarray
     """Top, left, bottom and right. Row 0 is object 1."""
     confidence: np.ndarray
+    """For cells, the mean probability of each pixel's class. The nucleus weighs as much as the cytoplasm."""
 
 
 def find_pieces(grid: Grid, tiles: Tiles, place: Place) -> tuple[Pieces, Pieces]:
@@ -58,10 +61,14 @@ def find_pieces(grid: Grid, tiles: Tiles, place: Place) -> tuple[Pieces, Pieces]
                     [_matches(ours, theirs, seam), _matches(theirs, ours, seam)[::-1]]
                 )
     own = core.within(grid.frame(place))
-    cells, nuclei = (
-        _boxes(labels[own], int(labels.max()) + 1, core.top, core.left) for labels in tile.labels
-    )
-    return Pieces(cells, links[CELLS], tile.confidence[: len(cells)]), Pieces(nuclei, links[NUCLEI], None)
+    cells, nuclei = (_boxes(labels, own, core) for labels in tile.labels)
+    confidence = None if tile.confidence is None else tile.confidence[: len(cells)]
+    return Pieces(cells, links[CELLS], confidence), Pieces(nuclei, links[NUCLEI], None)
+
+
+def _boxes(labels: np.ndarray, own: tuple[slice, slice], core: Window) -> np.ndarray:
+    boxes = label_bounds(np.array(labels[own]), int(labels.max()))[:, [0, 2, 1, 3]]
+    return np.where(boxes[:, 2:3] > 0, boxes + np.array(core[:2] * 2, np.int32), _NO_BOX)
 
 
 def _matches(ours: np.ndarray, theirs: np.ndarray, seam: int) -> np.ndarray:
@@ -96,11 +103,10 @@ def join_pieces(
     count, owner = connected_components(coo_array((np.ones(links.shape[1]), links), shape=(starts[-1],) * 2))
 
     parts = np.vstack([pieces[place].boxes for place in places])
-    boxes = np.tile(_NO_BOX[:4], (count, 1))
+    boxes = np.tile(_NO_BOX, (count, 1))
     for side, extreme in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
         extreme.at(boxes[:, side], owner, parts[:, side])
-    areas = np.bincount(owner, parts[:, 4])
-    kept = np.flatnonzero(areas)
+    kept = np.flatnonzero(boxes[:, 2])
     if region is not None:
         y, x = (boxes[kept, :2] + boxes[kept, 2:]).T / 2
         kept = kept[shapely.intersects_xy(region, x, y)]
@@ -110,7 +116,12 @@ def join_pieces(
     numbers = np.zeros(count, np.uint32)
     numbers[kept] = np.arange(1, len(kept) + 1)
     sums = [sums for place in places if (sums := pieces[place].confidence) is not None]
-    confidence = np.bincount(owner, np.concatenate(sums))[kept] / areas[kept] if sums else np.zeros(0)
+    confidence = np.zeros(0)
+    if sums:
+        totals = np.zeros((count, 2, 2))
+        np.add.at(totals, owner, np.concatenate(sums))
+        sure, areas = totals[kept].T
+        confidence = (sure / np.maximum(areas, 1)).sum(axis=0) / (areas > 0).sum(axis=0)
     return Objects(
         dict(zip(places, np.split(numbers[owner], starts[1:-1]), strict=True)), boxes[kept], confidence
     )
@@ -125,30 +136,5 @@ def gather(
         if place in numbers and numbers[place].any() and (tile := tiles(place)) is not None:
             shared = grid.core(place).overlap(window)
             own = tile.labels[kind][shared.within(grid.frame(place))]
-            _renumber(own, numbers[place], labels[shared.within(window)])
+            labels[shared.within(window)] = renumbered(np.array(own), numbers[place])
     return labels
-
-
-_NO_BOX = np.array([2**31 - 1, 2**31 - 1, 0, 0, 0], np.int32)
-
-
-@kernel
-def _boxes(labels: np.ndarray, count: int, top: int, left: int) -> np.ndarray:
-    boxes = np.empty((count, 5), np.int32)
-    boxes[:] = _NO_BOX
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            n = labels[y, x]
-            if n > 0:
-                boxes[n, 0], boxes[n, 1] = min(boxes[n, 0], top + y), min(boxes[n, 1], left + x)
-                boxes[n, 2], boxes[n, 3] = top + y + 1, max(boxes[n, 3], left + x + 1)
-                boxes[n, 4] += 1
-    return boxes
-
-
-@kernel
-def _renumber(labels: np.ndarray, numbers: np.ndarray, out: np.ndarray) -> None:
-    """As `out[:] = numbers[labels]`, without NumPy's 64-bit copy of the indices."""
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            out[y, x] = numbers[labels[y, x]]

@@ -87,7 +87,9 @@ class ShareWriter:
         tables = [table for table, _ in measured] or [self.no_rows()]
         table = pd.concat(tables).sort_values("cell")
         outlines = sorted((outline for _, outlines in measured for outline in outlines), key=lambda o: o.id)
-        rows = table.drop(columns=BOX_COLUMNS).set_index("cell").to_dict("index")
+        numbers = table.drop(columns=BOX_COLUMNS).astype(float)
+        names = list(numbers)
+        rows = {int(row[0]): dict(zip(names, row, strict=True)) for row in numbers.to_numpy().tolist()}
         with atomic_write(self.features_path(share.place)) as file:
             file.write(b"\n".join(feature_texts(Outlines(tuple(outlines)), rows)))
         write_table(self.rows_path(share.place), table)
@@ -124,7 +126,9 @@ class ShareWriter:
             table.columns = table.columns.str.replace(r"_um(2?)$", r"_px\1", regex=True)
 
         corner = window[:2] if step == 1 else (0, 0)
-        wholes, cores = (trace_labels(labels, corner) for labels in (cells, cells * (nuclei > 0)))
+        inner = cells * (nuclei > 0)
+        wholes = trace_labels(cells, corner)
+        cores = wholes if np.array_equal(inner, cells) else trace_labels(inner, corner)
         if step > 1:
             matrix = step, 0, 0, step, window.left, window.top
             wholes, cores = (

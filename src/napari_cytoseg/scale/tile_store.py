@@ -20,6 +20,7 @@ class TileStore:
         return self._path(place).exists()
 
     def put(self, place: Place, tile: Tile) -> None:
+        assert tile.confidence is not None
         packed = np.frombuffer(imagecodecs.zstd_encode(tile.labels, 1), np.uint8)
         with atomic_write(self._path(place)) as file:
             np.savez(

@@ -58,8 +58,8 @@ class Grid:
 class Tile:
     labels: np.ndarray
     """(2, H, W) cells and nuclei in the tile's frame, in its own numbers."""
-    confidence: np.ndarray
-    """For each of the cells' numbers, the sum of the model's confidence over its pixels in the core."""
+    confidence: np.ndarray | None
+    """(N, 2, 2): for each cell's cytoplasm and nucleus in the core, the summed probability and the area."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +72,30 @@ class Segmenter:
     survey: "Survey"
     pixel_size: float | None = None
     strokes: Strokes | None = None
+    classes: np.ndarray | None = None
+    """If given, each tile's class values are written into it, and no confidence is worked out."""
 
     def __call__(self, place: Place) -> Tile:
-        tiling = self.model.tiling(self.pixel_size)
-        halo = max(tiling.halo, BAND)
-        core, frame = self.grid.core(place), self.grid.frame(place)
-        window = core.grown(halo, tiling.alignment).overlap(self.grid.whole)
+        alignment, halo = self.model.tiling(self.pixel_size)
+        # The engine's last small errors fade beyond its halo, and smaller tiles have more seams to show them.
+        halo = max(round(halo * min(max(TILE / self.grid.side, 1), 2)), BAND)
+        window = self.grid.core(place).grown(halo, alignment).overlap(self.grid.whole)
         image = self.slide.levels[0][window.slices]
         strokes = self.strokes.read(window) if self.strokes else None
-        parts = inked_windows(image, strokes, halo, tiling.alignment)
-        labels = np.zeros((2, *window.shape), np.uint32)
-        confidence = [np.zeros(1)]
-        while parts:
-            part = parts.pop()
+        inked = inked_windows(image, strokes, halo, alignment)
+        attempts = (
+            self._segment(place, window, image, strokes, parts)
+            for parts in (inked, [Window(0, 0, *window.shape)])
+        )
+        return next(filter(None, attempts))
+
+    def _segment(
+        self, place: Place, window: Window, image: np.ndarray, strokes: np.ndarray | None, parts: list[Window]
+    ) -> Tile | None:
+        """The tile from these parts of its window, or None if the model finds that the rest is not glass."""
+        core, frame = self.grid.core(place), self.grid.frame(place)
+        found, confidence = [], [np.zeros((1, 2, 2))]
+        for part in parts:
             result = self.model.segment(
                 np.ascontiguousarray(image[part.slices]),
                 None if strokes is None else strokes[part.slices],
@@ -92,22 +103,25 @@ class Segmenter:
                 survey=self.survey,
             )
             if _reaches_glass(result.cells, part, window.shape):
-                # What looked like glass is not, to this model.
-                parts, confidence, labels[:] = [Window(0, 0, *window.shape)], [np.zeros(1)], 0
-                continue
+                return None
             placed = Window(window.top + part.top, window.left + part.left, *part.shape)
-            own = core.overlap(placed).within(placed)
-            firsts = sum(map(len, confidence)) - 1, labels[1].max()
-            for canvas, found, first in zip(labels, (result.cells, result.nuclei), firsts, strict=True):
-                np.add(found, first, out=canvas[part.slices], where=found > 0, casting="unsafe")
-            confidence.append(
-                _sum_confidence(result.cells[own], result.probabilities[own], result.cells.max())
-            )
-        labels = labels[:, *frame.within(window)]
-        return Tile(
-            labels.astype(np.promote_types(np.min_scalar_type(labels.max()), np.uint16)),
-            np.concatenate(confidence),
-        )
+            own = core.overlap(placed)
+            if self.classes is None:
+                inside = Window(own.top - placed.top, own.left - placed.left, *own.shape)
+                confidence.append(_sum_confidence(result.cells, result.nuclei, result.probabilities, inside))
+            else:
+                self.classes[own.slices] = result.classes[own.within(placed)]
+            found.append((placed, result.cells, result.nuclei))
+            del result
+
+        firsts = np.cumsum([(0, 0), *((cells.max(), nuclei.max()) for _, cells, nuclei in found)], axis=0)
+        labels = np.zeros((2, *frame.shape), np.uint16 if firsts.max() < 1 << 16 else np.uint32)
+        for (placed, *kinds), starts in zip(found, firsts.tolist(), strict=False):
+            shared = frame.overlap(placed)
+            for canvas, numbers, first in zip(labels, kinds, starts, strict=True):
+                numbers = numbers[shared.within(placed)]
+                canvas[shared.within(frame)] = numbers + (numbers > 0) * np.int32(first) if first else numbers
+        return Tile(labels, np.concatenate(confidence) if self.classes is None else None)
 
 
 def _reaches_glass(cells: np.ndarray, part: Window, shape: tuple[int, int]) -> bool:
@@ -119,11 +133,14 @@ def _reaches_glass(cells: np.ndarray, part: Window, shape: tuple[int, int]) -> b
 
 
 @kernel
-def _sum_confidence(cells: np.ndarray, probabilities: np.ndarray, count: int) -> np.ndarray:
-    sums = np.zeros(count)
-    for y in range(cells.shape[0]):
-        for x in range(cells.shape[1]):
+def _sum_confidence(
+    cells: np.ndarray, nuclei: np.ndarray, probabilities: np.ndarray, core: Window
+) -> np.ndarray:
+    sums = np.zeros((cells.max(), 2, 2))
+    for y in range(core.top, core.top + core.height):
+        for x in range(core.left, core.left + core.width):
             if cells[y, x] > 0:
-                odds = probabilities[y, x]
-                sums[cells[y, x] - 1] += max(odds[0], odds[1], odds[2])
+                part = int(nuclei[y, x] > 0)
+                sums[cells[y, x] - 1, part, 0] += probabilities[y, x, 1 + part]
+                sums[cells[y, x] - 1, part, 1] += 1
     return sums

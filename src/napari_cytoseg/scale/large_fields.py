@@ -1,0 +1,60 @@
+"""A large field in little memory: tile by tile, as a slide is, but with nothing written."""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from napari_cytoseg.classes import BACKGROUND
+from napari_cytoseg.formats.slides.slide import Slide, level_of
+from napari_cytoseg.imaging.context import COARSEST_STEP
+from napari_cytoseg.pipeline.measuring import measure_cells
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.scale.stitching import CELLS, NUCLEI, find_pieces, gather, join_pieces
+from napari_cytoseg.scale.tiles import TILE, Grid, Segmenter
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# In pixels of the engine's working grid, each of which takes about 90 bytes.
+_MOST_WHOLE = 2_200_000
+# Above this the outputs themselves take more than a full tile does.
+_MOST_IN_HALF_TILES = 9_000_000
+
+
+class Cells(NamedTuple):
+    classes: np.ndarray
+    cells: np.ndarray
+    nuclei: np.ndarray
+    table: "pd.DataFrame"
+
+
+def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> Cells:
+    shrinking = model.tiling(pixel_size).alignment / COARSEST_STEP
+    pixels = image.shape[0] * image.shape[1] / shrinking**2
+    # The paper's regions have means without bound, which tiles would change.
+    if pixels <= _MOST_WHOLE or not model.settings.shapes:
+        result = model.segment(image, pixel_size=pixel_size)
+        return Cells(result.classes, result.cells, result.nuclei, result.table)
+
+    longest = max(image.shape)
+    count = math.ceil(longest / (TILE // 2 if image.size / 3 <= _MOST_IN_HALF_TILES else TILE))
+    grid, survey = Grid(image.shape[:2], 32 * math.ceil(longest / count / 32)), model.survey(image)
+    classes = np.full(grid.shape, BACKGROUND, np.uint8)
+    segmenter = Segmenter(Slide((level_of(image),)), grid, model, survey, pixel_size, classes=classes)
+    tiles = {place: segmenter(place) for place in grid.places()}
+    pieces = {place: find_pieces(grid, tiles.get, place) for place in tiles}
+    cells, nuclei = (
+        gather(
+            grid,
+            tiles.get,
+            join_pieces(grid, {p: found[kind] for p, found in pieces.items()}).numbers,
+            kind,
+            grid.whole,
+        )
+        for kind in (CELLS, NUCLEI)
+    )
+    tiles.clear()
+    return Cells(
+        classes, cells, nuclei, measure_cells(image, cells, nuclei, pixel_size, np.array(survey.glass))
+    )
