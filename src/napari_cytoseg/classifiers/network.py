@@ -127,7 +127,7 @@ class Network(Classifier):
         first = rng.normal(0, inputs**-0.5, (_HIDDEN, inputs + 1)).astype(np.float32)
         second = rng.normal(0, 0.3 * _HIDDEN**-0.5, (classes, _HIDDEN + 1)).astype(np.float32)
         # Classes take turns, so a huge background stroke does not drown a dot on a nucleus.
-        draws = rng.random(500 * _BATCH)
+        draws = rng.random(800 * _BATCH)
         batches = np.empty(len(draws), np.int64)
         for label in range(classes):
             rows = np.flatnonzero(examples.labels == label)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from napari_cytoseg.imaging.scaling import blur, shrink
+from napari_cytoseg.imaging.scaling import blur, enlarge, shrink
 
 COARSEST_STEP = 8
-_GREY = np.full((1, 3), 1 / 3, np.float32)
+GREY = np.full((1, 3), 1 / 3, np.float32)
 
 
 class Map(NamedTuple):
@@ -32,8 +32,13 @@ def _smoothed(source: Map, sigma: float) -> Map:
     return Map(blur(shrink(source.values, step // source.step), sigma / step), step)
 
 
+def wide_mean(image: np.ndarray, sigma: float) -> np.ndarray:
+    """A float32 image under a Gaussian, worked out on a coarse grid."""
+    return enlarge(*_smoothed(Map(image, 1), sigma), image.shape)
+
+
 def _grey(colors: Map) -> Map:
-    return Map(cv2.transform(colors.values, _GREY), colors.step)
+    return Map(cv2.transform(colors.values, GREY), colors.step)
 
 
 def _curvatures(grey: Map, sigma: float) -> list[Map]:

@@ -31,3 +31,12 @@ def number_markers(markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         np.add(labels, len(classes) - 1, out=seeds, where=mask.view(bool))
         classes += [value] * (count - 1)
     return seeds, np.array(classes, np.uint8)
+
+
+def number_patches(markers: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `number_markers`, but with a number for each class in each square of a grid."""
+    rows, columns = (np.arange(length, dtype=np.int32) // side for length in markers.shape)
+    squares = 4 * (rows[:, None] * (columns[-1] + 1) + columns)
+    return (squares + markers) * (markers > 0), np.tile(
+        np.arange(4, dtype=np.uint8), squares[-1, -1] // 4 + 1
+    )

@@ -20,7 +20,7 @@ class Typical(NamedTuple):
     elongation: float = 0.3
 
 
-class Nuclei(NamedTuple):
+class Candidates(NamedTuple):
     labels: np.ndarray
     """A number for each candidate."""
     likeness: np.ndarray
@@ -64,14 +64,14 @@ def _likeness(c: Contours, typical: Typical, radius: float) -> np.ndarray:
     )
 
 
-def find_nuclei(
+def find_candidates(
     relief: np.ndarray,
     odds: np.ndarray,
     edges: np.ndarray,
     votes: np.ndarray,
     radius: float,
     typical: Typical,
-) -> Nuclei:
+) -> Candidates:
     """`relief` is on the scale of the nucleus log-odds `odds`, and its level lines are the candidates."""
     levels = np.clip((blur(relief, 0.0375 * radius) - (-4.0)) * _LEVELS_PER_UNIT, 0, 255).astype(np.uint8)
     area = typical.area * radius**2
@@ -82,4 +82,4 @@ def find_nuclei(
     is_painted = (c.painted_in > c.painted_out) & (c.painted_in > 0)
     likeness = np.where(is_painted, 20, _likeness(c, typical, radius))
     facts = np.stack([c.area / radius**2, c.edge * radius, c.evenness, c.misfit, c.elongation], 1)
-    return Nuclei(fill_contours(levels, contours, chosen), likeness, is_painted, facts[is_painted])
+    return Candidates(fill_contours(levels, contours, chosen), likeness, is_painted, facts[is_painted])

@@ -80,3 +80,9 @@ def measure_shapes(labels: np.ndarray, count: int) -> Shapes:
         eccentricity=np.sqrt(np.minimum(2 * spread / np.maximum(xx + yy + spread, 1e-9), 1)),
         solidity=pixels / hull,
     )
+
+
+def discs_of(labels: np.ndarray) -> np.ndarray:
+    """A row of y, x and the radius of a disc of the same area, for each of the consecutive labels from 1."""
+    area, y, x = _sums(np.pad(labels, 1), int(labels.max()) + 1)[1:, :3].T
+    return np.stack([y / area, x / area, np.sqrt(area / np.pi)], axis=1)

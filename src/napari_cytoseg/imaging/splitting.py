@@ -87,3 +87,11 @@ def split_at_waists(depth: np.ndarray, waist: float, least_dip: float, least_pea
     framed = np.pad(depth, 1)
     basins = _flood(framed.ravel(), framed.shape[1], float(waist), float(least_dip), float(least_peak))
     return basins.reshape(framed.shape)[1:-1, 1:-1].copy()
+
+
+def split_nuclei(mask: np.ndarray, radius: float, eagerness: float = 0.5) -> np.ndarray:
+    """Number the nuclei of a bool mask. `eagerness` runs from 0, which never splits, to 1."""
+    if eagerness == 0:
+        return cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
+    depth = cv2.GaussianBlur(depth_inside(mask), (5, 5), 0.9) * mask
+    return split_at_waists(depth, 0.7 + 0.3 * eagerness, 0.05 * radius, 0.35 * radius)

@@ -1,6 +1,6 @@
 """The painted pixels that a classifier learns from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -13,7 +13,7 @@ from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.features import Measured
 from napari_cytoseg.pipeline.field import Field, Grid
 from napari_cytoseg.pipeline.survey import Survey
-from napari_cytoseg.settings.segmentation import SegmentationSettings
+from napari_cytoseg.settings.segmentation import SegmentationSettings, SimplifySettings
 
 _MARGIN_RADII = 5
 _ROWS_A_BAND = 128
@@ -74,6 +74,11 @@ def _luckiest(places: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
 def _allowance(s: SegmentationSettings, usual: int) -> int:
     is_plain_bayes = s.classifier == "bayes" and s.features == "color" and not s.match_stain
     return _PIXELS_FOR_BAYES if is_plain_bayes else max(usual, s.samples)
+
+
+def sampling_key(s: SegmentationSettings) -> Hashable:
+    """What a sample depends on. Other classifiers and colour spaces share it."""
+    return s.key(SimplifySettings), s.features, s.match_stain, s.shapes, _allowance(s, _PIXELS_A_CLASS)
 
 
 def _joined(samples: Sequence[Sample], most: int) -> tuple[Sample, np.ndarray]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.imaging.color_spaces import coordinates
-from napari_cytoseg.imaging.context import COARSEST_STEP, Context, context_of
+from napari_cytoseg.imaging.context import COARSEST_STEP, GREY, Context, context_of
 from napari_cytoseg.imaging.distinct import distinct_colors
 from napari_cytoseg.imaging.gradient import color_gradient
 from napari_cytoseg.imaging.pde import simplify
@@ -30,7 +31,7 @@ class Grid(NamedTuple):
     def of(cls, radius: float, zoom: float, settings: SegmentationSettings) -> Self:
         """Large nuclei are shrunk, so time and every stage's sizes follow the cells, not the camera."""
         by_pixel = settings.features == "color" and not settings.shapes
-        factor = max(round(zoom), 1) if by_pixel else math.ceil(radius * zoom / 16 - 1e-6)
+        factor = max(round(zoom), 1) if by_pixel else math.ceil(radius * zoom / 24 - 1e-6)
         return cls(factor, max(radius * zoom / factor, SMALLEST_RADIUS))
 
     @property
@@ -69,14 +70,23 @@ class Field:
         return self.cache.get(("context", self.key, radius), lambda: context_of(self.pixels, radius))
 
     @cached_property
-    def edges(self) -> np.ndarray:
-        """The colour gradient at the scale of a nucleus's membrane, whatever the colour space."""
-
-        def compute() -> np.ndarray:
-            smooth = blur(self.pixels.astype(np.float32), max(0.06 * self.grid.radius, 0.5))
-            return color_gradient(smooth) * np.float32(1 / 255)
+    def _membrane_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        def compute() -> tuple[np.ndarray, np.ndarray]:
+            colors = np.multiply(self.pixels, 1 / 255, dtype=np.float32)
+            smooth = blur(colors, max(0.06 * self.grid.radius, 0.5))
+            return cv2.transform(smooth, GREY), color_gradient(smooth)
 
         return self.cache.get(("edges", self.key, self.grid.radius), compute)
+
+    @property
+    def grey(self) -> np.ndarray:
+        """Brightness from 0 to 1, smoothed to the scale of a nucleus's membrane."""
+        return self._membrane_scale[0]
+
+    @property
+    def edges(self) -> np.ndarray:
+        """The RGB gradient at that scale."""
+        return self._membrane_scale[1]
 
     def colors(self, space: str) -> tuple[np.ndarray, np.ndarray]:
         """The pixels in a colour space, and their gradient there."""

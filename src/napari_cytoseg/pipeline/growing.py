@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
-from napari_cytoseg.imaging.markers import confident_markers, eroded_markers, number_markers
+from napari_cytoseg.imaging.context import COARSEST_STEP
+from napari_cytoseg.imaging.markers import confident_markers, eroded_markers, number_markers, number_patches
 from napari_cytoseg.imaging.odds import Odds
 from napari_cytoseg.imaging.watershed import color_watershed
 from napari_cytoseg.pipeline.field import Field
@@ -14,7 +15,6 @@ from napari_cytoseg.settings.segmentation import SegmentationSettings
 
 class Grown(NamedTuple):
     markers: np.ndarray
-    regions: np.ndarray
     classes: np.ndarray
 
 
@@ -36,6 +36,8 @@ def grow(field: Field, odds: Odds, strokes: np.ndarray | None, s: SegmentationSe
     markers = _markers(odds, s)
     if strokes is not None:
         markers = np.where(strokes > 0, strokes, markers)
-    seeds, seed_classes = number_markers(markers)
+    seeds, seed_classes = (
+        number_patches(markers, COARSEST_STEP) if s.region_means == "local" else number_markers(markers)
+    )
     regions = color_watershed(*field.colors(s.color_space), seeds, s.watershed_alpha)
-    return Grown(markers, regions, seed_classes.take(regions))
+    return Grown(markers, seed_classes.take(regions))

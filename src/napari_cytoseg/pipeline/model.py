@@ -102,7 +102,7 @@ class Model:
         def refined() -> Refined:
             heads = self.classifier.odds(field)
             report("Outlining", 0.4)
-            if not s.shapes:
+            if not s.shapes or NUCLEUS not in self.classes:
                 return Refined(blended(*heads))
             return refine(field, heads, painted, self.classes, self.typical, self.reach, s.nucleus_strictness)
 

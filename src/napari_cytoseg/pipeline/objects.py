@@ -9,7 +9,7 @@ import numpy as np
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.imaging.geodesic import nearest_seeds
 from napari_cytoseg.imaging.lobes import join_lobes
-from napari_cytoseg.imaging.splitting import depth_inside, split_at_waists
+from napari_cytoseg.imaging.splitting import split_nuclei
 from napari_cytoseg.pipeline.field import Field
 from napari_cytoseg.settings.segmentation import ObjectSettings
 
@@ -54,11 +54,7 @@ class Objects:
 
     @cached_property
     def nuclei(self) -> np.ndarray:
-        mask, radius, split = self.grown == NUCLEUS, self.field.grid.radius, self.settings.split_nuclei
-        if split == 0:
-            return cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
-        depth = cv2.GaussianBlur(depth_inside(mask), (5, 5), 0.9)
-        return split_at_waists(depth * mask, 0.85 + 0.3 * (split - 0.5), 0.05 * radius, 0.35 * radius)
+        return split_nuclei(self.grown == NUCLEUS, self.field.grid.radius, self.settings.split_nuclei)
 
     @cached_property
     def cells(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, NUCLEUS
+from napari_cytoseg.imaging.markers import number_markers
 from napari_cytoseg.imaging.odds import Odds
 from napari_cytoseg.imaging.scaling import enlarge, spread_labels
 from napari_cytoseg.pipeline.growing import Grown
@@ -92,8 +93,8 @@ class Result:
 
     @cached_property
     def watershed(self) -> np.ndarray:
-        """A number for each region that a marker grew into."""
-        return self._enlarged(self._grown.regions)
+        """A number for each connected region of one class that the markers grew into."""
+        return self._enlarged(number_markers(self._grown.classes)[0])
 
     @cached_property
     def removed(self) -> np.ndarray:

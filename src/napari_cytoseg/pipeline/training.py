@@ -10,7 +10,7 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache, fingerprint
 from napari_cytoseg.pipeline.calibration import calibrate
-from napari_cytoseg.pipeline.examples import Sample, examples_of, painted_fields, sample_of
+from napari_cytoseg.pipeline.examples import Sample, examples_of, painted_fields, sample_of, sampling_key
 from napari_cytoseg.pipeline.field import Field, Grid
 from napari_cytoseg.pipeline.glance import Glance, common_radius, glance_at
 from napari_cytoseg.pipeline.inputs import checked_pixel_size, checked_strokes, magnification
@@ -19,7 +19,6 @@ from napari_cytoseg.pipeline.pixel_classifier import PixelClassifier
 from napari_cytoseg.pipeline.survey import Look
 from napari_cytoseg.progress import report
 from napari_cytoseg.settings import Settings
-from napari_cytoseg.settings.segmentation import TRAINED_STAGES
 
 _IMAGES_FOR_SHAPES = 8
 # Lets one call share its work between steps when the caller brings no cache.
@@ -96,13 +95,7 @@ def train(
 
     def sample(lesson: int) -> Sample:
         report("Training", lesson / len(painted))
-        key = (
-            painted[lesson][1],
-            radius,
-            zooms[lesson],
-            glances[lesson].look.survey(look),
-            s.key(*TRAINED_STAGES),
-        )
+        key = painted[lesson][1], radius, zooms[lesson], glances[lesson].look.survey(look), sampling_key(s)
         return cache.get(("sample", key), lambda: sample_of(fields(lesson), s))
 
     classifier = PixelClassifier.fit(examples_of([sample(lesson) for lesson in range(len(painted))], s), s)

@@ -191,6 +191,12 @@ class WatershedSettings(Stage):
     watershed_alpha: float = setting(
         0.5, "Edge weight α", "0 grows markers by likeness of colour, and 1 by edges alone.", low=0, high=1
     )
+    region_means: Literal["local", "whole"] = setting(
+        "local",
+        "Compare colours with",
+        "A marker's colour nearby, or its mean over the whole image as in the paper, which shows a slide's tiles.",
+        choices={"local": "The marker nearby (recommended)", "whole": "The whole marker"},
+    )
 
 
 class ObjectSettings(Stage):
@@ -236,6 +242,7 @@ PAPER_SEGMENTATION: dict[str, Any] = {
     "cytoplasm_erosions": 0,
     "nucleus_erosions": 3,
     "watershed_alpha": 0.8,
+    "region_means": "whole",
     "keep_lone_cytoplasm": True,
 }
 
