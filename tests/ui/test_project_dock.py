@@ -135,6 +135,17 @@ def test_more_strokes_on_an_image_out_of_sight_retrain_the_model(session, dock):
     assert session.live.learned.classes == {1, 2, 3}
 
 
+def test_the_next_window_offers_the_project_that_was_open_last(session, dock):
+    session.close()
+    again = ProjectDock(ViewerModel())
+    settle(again.session)
+    assert again.resume.text() == "Open “fields” again"
+    again.resume.click()
+    settle(again.session)
+    assert again.title.text() == "fields · 0 of 3 approved" and again.resume.isHidden()
+    again.session.close()
+
+
 def test_locking_an_image_holds_out_its_case(session, dock):
     session.strokes.add(drawn.strokes())
     dock.images.selectAll()

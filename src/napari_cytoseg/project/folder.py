@@ -17,6 +17,8 @@ from napari_cytoseg.formats.reading import reading
 Value = TypeVar("Value")
 
 INDEX = "project.json"
+SUBFOLDER = "Cytoseg project"
+"""What a project is called when it is made inside a folder that holds other things."""
 
 
 class Folder:
@@ -105,6 +107,17 @@ class Folder:
     def _index_time(self) -> int | None:
         index = self.path / INDEX
         return index.stat().st_mtime_ns if index.exists() else None
+
+
+def project_in(path: Path) -> Path:
+    """The project's folder, given that, its index, or the folder that it was made in."""
+    if path.name == INDEX:
+        return path.parent
+    return path / SUBFOLDER if (path / SUBFOLDER).is_dir() else path
+
+
+def project_name(folder: Path) -> str:
+    return folder.parent.name if folder.name == SUBFOLDER else folder.name
 
 
 def read_json(path: Path) -> Any:

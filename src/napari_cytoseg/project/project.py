@@ -16,7 +16,7 @@ from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.folder import INDEX
+from napari_cytoseg.project.folder import INDEX, project_in
 from napari_cytoseg.project.record import Record, file_checksum
 from napari_cytoseg.project.saver import Saver
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
@@ -55,8 +55,7 @@ class Project:
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """Open a project's folder, or its project.json. A read-only one opens, but cannot save."""
-        path = Path(path)
-        store = Store(path.parent if path.name == INDEX else path)
+        store = Store(project_in(Path(path)))
         records, types = store.read_index()
         try:
             store.folder.claim()

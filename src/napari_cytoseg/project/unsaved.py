@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,12 +11,31 @@ from pathlib import Path
 import platformdirs
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.store import Store
 
 
-def _home() -> Path:
+def _data_folder() -> Path:
     base = os.environ.get("CYTOSEG_HOME") or platformdirs.user_data_dir("napari-cytoseg", appauthor=False)
-    return Path(base).resolve() / "unsaved"
+    return Path(base).resolve()
+
+
+def _home() -> Path:
+    return _data_folder() / "unsaved"
+
+
+def remember_project(folder: Path) -> None:
+    with suppress(CytosegError), atomic_write(_data_folder() / "last-project") as file:
+        file.write(os.fsencode(folder))
+
+
+def last_project() -> Path | None:
+    """The project that was open last, if it is still there."""
+    with suppress(OSError, ValueError):
+        folder = Path(os.fsdecode((_data_folder() / "last-project").read_bytes()))
+        return folder if (folder / INDEX).is_file() else None
+    return None
 
 
 def new_unsaved_folder() -> Path:

@@ -20,6 +20,7 @@ from napari_cytoseg.settings.fields import Stage
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.widgets import Fold, button, column, combo_box, row, text_label, tooltip
 
+LABEL_WIDTH = 112
 _SLIDER_STEPS = 200
 
 
@@ -110,17 +111,17 @@ def _control_for(name: str) -> Control:
     return _Number(low, high, whole=field.annotation is int, log=hints["log"])
 
 
-def labelled(name: str, control: QWidget) -> QWidget:
+def labelled(name: str, control: QWidget, width: int = LABEL_WIDTH) -> QWidget:
     """A line of a form. The labels of all lines are equally wide."""
     label = text_label(name)
-    label.setFixedWidth(112)
+    label.setFixedWidth(width)
     return row(label, control)
 
 
 class SettingRows(QWidget):
     """A labelled control for each named setting of the session. Those without effect are hidden."""
 
-    def __init__(self, session: Session, names: Sequence[str]) -> None:
+    def __init__(self, session: Session, names: Sequence[str], label_width: int = LABEL_WIDTH) -> None:
         super().__init__()
         self._session = session
         self.controls = {name: _control_for(name) for name in names}
@@ -130,7 +131,7 @@ class SettingRows(QWidget):
         layout.setSpacing(4)
         for name, control in self.controls.items():
             field = Settings.model_fields[name]
-            self._lines[name] = line = labelled(field.title or name, control)
+            self._lines[name] = line = labelled(field.title or name, control, label_width)
             line.setToolTip(tooltip(field.description or ""))
             layout.addWidget(line)
             control.edited.connect(lambda value, name=name: session.change_settings(**{name: value}))

@@ -38,7 +38,8 @@ CELLS_KEY = "cytoseg_cells"
 
 _KEY = "outlines"
 _COLORS = {
-    CYTOPLASM: CLASS_COLORS[CYTOPLASM],
+    # Darker than the brush, or a thin line would vanish on blue-green cytoplasm.
+    CYTOPLASM: tuple(round(0.65 * channel) for channel in CLASS_COLORS[CYTOPLASM]),
     NUCLEUS: CLASS_COLORS[NUCLEUS],
     IGNORED: (70, 70, 70),
     GESTURE: (255, 40, 40),

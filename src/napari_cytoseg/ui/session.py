@@ -21,6 +21,7 @@ from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.folder import project_in
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.relinking import notice_missing
 from napari_cytoseg.project.window import Window
@@ -158,7 +159,7 @@ class Session(QObject):
         self._opener.submit(lambda: Model.load(path), self.use_model, "Loading the model")
 
     def open_project(self, path: Path) -> None:
-        if self.project.path in (path.resolve(), path.resolve().parent):
+        if self.project.path == project_in(path).resolve():
             self.status.say("This project is already open.")
         else:
             self._opener.submit(lambda: Project.open(path), self.set_project, "Opening the project")

@@ -8,8 +8,10 @@ from qtpy.QtWidgets import QFileDialog
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.folder import SUBFOLDER, project_name
 from napari_cytoseg.project.learning import learn, least_certain
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.unsaved import last_project, remember_project
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.project.exports import Exports
 from napari_cytoseg.ui.project.image_facts import ImageFacts
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     from napari.components import ViewerModel
 
 _IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in IMAGE_SUFFIXES)});;All files (*)"
-_SUBFOLDER = "Cytoseg project"
 
 
 class ProjectDock(Dock):
@@ -37,6 +38,9 @@ class ProjectDock(Dock):
         self.recovery = RecoveryBanner(session)
         self.title = heading("")
         self.keep = button("Save as a project…", "Give this work a folder of its own.", self._save_as)
+        self.resume = button("", "Go on with the project that was open last.", self._resume)
+        self._last: Path | None = None
+        self._memory = session.new_runner(quiet=True)
         self.menus = {
             "Project": menu_button(
                 "Project",
@@ -70,6 +74,7 @@ class ProjectDock(Dock):
         for widget in (
             self.recovery,
             self.title,
+            self.resume,
             self.keep,
             row(*self.menus.values()),
             self.images,
@@ -83,7 +88,10 @@ class ProjectDock(Dock):
         self._soon = deferred(self, self._show_title)
         session.project_changed.connect(self._show_title)
         session.entry_changed.connect(self._show_title_soon)
+        session.project_changed.connect(self._remember)
         self._show_title()
+        self._memory.submit(last_project, self._offer)
+        self._remember()
         session.tools.bind_keys()
         session.new_runner(quiet=True).submit(warm_up, lambda _: None)
 
@@ -94,14 +102,30 @@ class ProjectDock(Dock):
         project = self.session.project
         entries = project.entries
         done = sum(entry.record.state == "approved" for entry in entries)
-        name = "No project yet" if project.is_unsaved else project.path.name
+        name = "No project yet" if project.is_unsaved else project_name(project.path)
         self.title.setText(f"{name} · {done:,} of {len(entries):,} approved" if entries else name)
-        self.keep.setVisible(project.is_unsaved and bool(entries))
+        self.keep.setVisible(project.is_unsaved and any(not entry.record.sample for entry in entries))
+        self.resume.setVisible(project.is_unsaved and self._last is not None)
+
+    def _offer(self, last: Path | None) -> None:
+        self._last = last
+        if last is not None:
+            self.resume.setText(f"Open “{project_name(last)[:24].replace('&', '&&')}” again")
+        self._show_title()
+
+    def _resume(self) -> None:
+        if self._last is not None:
+            self.session.open_project(self._last)
+
+    def _remember(self) -> None:
+        if not self.session.project.is_unsaved and (folder := self.session.project.path) != self._last:
+            self._last = folder
+            self._memory.submit(lambda: remember_project(folder), lambda _: None)
 
     def _ask_home(self) -> Path | None:
         """A folder that already holds something, such as the images, gets the project as a subfolder."""
         folder = ask_folder(self, "A folder for the project")
-        return folder / _SUBFOLDER if folder and any(folder.glob("[!.]*")) else folder
+        return folder / SUBFOLDER if folder and any(folder.glob("[!.]*")) else folder
 
     def _new(self) -> None:
         def made(project: Project) -> None:
@@ -114,7 +138,7 @@ class ProjectDock(Dock):
 
     def _open(self) -> None:
         if folder := ask_folder(self, "The project's folder"):
-            self.session.open_project(folder / _SUBFOLDER if (folder / _SUBFOLDER).is_dir() else folder)
+            self.session.open_project(folder)
 
     def _save_as(self) -> None:
         project = self.session.project

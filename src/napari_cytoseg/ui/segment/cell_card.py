@@ -43,7 +43,7 @@ class CellCard(QFrame):
                 label.setAlignment(Qt.AlignmentFlag.AlignLeft)
                 label.setToolTip(tooltip(_FIGURES[caption][1]))
                 grid.addWidget(label, line, place)
-            grid.setColumnStretch(place, 6 if place < 2 else 5)
+            grid.setColumnStretch(place, (15, 17, 14, 11)[place])
         self.setToolTip(
             tooltip(f"Point at a cell to see its own figures. Hold {HIDE_KEY} to see the bare image.")
         )
@@ -79,7 +79,7 @@ class CellCard(QFrame):
             self.title.setText(" · ".join(filter(None, facts)))
         else:
             values = {column: table[column].dropna().median() for column in columns.values()}
-            self.title.setText(f"Median of {counted(len(table), 'cell')} · point at one for its own")
+            self.title.setText(f"Median of {counted(len(table), 'cell')} · or point at one")
         for caption, column in columns.items():
             value = float(values[column])
             area_unit = " µm²" if unit == "um" else " px"

@@ -22,6 +22,7 @@ from napari_cytoseg.ui.slide.panel import SlidePanel
 from napari_cytoseg.ui.warm_up import warm_up
 from napari_cytoseg.ui.widgets import (
     TABLES,
+    Fold,
     ask_open_path,
     ask_save_path,
     button,
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from napari.components import ViewerModel
 
 _ALWAYS_SHOWN = ("classifier", "color_space")
+# Leaves the drop-down lists room to say which choice is recommended.
+_LABEL_WIDTH = 84
 _MODELS, _SETTINGS = "Cytoseg models (*.cytoseg)", "Settings (*.toml)"
 
 
@@ -56,8 +59,8 @@ class SegmentDock(Dock):
         )
         self.slide = SlidePanel(session)
         self.card = CellCard(session)
-        self.method = SettingRows(session, _ALWAYS_SHOWN)
-        self.pixel_size = PixelSize(session)
+        self.method = SettingRows(session, _ALWAYS_SHOWN, _LABEL_WIDTH)
+        self.pixel_size = PixelSize(session, _LABEL_WIDTH)
         self.form = SettingsForm(session, SEGMENTATION_STAGES, without=_ALWAYS_SHOWN)
         self.presets = menu_button(
             "All settings",
@@ -69,6 +72,7 @@ class SegmentDock(Dock):
                 "Save…": self._save_settings,
             },
         )
+        self.tuning = Fold("Fine tuning, stage by stage", self.form, self.presets)
         self.own_model = button(
             "Learn from my strokes again", "Stop using the loaded model.", lambda: session.use_model(None)
         )
@@ -88,13 +92,12 @@ class SegmentDock(Dock):
             column(self.method, self.pixel_size),
             heading("Show as a layer"),
             self.layers,
-            row(heading("Fine tuning"), self.presets),
-            self.form,
+            self.own_model,
+            row(self.save_model, self.load_model, self.save_table),
+            self.tuning,
         ):
             self.body.addWidget(widget)
         self.body.addStretch()
-        self.body.addWidget(self.own_model)
-        self.body.addWidget(row(self.save_model, self.load_model, self.save_table))
         for signal in (session.live.segmented, session.live.cells_changed, session.settings_changed):
             signal.connect(self._show_state)
         session.live.segmented.connect(self._guide.cancel)

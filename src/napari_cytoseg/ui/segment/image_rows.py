@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QDoubleSpinBox, QVBoxLayout, QWidget
 from superqt.utils import signals_blocked
 
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.ui.form import labelled
+from napari_cytoseg.ui.form import LABEL_WIDTH, labelled
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.widgets import combo_box, tooltip
 
@@ -37,7 +37,7 @@ class ImageChoice(QWidget):
 
 
 class PixelSize(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, label_width: int = LABEL_WIDTH) -> None:
         super().__init__()
         self._session = session
         self.box = QDoubleSpinBox()
@@ -51,7 +51,7 @@ class PixelSize(QWidget):
         self.setToolTip(tooltip("The side of one pixel of this image. With it, cells are measured in µm."))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(labelled("Pixel size", self.box))
+        layout.addWidget(labelled("Pixel size", self.box, label_width))
         session.view_changed.connect(self._show)
         session.entry_changed.connect(self._show)
         self._show()
