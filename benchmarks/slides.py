@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 import tifffile
 import typer
+from labelled import read_set, trained
 from PIL import Image
 
 import napari_cytoseg as cytoseg
@@ -33,10 +34,8 @@ class Mosaic:
     """A set's fields side by side without end, each drawn and mirrored at random, and a model for them."""
 
     def __init__(self, folder: Path) -> None:
-        paths = sorted((folder / "images").iterdir())
-        self.fields = list(map(cytoseg.read_image, paths))
-        strokes = [cytoseg.read_labels(folder / "strokes" / f"{path.stem}.png") for path in paths[:4]]
-        self.model = cytoseg.train(self.fields[:4], strokes)
+        cases = read_set(folder)
+        self.fields, self.model = [case.image for case in cases], trained(cases[:4])
 
     def window(self, top: int, left: int, height: int, width: int) -> np.ndarray:
         high, wide = self.fields[0].shape[:2]

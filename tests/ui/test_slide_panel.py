@@ -8,8 +8,9 @@ import scans
 import shapely
 from driving import answer_dialogs, drag, settle, wait_until
 from napari.layers import Shapes
+from qtpy.QtCore import QEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QInputDialog
+from qtpy.QtWidgets import QApplication, QInputDialog
 
 from napari_cytoseg.progress import report, watching
 from napari_cytoseg.project.project import Project
@@ -17,9 +18,10 @@ from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.slide_cells import SlideCells
 from napari_cytoseg.scale.slides import SlideResult
 from napari_cytoseg.ui.review.shelf import shelf_of
-from napari_cytoseg.ui.slide.panel import SHELF_NAME, SlidePanel
+from napari_cytoseg.ui.slide.panel import SlidePanel
 from napari_cytoseg.ui.slide.regions import drawn_regions
 from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT
+from napari_cytoseg.ui.slide.state import SHELF_NAME
 from napari_cytoseg.ui.slide.time_left import telling_time_left
 
 SHAPE = 1100, 6200
@@ -60,7 +62,7 @@ def test_a_slide_is_painted_segmented_mapped_judged_and_reopened(session, slide_
     answer_dialogs(monkeypatch, tmp_path / "out")
     panel.start.click()
     settle(session)
-    assert panel.status.text.startswith("5 cells")
+    assert panel.state.status.text.startswith("5 cells")
     labels = session.overlays.get(CELLS)
     assert labels.multiscale and tuple(labels.scale) == (0.5, 0.5)
     assert sorted(labels.data[0][y, x] for x, y in CENTRES) == [1, 2, 3, 4, 5]
@@ -85,7 +87,7 @@ def test_a_slide_is_painted_segmented_mapped_judged_and_reopened(session, slide_
     settle(session)
     assert session.entry.work.strokes == strokes and len(session.live.cells) == 3
     assert session.images.layer_of(session.entry).multiscale and CELLS in session.overlays
-    assert [panel.cells.verdict_of(row) for row in range(3)] == ["rejected", None, None]
+    assert [panel.state.cells.verdict_of(row) for row in range(3)] == ["rejected", None, None]
     assert sum(path.stat().st_size for path in (tmp_path / "project").rglob("*")) < 200_000
 
 
@@ -96,35 +98,48 @@ def test_only_drawn_regions_and_the_missing_size_is_asked_for(session, slide_pat
     settle(session)
     panel.draw.click()
     panel.start.click()
-    assert "Draw a rectangle" in panel.status.text
+    assert "Draw a rectangle" in panel.state.status.text
     session.viewer.layers["Regions"].add_rectangles([[400, 2900], [1090, 3050]])
     monkeypatch.setattr(QInputDialog, "getDouble", lambda *_: (0.5, True))
     answer_dialogs(monkeypatch, tmp_path / "out")
     panel.start.click()
     settle(session)
-    assert panel.cells.table["x_um"].round().tolist() == [1500]
+    assert panel.state.cells.table["x_um"].round().tolist() == [1500]
 
-    panel.cells.judge(0, "accepted", "")
+    panel.state.cells.judge(0, "accepted", "")
     panel.where.setCurrentIndex(0)
     monkeypatch.setattr("napari_cytoseg.ui.slide.panel.confirm", lambda *_: True)
     answer_dialogs(monkeypatch, tmp_path / "out")
     panel.start.click()
     settle(session)
     # Cell 1 is now another cell.
-    assert len(panel.cells.table) == 5 and SlideCells(session.entry, tmp_path / "out").verdict_of(0) is None
+    assert (
+        len(panel.state.cells.table) == 5
+        and SlideCells(session.entry, tmp_path / "out").verdict_of(0) is None
+    )
 
 
 def test_cancelling_and_closing_the_slide_in_mid_run(session, slide_path, tmp_path, monkeypatch):
     panel, layer = open_painted_slide(session, slide_path)
     answer_dialogs(monkeypatch, tmp_path / "out", tmp_path / "out")
     panel.start.click()
-    panel.status.cancel_asked.emit()
+    panel.state.status.cancel_asked.emit()
     settle(session)
     assert SlideResult.read(tmp_path / "out") is None and panel.start.isEnabled()
     panel.start.click()
     session.viewer.layers.remove(layer)
     settle(session)
     assert SlideResult.read(tmp_path / "out").cells == 5 and CELLS not in session.overlays
+
+
+def test_a_run_outlasts_its_dock(session, slide_path, tmp_path, monkeypatch):
+    panel, _ = open_painted_slide(session, slide_path)
+    answer_dialogs(monkeypatch, tmp_path / "out")
+    panel.start.click()
+    panel.deleteLater()
+    QApplication.sendPostedEvents(panel, QEvent.Type.DeferredDelete)
+    settle(session)
+    assert CELLS in session.overlays and SlidePanel(session).measure.findText("nc_ratio") > 0
 
 
 def test_another_plugins_huge_pyramid_is_never_allocated(session):
@@ -154,7 +169,7 @@ def test_a_drag_across_the_whole_slide_is_one_stroke(window_session, slide_path)
     settle(session)
     strokes = session.entry.work.strokes
     assert strokes.read(Window(280, 450, 40, 5400)).any(axis=0).all()
-    assert session.view.window.holds(300, 5900) and panel.cells is None
+    assert session.view.window.holds(300, 5900) and panel.state.cells is None
     wait_until(lambda: "Slide strokes" in session.viewer.layers)
     wait_until(lambda: session.viewer.layers["Slide strokes"].data.any(axis=0).mean() > 0.8)
     session.undo()

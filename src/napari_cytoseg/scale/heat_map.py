@@ -23,8 +23,8 @@ class HeatMap:
     name: str
     values: np.ndarray
     """NaN where there is no cell."""
-    side: int
-    """Of a square, in the slide's pixels."""
+    sides: tuple[float, float]
+    """The height and width of a square in the slide's pixels. They differ a little, to fit the slide."""
 
 
 def mappable(table: "pd.DataFrame") -> list[str]:
@@ -39,7 +39,7 @@ def heat_map(
         (table[low] + table[high]).to_numpy(float) / 2 for low, high in (("top", "bottom"), ("left", "right"))
     )
     side = side or _fitting_side(y, x)
-    edges = [np.r_[0:length:side, length] for length in (slide.height, slide.width)]
+    edges = [np.linspace(0, length, math.ceil(length / side) + 1) for length in (slide.height, slide.width)]
     if name == DENSITY:
         unit, name = (
             (slide.pixel_size**2, "Cells per mm²") if slide.pixel_size else (1, "Cells per megapixel")
@@ -53,7 +53,7 @@ def heat_map(
             np.histogram2d(y[known], x[known], edges, weights=w)[0] for w in (values[known], None)
         )
     with np.errstate(invalid="ignore"):
-        return HeatMap(name, (sums / shares).astype(np.float32), side)
+        return HeatMap(name, (sums / shares).astype(np.float32), (edges[0][1], edges[1][1]))
 
 
 def _fitting_side(y: np.ndarray, x: np.ndarray) -> int:

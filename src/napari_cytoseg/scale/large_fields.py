@@ -32,8 +32,8 @@ class Cells(NamedTuple):
 def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> Cells:
     shrinking = model.tiling(pixel_size).alignment / COARSEST_STEP
     pixels = image.shape[0] * image.shape[1] / shrinking**2
-    # The paper's regions have means without bound, which tiles would change.
-    if pixels <= _MOST_WHOLE or not model.settings.shapes:
+    # The means of whole regions have no bound, so tiles would change them.
+    if pixels <= _MOST_WHOLE or model.settings.region_means == "whole":
         result = model.segment(image, pixel_size=pixel_size)
         return Cells(result.classes, result.cells, result.nuclei, result.table)
 

@@ -21,7 +21,7 @@ class TileStore:
 
     def put(self, place: Place, tile: Tile) -> None:
         assert tile.confidence is not None
-        packed = np.frombuffer(imagecodecs.zstd_encode(tile.labels, 1), np.uint8)
+        packed = np.frombuffer(imagecodecs.zstd_encode(tile.labels.tobytes(), 1), np.uint8)
         with atomic_write(self._path(place)) as file:
             np.savez(
                 file, packed=packed, shape=tile.labels.shape, none=tile.labels[:0], confidence=tile.confidence

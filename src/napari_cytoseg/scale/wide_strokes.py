@@ -19,7 +19,9 @@ def with_line(strokes: Strokes, points: np.ndarray, width: int, value: int, spar
         box = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
         if tile.overlap(spared) != tile and box.distance(line) <= width:
             before = strokes.read(tile)
-            after = cv2.polylines(before.copy(), [xy - np.int32([tile.left, tile.top])], False, value, width)
+            after = cv2.polylines(
+                before.copy(), [xy - np.array([tile.left, tile.top], np.int32)], False, value, width
+            )
             kept = spared.overlap(tile).within(tile)
             after[kept] = before[kept]
             strokes = strokes.written(after, tile.top, tile.left)

@@ -286,7 +286,7 @@ class Live(QObject):
         else:
             words.append("Press a brush and paint a few strokes of each class.")
         if entry.is_windowed:
-            words.append("Only the middle of the view is live: zoom in to work.")
+            words.append("Zoomed out, only the framed part is live.")
         if learned.skipped:
             words.append(f"Left out {counted(len(learned.skipped), 'image')} that cannot be read.")
         if problems := session.project.take_problems():

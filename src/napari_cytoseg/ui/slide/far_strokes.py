@@ -7,7 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from napari.layers import Labels
+from napari.layers import Image, Labels
 from qtpy.QtCore import QObject
 
 from napari_cytoseg.classes import CLASS_COLORS
@@ -16,6 +16,7 @@ from napari_cytoseg.scale.wide_strokes import overview, with_line
 from napari_cytoseg.ui.overlays import LINES, label_colormap
 from napari_cytoseg.ui.placement import layer_arguments, plane_affine
 from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.slide.result_layers import squares_affine
 from napari_cytoseg.ui.widgets import deferred
 
 _KEY = "far strokes"
@@ -37,21 +38,14 @@ class FarStrokes(QObject):
             signal.connect(self._redraw_soon)
         session.viewer.mouse_drag_callbacks.append(self._drag)
 
-    def _affine(self) -> np.ndarray | None:
-        """From the slide's pixels to the world, if a slide is being worked on."""
+    def _slide(self) -> Image | None:
         entry = self._session.entry
-        layer = self._session.images.layer_of(entry)
-        return plane_affine(layer) if entry and entry.is_windowed and layer is not None else None
+        return self._session.images.layer_of(entry) if entry is not None and entry.is_windowed else None
 
     def _drag(self, _: object, event: Any) -> Iterator[None]:
         session = self._session
-        view, brush, layer, affine = (
-            session.view,
-            session.strokes.brush,
-            session.strokes.layer,
-            self._affine(),
-        )
-        if view is None or brush is None or layer is None or affine is None or event.button != 1:
+        view, brush, layer, slide = session.view, session.strokes.brush, session.strokes.layer, self._slide()
+        if view is None or brush is None or layer is None or slide is None or event.button != 1:
             return
         if layer.mode not in ("paint", "erase") or "Alt" in event.modifiers:
             return
@@ -62,7 +56,7 @@ class FarStrokes(QObject):
             path.append(tuple(event.position[-2:]))
             self._trail(path[-2:], brush)
             yield
-        points = np.linalg.solve(affine, np.column_stack([path, np.ones(len(path))]).T).T[:, :2]
+        points = np.linalg.solve(plane_affine(slide), np.column_stack([path, np.ones(len(path))]).T).T[:, :2]
         session.strokes.commit()
         work = view.entry.work
         strokes = with_line(work.strokes, points, session.strokes.brush_size, brush, view.window)
@@ -90,9 +84,10 @@ class FarStrokes(QObject):
             self._session.overlays.remove(_KEY)
 
     def _redraw(self) -> None:
-        session, affine = self._session, self._affine()
-        if session.view is None or affine is None:
+        session, slide = self._session, self._slide()
+        if session.view is None or slide is None:
             return
+        affine = plane_affine(slide)
         live, strokes = session.view.window, session.view.entry.work.strokes
         camera = session.viewer.scene.camera
         reach = np.array(session.viewer.canvas.size) / camera.zoom / 2
@@ -105,10 +100,7 @@ class FarStrokes(QObject):
             session.overlays.blank(_KEY)
             return
         step = math.ceil(_SCREEN_PIXELS_A_SQUARE / session.overlays.magnification())
-        squares = np.array(
-            [[step, 0, seen.top + step / 2 - 0.5], [0, step, seen.left + step / 2 - 0.5], [0, 0, 1]]
-        )
-        placement = layer_arguments(affine @ squares, session.images.layer_of(session.entry).units[-2:])  # type: ignore[union-attr]
+        placement = layer_arguments(affine @ squares_affine((step, step), *seen[:2]), slide.units[-2:])
 
         def draw() -> np.ndarray:
             rows, columns = live.within(seen)

@@ -27,19 +27,24 @@ def show_cells(overlays: Overlays, cells: SlideCells, slide: Image) -> None:
 
 def show_heat_map(overlays: Overlays, heat: HeatMap, slide: Image) -> tuple[float, float]:
     """Returns the values at the two ends of the colours."""
-    side, known = heat.side, heat.values[np.isfinite(heat.values)]
+    known = heat.values[np.isfinite(heat.values)]
     low, high = np.quantile(known, (_OUTLIERS, 1 - _OUTLIERS)).tolist() if len(known) else (0.0, 0.0)
-    squares = np.array([[side, 0, side / 2 - 0.5], [0, side, side / 2 - 0.5], [0, 0, 1]])
     layer = Image(
         heat.values,
         name=f"Heat map: {heat.name}",
         colormap="viridis",
         contrast_limits=(low, high if high > low else low + 1),
         opacity=0.6,
-        **layer_arguments(plane_affine(slide) @ squares, slide.units[-2:]),
+        **layer_arguments(plane_affine(slide) @ squares_affine(heat.sides), slide.units[-2:]),
     )
     overlays.show_fixed(HEAT, layer, PICTURE)
     return low, high
+
+
+def squares_affine(sides: tuple[float, float], top: int = 0, left: int = 0) -> np.ndarray:
+    """From a coarse picture, each pixel of which covers this much of a slide, to the slide's pixels."""
+    height, width = sides
+    return np.array([[height, 0, top + height / 2 - 0.5], [0, width, left + width / 2 - 0.5], [0, 0, 1]])
 
 
 def _in_16_bits(level: Level) -> Level:

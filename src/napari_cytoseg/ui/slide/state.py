@@ -1,0 +1,140 @@
+"""The slide being worked on, its run and its results. They outlast the dock that shows them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import shapely
+from napari.layers import Image
+from qtpy.QtCore import QObject, Signal
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.learning import learn
+from napari_cytoseg.scale.heat_map import HeatMap, heat_map
+from napari_cytoseg.scale.slide_cells import SlideCells
+from napari_cytoseg.scale.slides import segment_slide
+from napari_cytoseg.ui.review.shelf import shelf_of
+from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.slide.far_strokes import FarStrokes
+from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT, show_cells, show_heat_map
+from napari_cytoseg.ui.slide.time_left import telling_time_left
+from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import counted
+
+SHELF_NAME = "Whole slide"
+
+_FOLDER = "slide_results"
+"""In an entry's `record.review`: where its results were last written."""
+
+
+class SlideState(QObject):
+    """It has a status of its own, so that the user can go on painting while it works."""
+
+    changed = Signal()
+    cells_changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self.entry: Entry | None = None
+        self.cells: SlideCells | None = None
+        self.status = Status()
+        self._segmenter = session.new_runner(self.status)
+        self._loader, self._mapper = (session.new_runner(self.status, quiet=True) for _ in range(2))
+        FarStrokes(session)
+        session.view_changed.connect(self._follow_entry)
+        self._segmenter.idle.connect(self.changed)
+        self._follow_entry()
+
+    @property
+    def is_segmenting(self) -> bool:
+        return self._segmenter.busy
+
+    @property
+    def layer(self) -> Image | None:
+        return self._session.images.layer_of(self.entry)
+
+    def segment(
+        self, entry: Entry, folder: Path, regions: shapely.Geometry | None, painted_at: float | None
+    ) -> None:
+        """`painted_at` is the pixel size of a model that does not know its own."""
+        project, cache = self._session.project, self._session.cache
+        strokes, size = entry.work.strokes, entry.record.pixel_size
+
+        def segment() -> None:
+            # Asked afresh, since the last stroke may still be on its way to the screen.
+            if (model := learn(project, cache, entry).model) is None:
+                raise CytosegError("There is no model: paint at least two classes.")
+            model = replace(model, pixel_size=model.pixel_size or painted_at)
+            with telling_time_left():
+                segment_slide(entry.slide(), model, folder, pixel_size=size, regions=regions, strokes=strokes)
+
+        def done(_: None) -> None:
+            _remember(entry, folder)
+            self.status.say(f"{entry.record.name} is done, in {folder.name}.")
+            if entry is self.entry:
+                self.load(folder)
+
+        self.status.say(f"Segmenting {entry.record.name}. You can go on working.")
+        self._segmenter.submit(segment, done, "Starting")
+        self.changed.emit()
+
+    def load(self, folder: Path) -> None:
+        if (entry := self.entry) is None:
+            return
+
+        def loaded(cells: SlideCells) -> None:
+            _remember(entry, folder)
+            self._show(cells)
+            self.status.say(f"{counted(len(cells.table), 'cell')}, in {folder.name}. Review can show them.")
+
+        self._loader.submit(lambda: SlideCells(entry, folder), loaded)
+
+    def map(self, measurement: str | None) -> None:
+        cells, overlays = self.cells, self._session.overlays
+
+        def show(heat: HeatMap) -> None:
+            if self.layer is not None:
+                low, high = (
+                    f"{v:,.0f}" if v >= 100 else f"{v:.3g}" for v in show_heat_map(overlays, heat, self.layer)
+                )
+                self.status.say(f"{heat.name}: purple is {low} or less, yellow {high} or more.")
+
+        if cells is None or measurement is None:
+            self._mapper.cancel()
+            overlays.remove(HEAT)
+            self.status.say("")
+        else:
+            self._mapper.submit(lambda: heat_map(cells.table, cells.result, measurement), show)
+
+    def _follow_entry(self) -> None:
+        session = self._session
+        entry = session.entry if session.entry is not None and session.entry.is_windowed else None
+        # A slide's layer is there only once its first window has been read.
+        if entry is not None and entry is not self.entry and session.view is None:
+            entry = None
+        if entry is not self.entry:
+            self.entry = entry
+            self._loader.cancel()
+            self._show(None)
+            if entry is not None and isinstance(folder := entry.record.review.get(_FOLDER), str):
+                self.load(Path(folder))
+
+    def _show(self, cells: SlideCells | None) -> None:
+        session, self.cells = self._session, cells
+        self.map(None)
+        session.overlays.remove(CELLS)
+        if cells is not None and self.layer is not None:
+            show_cells(session.overlays, cells, self.layer)
+        if cells is not None or SHELF_NAME in shelf_of(session).sets:
+            shelf_of(session).offer(SHELF_NAME, cells)
+        self.cells_changed.emit()
+        self.changed.emit()
+
+
+def slide_state_of(session: Session) -> SlideState:
+    return session.findChild(SlideState) or SlideState(session)
+
+
+def _remember(entry: Entry, folder: Path) -> None:
+    entry.update(review={**entry.record.review, _FOLDER: str(folder)})
