@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from napari_cytoseg import CytosegError, read_labels
+from napari_cytoseg import CytosegError, Model, read_labels
 from napari_cytoseg.formats.annotations import CellFiles
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
@@ -150,6 +150,15 @@ def test_the_training_set_has_approved_images_only_and_the_locked_ones_as_its_te
     Export(project, project.entries).to_training_set(tmp_path / "set")
     assert json.loads((tmp_path / "set" / "splits.json").read_text()) == {"test": ["0001"], "train": ["0002"]}
     assert np.array_equal(read_labels(tmp_path / "set/classes/test/0001.png"), drawn.truth())
+
+
+def test_the_first_releases_model_opens_whole_and_still_finds_the_cells():
+    """Never regenerate this fixture either. It was trained on `drawn.field(0)`, with pixels of 0.5 µm."""
+    model = Model.load(Path(__file__).parent / "version-1" / "model.cytoseg")
+    assert (model.classes, model.pixel_size, model.settings.classifier) == ((1, 2, 3), 0.5, "network")
+    assert (model.settings.seed, len(model.trained_on)) == (7, 1)
+    result = model.segment(drawn.field(1), pixel_size=0.5)
+    assert len(result.table) == 6 and (result.classes == drawn.truth()).mean() > 0.97
 
 
 def test_the_first_releases_project_opens_whole(tmp_path):

@@ -1,5 +1,7 @@
 """Whatever the user does to napari's layers, strokes and results stay on the right pixels."""
 
+from contextlib import suppress
+
 import dask.array as da
 import drawn
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 from driving import open_painted, settle, wait_until
 from PIL import Image
 
-from napari_cytoseg import read_image, train
+from napari_cytoseg import CytosegError, read_image, train
 from napari_cytoseg.project.unsaved import find_unsaved
 from napari_cytoseg.ui.segment.dock import SegmentDock
 
@@ -55,6 +57,20 @@ def test_a_file_that_napari_misreads_is_corrected_and_that_is_said(session, tmp_
     assert np.array_equal(layer.data, read_image(path))
     assert (layer.name, session.entry.record.path) == ("photo", path)
     assert "corrected" in session.status.text
+
+
+@pytest.mark.parametrize(("folder", "every"), [("exif", 3), ("pillow", 1), ("pngsuite", 16), ("ome", 1)])
+def test_real_files_dragged_into_napari_give_the_commands_pixels(session, shared_data, folder, every):
+    compared = 0
+    for path in sorted((shared_data / "formats" / folder).glob("*.*"))[::every]:
+        with suppress(CytosegError):
+            expected = read_image(path)
+            session.viewer.open(path, plugin="napari")
+            settle(session)
+            assert np.array_equal(session.view.pixels, expected), path.name
+            session.viewer.layers.clear()
+            compared += 1
+    assert compared
 
 
 def test_pixels_that_the_user_changed_are_not_put_back_from_the_file(session, tmp_path):

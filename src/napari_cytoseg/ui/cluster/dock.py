@@ -28,7 +28,17 @@ from napari_cytoseg.ui.form import SettingRows, SettingsForm
 from napari_cytoseg.ui.segment.image_rows import ImageChoice, PixelSize
 from napari_cytoseg.ui.session import NO_IMAGE
 from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import ask_save_path, button, column, counted, heading, row, text_label, toggle
+from napari_cytoseg.ui.widgets import (
+    Fold,
+    ask_save_path,
+    button,
+    column,
+    counted,
+    heading,
+    row,
+    text_label,
+    toggle,
+)
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -85,9 +95,7 @@ class ClusterDock(Dock):
             self.clusters,
             row(self.use_as_strokes, self.save_table),
             column(heading("Show as a layer"), self._button_grid(), self.lesion_line),
-            heading("Fine tuning"),
-            self.form,
-            PixelSize(session),
+            Fold("Fine tuning", column(self.form, PixelSize(session))),
         ):
             self.body.addWidget(widget)
         self.body.addStretch()

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _ALWAYS_SHOWN = ("classifier", "color_space")
 # Leaves the drop-down lists room to say which choice is recommended.
-_LABEL_WIDTH = 84
+_LABEL_WIDTH = 92
 _MODELS, _SETTINGS = "Cytoseg models (*.cytoseg)", "Settings (*.toml)"
 
 
@@ -72,7 +72,7 @@ class SegmentDock(Dock):
                 "Save…": self._save_settings,
             },
         )
-        self.tuning = Fold("Fine tuning, stage by stage", self.form, self.presets)
+        self.tuning = Fold("Fine tuning", self.form, self.presets)
         self.own_model = button(
             "Learn from my strokes again", "Stop using the loaded model.", lambda: session.use_model(None)
         )
