@@ -123,6 +123,11 @@ def test_overlapping_cells_keep_their_outlines_and_are_measured_whole(bench):
     assert table.cell_area_px2[7] == pytest.approx(np.pi * 400, rel=0.02)
 
 
+def test_a_cell_whose_nucleus_is_ignored_leaves_no_cytoplasm_to_pass_for_background(bench):
+    bench.edit.ignore(shapely.box(20, 20, 40, 40))
+    assert np.array_equal(bench.cells.classes, drawn.truth() * (drawn.distances()[0] >= drawn.CELL_RADIUS))
+
+
 def test_the_border_brush_spares_neighbours(bench):
     neighbour = bench.at(90, 30)
     bench.edit.move_border([(45, 30), (85, 30)], 8, "cell")

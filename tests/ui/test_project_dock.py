@@ -146,6 +146,16 @@ def test_the_next_window_offers_the_project_that_was_open_last(session, dock):
     again.session.close()
 
 
+def test_a_correction_sets_off_no_segmenting_to_talk_over_it(session, dock):
+    session.strokes.add(drawn.strokes())
+    dock.next.click()
+    settle(session)
+    result = session.live.result
+    session.edit(lambda editor: editor.delete((30, 30)))
+    settle(session)
+    assert session.live.result is result and session.status.text.startswith("Deleted cell")
+
+
 def test_locking_an_image_holds_out_its_case(session, dock):
     session.strokes.add(drawn.strokes())
     dock.images.selectAll()

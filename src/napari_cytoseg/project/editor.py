@@ -56,8 +56,13 @@ class Editor:
         return f"Deleted {len(inside)} in that region."
 
     def ignore(self, region: Area) -> str:
-        inside = [cell for cell in self._inside(region) if cell.id in self._annotation.cells]
-        self._commit(deleted=inside, ignored=(*self._annotation.ignored, self._snapped(region) or region))
+        """The cells that it takes are ignored whole, or what is left of them would pass for background."""
+        inside = self._inside(region)
+        near = (other for cell in inside for other in self._touching(cell.extent))
+        staying = union(other.extent for other in near if other not in inside)
+        area = union([self._snapped(region) or region, *(without(cell.extent, staying) for cell in inside)])
+        own = [cell for cell in inside if cell.id in self._annotation.cells]
+        self._commit(deleted=own, ignored=(*self._annotation.ignored, area))
         return "That area counts neither as cells nor as background."
 
     def stop_ignoring(self, point: Point) -> str:

@@ -51,6 +51,11 @@ class Entry:
         return self._loaded is not None
 
     @property
+    def may_teach(self) -> bool:
+        """Whether it has strokes or truth, as far as can be told without reading them."""
+        return bool(self.work.strokes or self.work.truth) if self.is_loaded else self.record.state != "new"
+
+    @property
     def is_windowed(self) -> bool:
         """Whether the image is too large to be read whole."""
         if self.record.slide:

@@ -102,7 +102,7 @@ def lessons_of(project: Project, shown: Entry | None = None) -> list[Lesson]:
     held_out = set(project.held_out())
     lessons = []
     for entry in project.entries:
-        if entry.record.state == "new" or entry in held_out or (entry.record.sample and entry is not shown):
+        if not entry.may_teach or entry in held_out or (entry.record.sample and entry is not shown):
             continue
         report("Reading strokes")
         work = entry.work

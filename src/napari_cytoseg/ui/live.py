@@ -133,7 +133,7 @@ class Live(QObject):
         images = tuple(
             (entry.pixels_key, entry.lesson_changes, r.test, r.case, r.pixel_size, entry.problem)
             for entry in session.project.entries
-            if (r := entry.record).state != "new" or r.test
+            if (r := entry.record).test or entry.may_teach
         )
         own = session.view.entry.lesson_changes, session.view.entry.record.pixel_size
         settings = session.settings.key(*SEGMENTATION_STAGES)
