@@ -2,6 +2,7 @@
 
 import gc
 from pathlib import Path
+from typing import Any
 
 import napari
 
@@ -49,7 +50,9 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     return viewer
 
 
-def show_dock(viewer: napari.Viewer, name: str) -> None:
-    dock, _ = viewer.window.add_plugin_dock_widget("napari-cytoseg", name)
-    dock.show()
-    dock.raise_()
+def show_dock(viewer: napari.Viewer, name: str) -> Any:
+    """Open one of our docks, or bring it to the front."""
+    holder, dock = viewer.window.add_plugin_dock_widget("napari-cytoseg", name)
+    holder.show()
+    holder.raise_()
+    return dock
