@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import typer
+from labelled import read_set
+from peers import skimage_forest
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.evaluation.names import PAPER_SCORES
@@ -40,10 +42,8 @@ def seconds(work: Callable[[], object], rounds: int = 1) -> float:
     return float(np.median(times))
 
 
-def read_set(folder: Path) -> list[list[np.ndarray]]:
-    """Images, truth and strokes."""
-    readers = {"images": cytoseg.read_image, "truth": cytoseg.read_labels, "strokes": cytoseg.read_labels}
-    return [list(map(read, sorted((folder / part).iterdir()))) for part, read in readers.items()]
+def parts_of(folder: Path) -> list[list[np.ndarray]]:
+    return [[getattr(case, part) for case in read_set(folder)] for part in ("image", "truth", "strokes")]
 
 
 def as_specimens(
@@ -67,22 +67,13 @@ def mosaics(tiles: list[np.ndarray]) -> list[np.ndarray]:
 @app.command()
 def compare(folder: Path) -> None:
     """Time the 33 trials on eight mosaics of a SET, and 8 trials of scikit-image's trainable segmentation."""
-    from skimage.feature import multiscale_basic_features
-    from sklearn.ensemble import RandomForestClassifier
-
-    images, truths, strokes = map(mosaics, read_set(folder))
-
-    def features(image: np.ndarray) -> np.ndarray:
-        found = multiscale_basic_features(image, edges=False, sigma_min=1, sigma_max=16, channel_axis=-1)
-        return found.reshape(-1, found.shape[-1])
+    images, truths, strokes = map(mosaics, parts_of(folder))
 
     def peer() -> None:
         """It learns from strokes, which is far quicker for it than the full truth, and is not scored."""
-        painted = [features(image)[one.ravel() > 0] for image, one in zip(images[:4], strokes, strict=False)]
-        forest = RandomForestClassifier(50, max_depth=10, max_samples=0.05, n_jobs=-1, random_state=0)
-        forest.fit(np.concatenate(painted), np.concatenate([one[one > 0] for one in strokes[:4]]))
+        segment = skimage_forest(np.vstack(images[:4]), np.vstack(strokes[:4]))
         for image in images[4:]:
-            forest.predict(features(image))
+            segment(image)
 
     trials = [candidate for candidate in study.candidates(pde=[True]) if candidate.scheme == "paper"]
     division = divide(as_specimens(images, truths, truths))
@@ -96,7 +87,7 @@ def compare(folder: Path) -> None:
 def tune(folders: list[Path], budget: float = 120, from_strokes: bool = False, seed: int = 0) -> None:
     """Tune the paper preset on every second image of each SET, and score it on the others."""
     for folder in folders:
-        images, truths, strokes = read_set(folder)
+        images, truths, strokes = parts_of(folder)
         labels = strokes if from_strokes else truths
         division = divide(as_specimens(images[::2], truths[::2], labels[::2]), for_search=True)
         tuner, start = Tuner(Bench(division), PAPER.replace(seed=seed)), time.perf_counter()
@@ -118,10 +109,10 @@ def tune(folders: list[Path], budget: float = 120, from_strokes: bool = False, s
 def tables(folders: list[Path]) -> None:
     """The paper's Tables 1–4 on each SET, as Markdown, and the evidence for each of its conclusions."""
     for folder in folders:
-        images, truths, _ = read_set(folder)
+        images, truths, _ = parts_of(folder)
         bench = Bench(divide(as_specimens(images, truths, truths)))
         results = list(study.compare(bench, study.candidates()))
-        print(f"\n## {folder.name}: {bench.division}")
+        print(f"\n## {folder.name}: {bench.division}", flush=True)
         for table in comparison_tables(results):
             lines = [table.header, ["---"] * len(table.header), *table.rows]
             print(f"\n{table.title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n")
@@ -211,7 +202,7 @@ def dock(cells: int = 50_000) -> None:
     for name, action in actions.items():
         held, whole = [], []
         for _ in range(9):
-            held.append(seconds(lambda act=action: (act(), review.repaint())))
+            held.append(seconds(action))
             whole.append(held[-1] + seconds(lambda: settle_dock(review)))
         print(
             f"{name}: answers in {1000 * np.median(held):.0f} ms, drawn in {1000 * np.median(whole):.0f} ms"

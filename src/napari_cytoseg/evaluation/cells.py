@@ -77,7 +77,7 @@ def _confidence(
 ) -> np.ndarray:
     """The mean probability of each pixel's own class. A small nucleus weighs as much as its cytoplasm."""
     values = classes[inside]
-    sure = probabilities[*np.nonzero(inside), values.astype(np.intp) - 1]
+    sure = probabilities.ravel().take(3 * np.flatnonzero(inside) + np.maximum(values, 1) - 1)
     parts, length = 2 * index + (values == NUCLEUS), 2 * (index.max(initial=-1) + 1)
     sums, areas = (np.bincount(parts, weights, length).reshape(-1, 2) for weights in (sure, None))
     return (sums / np.maximum(areas, 1)).sum(axis=1) / (areas > 0).sum(axis=1)

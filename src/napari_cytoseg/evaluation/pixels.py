@@ -54,14 +54,15 @@ def pixel_scores(confusion: np.ndarray) -> dict[str, float]:
 
 def border_distances(found: np.ndarray, true: np.ndarray, known: np.ndarray) -> tuple[float, float]:
     """The mean and the 95th percentile of the distance from each mask's border to the other's, in pixels."""
-    borders = [_border(mask, known) for mask in (found, true)]
-    if not all(border.any() for border in borders):
+    from scipy.spatial import KDTree
+
+    borders = [
+        np.column_stack(np.divmod(np.flatnonzero(_border(m, known)), m.shape[1])) for m in (found, true)
+    ]
+    if not all(map(len, borders)):
         return math.nan, math.nan
     distances = np.concatenate(
-        [
-            cv2.distanceTransform((~other).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[border]
-            for border, other in (borders, borders[::-1])
-        ]
+        [KDTree(other, balanced_tree=False).query(border)[0] for border, other in (borders, borders[::-1])]
     )
     return float(distances.mean()), float(np.percentile(distances, 95))
 

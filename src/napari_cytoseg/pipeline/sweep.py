@@ -9,6 +9,7 @@ import numpy as np
 from napari_cytoseg.pipeline.trials import Bench, Trial
 from napari_cytoseg.progress import as_step
 from napari_cytoseg.settings import Settings
+from napari_cytoseg.settings.segmentation import SimplifySettings
 
 _STEPS = 9
 # Beyond these, a single trial takes as long as dozens of others.
@@ -28,6 +29,14 @@ class Span:
     def shift(self) -> int:
         """Counts are tried on a logarithmic scale, for which they are moved to start at 1."""
         return int(self.whole and self.low == 0)
+
+
+def has_effect(settings: Settings, name: str) -> bool:
+    """With no iterations, the PDE's other settings have none."""
+    is_idle = (
+        name in SimplifySettings.model_fields and name != "pde_iterations" and not settings.pde_iterations
+    )
+    return settings.applies(name) and not is_idle
 
 
 def choices_of(name: str) -> tuple[Any, ...]:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.pipeline.compare import PAPER_CLASSIFIERS
 from napari_cytoseg.pipeline.specimens import Fold, Specimen
-from napari_cytoseg.pipeline.sweep import choices_of, span_of
+from napari_cytoseg.pipeline.sweep import choices_of, has_effect, span_of
 from napari_cytoseg.pipeline.trials import Bench, Trial
 from napari_cytoseg.progress import as_step
 from napari_cytoseg.settings import Settings, clustering, segmentation
@@ -38,11 +38,20 @@ _STAGES = {
 }
 # These choose the scheme or how long a stage works, or would only pick a lucky draw.
 UNSEARCHED = frozenset(
-    {"features", "match_stain", "shapes", "seed", "cross_validate", "cmeans_tolerance", "cmeans_iterations"}
+    {
+        "features",
+        "match_stain",
+        "shapes",
+        "region_means",
+        "seed",
+        "cross_validate",
+        "cmeans_tolerance",
+        "cmeans_iterations",
+    }
 )
 
 _MOST_SEARCH_IMAGES = 32
-_IMAGES_BEFORE_GIVING_UP = 3
+_IMAGES_BEFORE_GIVING_UP = 4
 _FREED_SHARE = 0.7
 # Gains smaller than these shares of the error do not move the search, and are not offered.
 _LEAST_STEP, _LEAST_GAIN = 0.003, 0.02
@@ -68,7 +77,7 @@ class Verdict:
     @property
     def changes(self) -> dict[str, Any]:
         old, new = self.before.settings, self.after.settings
-        return {name: value for name, value in new if value != getattr(old, name) and new.applies(name)}
+        return {name: value for name, value in new if value != getattr(old, name) and has_effect(new, name)}
 
     @property
     def is_better(self) -> bool:
@@ -112,8 +121,13 @@ class Tuner:
 
         self.bench, self.start, self.best = bench, settings, settings
         self.steps: list[Step] = []
-        turns = zip_longest(*([(fold, specimen) for specimen in fold.test] for fold in bench.division.folds))
-        self._pairs = [pair for turn in turns for pair in turn if pair][:_MOST_SEARCH_IMAGES]
+        # A hopeless trial ends within the first fold, and so trains only one model.
+        places = [
+            (index // _IMAGES_BEFORE_GIVING_UP, (fold, specimen))
+            for fold in bench.division.folds
+            for index, specimen in enumerate(fold.test)
+        ]
+        self._pairs = [pair for _, pair in sorted(places, key=itemgetter(0))][:_MOST_SEARCH_IMAGES]
         self._check = [Fold(fold.train, bench.division.check) for fold in bench.division.folds]
         self._stages = [
             [name for name in stage.model_fields if name not in UNSEARCHED] for stage in _STAGES[bench.method]
@@ -179,11 +193,11 @@ class Tuner:
         return float(np.mean(errors))
 
     def _ask(self) -> "optuna.Trial":
-        stages = [names for names in self._stages if any(map(self.best.applies, names))]
+        stages = [names for names in self._stages if any(has_effect(self.best, name) for name in names)]
         chosen = self._random.permutation(len(stages))[: 1 + (self._random.random() < 1 / 3)]
         names = [name for index in chosen for name in stages[index]]
         free = {name for name in names if self._random.random() < _FREED_SHARE}
-        free.add(self._random.choice([name for name in names if self.best.applies(name)]))
+        free.add(self._random.choice([name for name in names if has_effect(self.best, name)]))
         held = {}
         for name in (name for names in self._stages for name in names if name not in free):
             value = getattr(self.best, name)
@@ -197,7 +211,7 @@ class Tuner:
         for name in sorted(
             (name for names in self._stages for name in names), key=lambda n: not choices_of(n)
         ):
-            if settings.applies(name):
+            if has_effect(settings, name):
                 settings = settings.replace(**{name: self._suggest(trial, name)})
         return settings
 

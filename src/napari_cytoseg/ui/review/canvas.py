@@ -9,8 +9,9 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.window import Window
 from napari_cytoseg.ui.overlays import STROKES, Colors
-from napari_cytoseg.ui.review.page import when_closed
+from napari_cytoseg.ui.review.page import OnClose
 from napari_cytoseg.ui.session import Session
 
 DARK, LIGHT = 1, 2
@@ -56,20 +57,28 @@ class MarkLayer(QObject):
         self._bound: object = None
         self._heading_for: tuple[Entry, Sequence[int], float] | None = None
         session.view_changed.connect(self._arrive)
-        when_closed(self, session, lambda: session.overlays.remove(name))
+        OnClose(self, lambda: session.overlays.remove(name))
 
     def show(self, marks: np.ndarray, *, take_keys: bool = False) -> None:
         session = self._session
-        layer = session.overlays.show_labels(
-            self._name, self._name, marks, self._colors, opacity=1, height=STROKES
-        )
+        layer = session.overlays.get(self._name)
+        if layer is None or layer.data.shape != marks.shape:
+            layer = session.overlays.show_labels(
+                self._name, self._name, marks, self._colors, opacity=1, height=STROKES
+            )
+        elif (
+            changed := Window(*np.array(cv2.boundingRect(marks ^ layer.data))[[1, 0, 3, 2]].tolist())
+        ).height:
+            # Replacing a large layer's data takes many times as long.
+            layer.data[changed.slices] = marks[changed.slices]
+            layer.events.labels_update(data=marks[changed.slices].copy(), offset=list(changed[:2]))
         if layer is not self._bound:
             self._bound = layer
             layer.mouse_drag_callbacks.append(self._press)
             session.bind_undo(layer)
             for key, action in self._keys.items():
                 layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-        if take_keys:
+        if take_keys and session.viewer.layers.selection.active is not layer:
             layer.visible = True
             session.viewer.layers.selection.active = layer
 

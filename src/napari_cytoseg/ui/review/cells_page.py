@@ -208,7 +208,11 @@ class CellsPage(Page):
 
     def _visit(self) -> None:
         cells, row = self.listing.cells, self.listing.current
-        if cells is not None and row is not None:
+        if cells is None or row is None:
+            return
+        if (record := cells.entry_of(row).record).removed:
+            self.status.fail(f"{record.name} is no longer in the project.")
+        else:
             box = self._boxes([row])[0]
             self._wants_keys = True
             span = max(_CELLS_ACROSS * max(box[1] - box[0], box[3] - box[2]), _LEAST_SPAN)

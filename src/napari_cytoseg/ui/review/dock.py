@@ -9,7 +9,7 @@ from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.review.cells_page import CellsPage
 from napari_cytoseg.ui.review.compare_page import ComparePage
 from napari_cytoseg.ui.review.images_page import ImagesPage
-from napari_cytoseg.ui.review.page import ACCENT, Book
+from napari_cytoseg.ui.review.page import ACCENT, Book, OnClose
 from napari_cytoseg.ui.review.scored_outlines import ScoredOutlines
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.review.scores_page import ScoresPage
@@ -75,7 +75,10 @@ class ReviewDock(Dock):
             self._holder = holder
             holder.visibilityChanged.connect(self._follow_tab)
         elif holder is None and self._holder is not None:
-            self.deleteLater()  # napari only lets go of a closed dock, which would go on scoring.
+            # napari only lets go of a closed dock, which would go on scoring.
+            for step in self.findChildren(OnClose):
+                step.tidy()
+            self.deleteLater()
 
     def _follow_tab(self, in_front: bool) -> None:
         """Behind another dock's tab the scores still follow each stroke, but the canvas is that dock's."""

@@ -24,16 +24,23 @@ GOOD, BAD, WARY, ACCENT = "#00a87e", "#e0563c", "#d98e00", "#3d8bff"
 PANEL = "background: rgba(128, 128, 128, 30); border: none; border-radius: 6px;"
 
 
+class OnClose(QObject):
+    """Something that the dock does when the user closes it.
+
+    Not Qt's `destroyed`, which also fires as Python exits, when there is nothing left to tidy.
+    """
+
+    def __init__(self, owner: QObject, tidy: Callable[[], object]) -> None:
+        super().__init__(owner)
+        self.tidy = tidy
+
+
 def runner_of(owner: QObject, session: Session, status: Status, *, quiet: bool = False) -> Runner:
-    """A runner that delivers nothing once its owner is gone, as it is when the dock is closed."""
+    """A runner that delivers nothing once the dock is closed."""
     runner = session.new_runner(status, quiet=quiet)
-    owner.destroyed.connect(runner.cancel)
+    OnClose(owner, runner.cancel)
+    OnClose(owner, lambda: owner.destroyed.connect(runner.cancel))  # Tidying may itself start work.
     return runner
-
-
-def when_closed(owner: QObject, session: Session, tidy: Callable[[], object]) -> None:
-    """Tidy the canvas when the dock is closed, but not when the whole window is."""
-    owner.destroyed.connect(lambda: session.view and tidy())
 
 
 class Page(QWidget):

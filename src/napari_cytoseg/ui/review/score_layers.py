@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from qtpy.QtWidgets import QGridLayout, QWidget
+from qtpy.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.evaluation.error_map import ERROR_COLORS, ERROR_NAMES, error_map
@@ -13,7 +13,7 @@ from napari_cytoseg.evaluation.homogeneity import homogeneity
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.report.pictures import TRUTH_COLOR
 from napari_cytoseg.ui.overlays import Colors
-from napari_cytoseg.ui.review.page import Page, legend, rich_label, swatches, when_closed
+from napari_cytoseg.ui.review.page import OnClose, Page, legend, rich_label, swatches
 from napari_cytoseg.ui.review.scorer import Scored, Scorer
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
@@ -142,10 +142,11 @@ class ScoreLayers(Page):
             grid.addWidget(made, *divmod(index, 3))
         self.add(buttons, self.legend, stretched=self.legend)
         self.legend.hide()
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         scorer.changed.connect(self._refresh)
         session.overlays.changed.connect(self._notice_deletion)
         for name in OUTPUTS:  # A closed dock no longer keeps them true.
-            when_closed(self, session, partial(session.overlays.remove, name))
+            OnClose(self, partial(session.overlays.remove, name))
 
     def show_fills(self, wanted: bool) -> None:
         """They would hide the very cells that the user is asked to judge."""

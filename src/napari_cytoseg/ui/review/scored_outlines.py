@@ -10,7 +10,7 @@ from napari_cytoseg.project.comparing import reading_on_show
 from napari_cytoseg.ui.outline_layer import draw_outlines
 from napari_cytoseg.ui.overlays import LINES
 from napari_cytoseg.ui.review.canvas import line_thickness
-from napari_cytoseg.ui.review.page import runner_of, when_closed
+from napari_cytoseg.ui.review.page import OnClose, runner_of
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
@@ -25,7 +25,7 @@ class ScoredOutlines(QObject):
         self._drawer = runner_of(self, session, status, quiet=True)
         self._is_wanted = True
         self._undo = ExitStack()
-        when_closed(self, session, self._undo.close)
+        OnClose(self, self._undo.close)
         scorer.changed.connect(self._draw)
         session.outlines.drawn.connect(self._draw)
 

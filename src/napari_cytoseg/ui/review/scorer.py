@@ -1,6 +1,7 @@
 """The scores of the image in view, kept up with each stroke, slider and correction."""
 
 from dataclasses import dataclass
+from functools import partial
 from operator import is_
 from typing import Any
 
@@ -20,7 +21,7 @@ from napari_cytoseg.project.comparing import (
 from napari_cytoseg.project.reviewing import Reviewed, ReviewedCells
 from napari_cytoseg.report.evaluation import Assessment, assess
 from napari_cytoseg.ui.overlays import is_overlay
-from napari_cytoseg.ui.review.page import runner_of
+from napari_cytoseg.ui.review.page import OnClose, runner_of
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.widgets import deferred
@@ -63,6 +64,7 @@ class Scorer(QObject):
         layers = session.viewer.layers
         layers.events.inserted.connect(self._watch_layers)
         layers.events.removed.connect(self._update_soon)
+        OnClose(self, partial(self.blockSignals, True))
         self._watch_layers()
 
     def want(self, side: int, reading: Reading) -> None:

@@ -14,12 +14,12 @@ from napari_cytoseg.ui.review.page import (
     GOOD,
     PANEL,
     WARY,
+    OnClose,
     Page,
     Picker,
     colored,
     rich_label,
     tables_html,
-    when_closed,
 )
 from napari_cytoseg.ui.review.score_layers import ScoreLayers
 from napari_cytoseg.ui.review.scorer import Scored, Scorer
@@ -90,7 +90,7 @@ class ScoresPage(Page):
         scorer.offered.connect(self._offer)
         scorer.changed.connect(self._show)
         self._canvas_text = session.viewer.canvas.overlays.text
-        when_closed(self, session, partial(setattr, self._canvas_text, "visible", False))
+        OnClose(self, partial(setattr, self._canvas_text, "visible", False))
         self._offer()
         self._show()
 

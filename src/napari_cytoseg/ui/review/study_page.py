@@ -16,7 +16,7 @@ from napari_cytoseg.settings import Settings
 from napari_cytoseg.ui.outline_layer import draw_outlines
 from napari_cytoseg.ui.overlays import LINES
 from napari_cytoseg.ui.review.canvas import line_thickness
-from napari_cytoseg.ui.review.page import WARY, Page, colored, when_closed
+from napari_cytoseg.ui.review.page import WARY, OnClose, Page, colored
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.widgets import button
@@ -61,7 +61,7 @@ class StudyPage(Page):
         self.runner.idle.connect(self._finish)
         session.view_changed.connect(self._draw_preview)
         session.project_changed.connect(self._notice_project)
-        when_closed(self, session, self._shown_alone.close)
+        OnClose(self, self._shown_alone.close)
 
     def show_found(self) -> None:
         raise NotImplementedError

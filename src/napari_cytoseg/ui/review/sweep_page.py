@@ -6,7 +6,7 @@ from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem
 
 from napari_cytoseg.evaluation.names import written
-from napari_cytoseg.pipeline.sweep import sweep
+from napari_cytoseg.pipeline.sweep import has_effect, sweep
 from napari_cytoseg.pipeline.trials import STAGES, Trial, method_of
 from napari_cytoseg.report import plots
 from napari_cytoseg.report.studies import setting_title, sweep_picture
@@ -65,7 +65,7 @@ class SweepPage(StudyPage):
             for method, stages in STAGES.items()
             for stage in stages
             for name, field in stage.model_fields.items()
-            if settings.applies(name)
+            if has_effect(settings, name)
         }
         self.setting.offer(labels, None if self.setting.value else "watershed_alpha")
 
