@@ -88,8 +88,8 @@ def in_memory(model: cytoseg.Model, images: list[np.ndarray]) -> tuple[float, fl
 
 
 @app.command()
-def seams(data: Path, sets: list[str] = SETS, side: int = 4500, tiles: list[int] = (512, 1056, 2048)) -> None:
-    """Tiled against untiled."""
+def seams(data: Path, sets: list[str] = SETS, side: int = 4500, tiles: list[int] = (512, 1056, 0)) -> None:
+    """Tiled against untiled. A tile of 0 is the default."""
     for name in sets:
         mosaic = Mosaic(data / name)
         image = mosaic.window(0, 0, side, side)
@@ -97,7 +97,7 @@ def seams(data: Path, sets: list[str] = SETS, side: int = 4500, tiles: list[int]
         with TemporaryDirectory() as folder:
             path = write_pyramid(Path(folder, "mosaic.tif"), image, tile=(256, 256))
             for tile in tiles:
-                result = cytoseg.segment_slide(path, mosaic.model, Path(folder, "out"), tile=tile)
+                result = cytoseg.segment_slide(path, mosaic.model, Path(folder, "out"), tile=tile or None)
                 pixels, cells = agreement(read_outputs(result.folder), whole)
                 print(f"{name}, tile {tile}: {pixels:.4%} of pixels, {cells:.3%} of {result.cells:,} cells")
 

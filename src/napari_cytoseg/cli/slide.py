@@ -34,8 +34,11 @@ def slide(
     model_pixel_size: ModelPixelSize = None,
     plane: options.Plane = None,
     tile: Annotated[
-        int, typer.Option(metavar="N", help="A tile's side. Smaller takes less memory, and longer.")
-    ] = 2048,
+        int | None,
+        typer.Option(
+            metavar="N", help="A tile's side. By default it suits the model; smaller takes less memory."
+        ),
+    ] = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Outline and measure every cell of a whole slide.

@@ -7,19 +7,18 @@ import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND
 from napari_cytoseg.formats.slides.slide import Slide, level_of
-from napari_cytoseg.imaging.context import COARSEST_STEP
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, find_pieces, gather, join_pieces
-from napari_cytoseg.scale.tiles import TILE, Grid, Segmenter
+from napari_cytoseg.scale.tiles import Grid, Segmenter, fitting_side, shrinking
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# In pixels of the engine's working grid, each of which takes about 90 bytes.
+# In pixels of the engine's working grid, each of which takes about 125 bytes.
 _MOST_WHOLE = 2_200_000
 # Above this the outputs themselves take more than a full tile does.
-_MOST_IN_HALF_TILES = 9_000_000
+_MOST_IN_SMALL_TILES, _SMALL_TILE = 9_000_000, 1024
 
 
 class Cells(NamedTuple):
@@ -30,15 +29,17 @@ class Cells(NamedTuple):
 
 
 def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> Cells:
-    shrinking = model.tiling(pixel_size).alignment / COARSEST_STEP
-    pixels = image.shape[0] * image.shape[1] / shrinking**2
+    tiling = model.tiling(pixel_size)
+    pixels = image.shape[0] * image.shape[1] / shrinking(tiling) ** 2
     # The means of whole regions have no bound, so tiles would change them.
     if pixels <= _MOST_WHOLE or model.settings.region_means == "whole":
         result = model.segment(image, pixel_size=pixel_size)
         return Cells(result.classes, result.cells, result.nuclei, result.table)
 
     longest = max(image.shape)
-    count = math.ceil(longest / (TILE // 2 if image.size / 3 <= _MOST_IN_HALF_TILES else TILE))
+    count = math.ceil(
+        longest / (_SMALL_TILE if image.size / 3 <= _MOST_IN_SMALL_TILES else fitting_side(tiling))
+    )
     grid, survey = Grid(image.shape[:2], 32 * math.ceil(longest / count / 32)), model.survey(image)
     classes = np.full(grid.shape, BACKGROUND, np.uint8)
     segmenter = Segmenter(Slide((level_of(image),)), grid, model, survey, pixel_size, classes=classes)

@@ -31,7 +31,7 @@ from napari_cytoseg.scale.recipes import SLIDE_SUMMARY, STATE_FOLDER, key_of, mo
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, Pieces, find_pieces, join_pieces
 from napari_cytoseg.scale.tasks import Engine, working_in
 from napari_cytoseg.scale.tile_store import TileStore
-from napari_cytoseg.scale.tiles import BAND, TILE, Grid, Place, Segmenter
+from napari_cytoseg.scale.tiles import BAND, Grid, Place, Segmenter, fitting_side
 
 if TYPE_CHECKING:
     from napari_cytoseg.scale.tile_outputs import ShareWriter
@@ -40,6 +40,7 @@ LABELS, OUTLINES, TABLE = "labels.ome.zarr", "cells.geojson", "cells.csv"
 
 # The order in which they appear, so that the summary means that all of them are there.
 _OUTPUTS = (LABELS, OUTLINES, TABLE, SLIDE_SUMMARY)
+_TILES_AT_ONCE = 2
 _STEPS = {"Segmenting": (0.0, 0.72), "Matching seams": (0.72, 0.75), "Measuring": (0.75, 1.0)}
 
 
@@ -77,7 +78,7 @@ def segment_slide(
     pixel_size: float | None = None,
     regions: shapely.Geometry | None = None,
     strokes: Strokes | None = None,
-    tile: int = TILE,
+    tile: int | None = None,
     scheduler: str | None = None,
 ) -> SlideResult:
     """Segment a slide, or the cells centred in `regions`, going on from where an equal run stopped.
@@ -88,18 +89,21 @@ def segment_slide(
     slide = slide if isinstance(slide, Slide) else open_slide(slide)
     size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
     check_sizes(model, size)
-    grid, output = Grid(slide.shape, tile), Path(output).absolute()
+    grid, output = (
+        Grid(slide.shape, fitting_side(model.tiling(size)) if tile is None else tile),
+        Path(output).absolute(),
+    )
     places = _places(grid, regions, max(model.tiling(size).halo, BAND))
     _check_output(output, slide)
     key = key_of(
         # Pixels that come from no file cannot be known again.
         checksum(slide.files) if slide.files else secrets.token_hex(),
-        [slide.shape, slide.plane, size, tile, model_checksum(model), regions and regions.wkb_hex],
+        [slide.shape, slide.plane, size, grid.side, model_checksum(model), regions and regions.wkb_hex],
         sorted(
             (at, xxhash.xxh3_128_hexdigest(t.packed)) for at, t in (strokes.tiles if strokes else {}).items()
         ),
     )
-    with working_in(output / STATE_FOLDER, scheduler) as engine:
+    with working_in(output / STATE_FOLDER, scheduler, _TILES_AT_ONCE) as engine:
         work = output / STATE_FOLDER / "slide" / key
         if (result := SlideResult.read(output)) is None or result.key != key:
             for other in set(work.parent.glob("*")) - {work}:

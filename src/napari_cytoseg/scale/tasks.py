@@ -19,8 +19,6 @@ from napari_cytoseg.progress import CancelledError, report, watching
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
-# Each task's kernels use every core too, so that more would only take memory.
-_MOST_THREADS = 4
 _SECONDS_TO_CONNECT = 15
 
 
@@ -35,8 +33,11 @@ class Engine(Protocol):
 
 
 @contextmanager
-def working_in(folder: Path, scheduler: str | None = None) -> Iterator[Engine]:
-    """Keep `folder` from other runs, and give the engine for tasks that write there."""
+def working_in(folder: Path, scheduler: str | None = None, at_once: int = 8) -> Iterator[Engine]:
+    """Keep `folder` from other runs, and give the engine for tasks that write there.
+
+    Without a scheduler, `at_once` tasks run at most, which bounds memory. Their kernels use every core.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / "lock").acquire(timeout=0)
@@ -44,14 +45,17 @@ def working_in(folder: Path, scheduler: str | None = None) -> Iterator[Engine]:
         raise CytosegError(f"Another run is writing in {folder.parent}: wait for it, or stop it.") from None
     with lock:
         if scheduler is None:
-            yield on_threads
+            yield partial(_on_threads, at_once)
         else:
             with _connect(scheduler) as client:
                 yield partial(_on_cluster, client, folder.absolute())
 
 
-def on_threads(
-    work: Callable[[Item], Output], items: Sequence[Item], done: Callable[[Item, Output], object]
+def _on_threads(
+    at_once: int,
+    work: Callable[[Item], Output],
+    items: Sequence[Item],
+    done: Callable[[Item, Output], object],
 ) -> None:
     if len(items) < 2:  # Importing Dask takes longer than a field does.
         for item in items:
@@ -78,7 +82,7 @@ def on_threads(
 
     # Among equals, Dask starts the highest key first.
     graph = {("task", -index): (run, index) for index in range(len(items))}
-    with ThreadPoolExecutor(min(max(CPU_COUNT, 2), _MOST_THREADS), "cytoseg-task") as pool:
+    with ThreadPoolExecutor(min(max(CPU_COUNT, 2), at_once), "cytoseg-task") as pool:
         try:
             dask.threaded.get(graph, list(graph), pool=pool, callbacks=[(None, None, None, finished, None)])
         finally:

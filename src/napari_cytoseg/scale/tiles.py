@@ -8,18 +8,22 @@ import numpy as np
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.slides.slide import Slide
+from napari_cytoseg.imaging.context import COARSEST_STEP
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.ink import inked_windows
 from napari_cytoseg.threads import kernel
 
 if TYPE_CHECKING:
-    from napari_cytoseg.pipeline.model import Model
+    from napari_cytoseg.pipeline.model import Model, Tiling
     from napari_cytoseg.pipeline.survey import Survey
 
-TILE = 2048
 BAND = 32
 """How far beyond its own pixels a tile's labels are kept, to be matched with its neighbours'."""
+
+_LEAST_AT_PLAIN_HALO = 1536
+# A window takes about 125 bytes a pixel of the engine's working grid, and 50 a pixel of its own.
+_WORKING_WINDOW, _LARGEST_WINDOW, _SMALLEST_TILE = 2048, 3072, 1024
 
 Place = tuple[int, int]
 """A tile's row and column in the grid."""
@@ -28,7 +32,7 @@ Place = tuple[int, int]
 @dataclass(frozen=True)
 class Grid:
     shape: tuple[int, int]
-    side: int = TILE
+    side: int
 
     def __post_init__(self) -> None:
         if self.side not in range(64, 4097, 32):
@@ -78,7 +82,7 @@ class Segmenter:
     def __call__(self, place: Place) -> Tile:
         alignment, halo = self.model.tiling(self.pixel_size)
         # The engine's last small errors fade beyond its halo, and smaller tiles have more seams to show them.
-        halo = max(round(halo * min(max(TILE / self.grid.side, 1), 2)), BAND)
+        halo = max(round(halo * min(max(_LEAST_AT_PLAIN_HALO / self.grid.side, 1), 2)), BAND)
         window = self.grid.core(place).grown(halo, alignment).overlap(self.grid.whole)
         image = self.slide.levels[0][window.slices]
         strokes = self.strokes.read(window) if self.strokes else None
@@ -122,6 +126,17 @@ class Segmenter:
                 numbers = numbers[shared.within(placed)]
                 canvas[shared.within(frame)] = numbers + (numbers > 0) * np.int32(first) if first else numbers
         return Tile(labels, np.concatenate(confidence) if self.classes is None else None)
+
+
+def shrinking(tiling: "Tiling") -> int:
+    """How many pixels of an image go to each of the engine's working grid, along a side."""
+    return max(tiling.alignment // COARSEST_STEP, 1)
+
+
+def fitting_side(tiling: "Tiling") -> int:
+    """The largest tile that takes about half a gigabyte, with its halo."""
+    window = min(_WORKING_WINDOW * shrinking(tiling), _LARGEST_WINDOW)
+    return max((window - 2 * tiling.halo) // 32 * 32, _SMALLEST_TILE)
 
 
 def _reaches_glass(cells: np.ndarray, part: Window, shape: tuple[int, int]) -> bool:
