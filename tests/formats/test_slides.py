@@ -6,13 +6,14 @@ import pytest
 import tifffile
 import zarr
 from PIL import Image, ImageCms
-from scans import smear, write_pyramid
+from scans import glass, smear, write_pyramid
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.formats.slides.slide import Level, level_of, sample_of
+from napari_cytoseg.pipeline.survey import Look
 
 IMAGE = smear()
 
@@ -50,6 +51,19 @@ def test_a_sample_reads_little_and_leaves_out_what_was_never_scanned():
 
     assert (sample_of(Level((90_000, 200_000, 3), read)) == 230).all()
     assert np.prod(asked, axis=1).sum() < 3e6
+
+
+def test_a_large_fields_sample_is_the_fields_own_and_a_sparse_slides_is_of_its_cells():
+    field = np.tile(IMAGE, (9, 6, 1))
+    np.testing.assert_array_equal(Look.of(sample_of(level_of(field))), Look.of(field))
+
+    def read(rows, columns):
+        return (IMAGE if columns.start < 20_000 else glass((64, 64)))[:64, :64]
+
+    np.testing.assert_array_equal(
+        np.unique(sample_of(Level((90_000, 200_000, 3), read)).reshape(-1, 64, 64, 3), axis=0),
+        [IMAGE[:64, :64]],
+    )
 
 
 def test_a_pyramid_with_a_colour_profile_has_the_colours_of_a_field(tmp_path):

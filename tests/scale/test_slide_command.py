@@ -67,6 +67,12 @@ def test_regions_come_from_a_file_and_fields_keep_out_of_a_slides_folder(command
     assert "results of a slide" in command("segment a.tif --model a.cytoseg -o out", 1)
 
 
+def test_segment_sends_a_slide_that_is_too_large_to_the_slide_command(command, field, monkeypatch):
+    write_pyramid("a.tif", field.image)
+    monkeypatch.setattr("napari_cytoseg.formats.rasters.MAX_PIXELS", 1000)
+    assert "`cytoseg slide`" in command("segment a.tif --model a.cytoseg -o out", 1)
+
+
 def test_the_label_picture_and_the_description_are_never_read_or_copied(command, field):
     header = f"Aperio Image Library v12\n752x574|MPP = {field.pixel_size}|Filename = PATIENTNAME"
     with tifffile.TiffWriter("PATIENTNAME.svs") as tiff:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.formats.pairing import NamedFile
+from napari_cytoseg.formats.slides.opening import is_slide
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.scale.folders import Job
 from napari_cytoseg.scale.large_fields import segment_field
@@ -84,7 +86,12 @@ class SegmentJob(_CellJob):
         return self._model_checksum
 
     def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
-        image, pixel_size = self._read(file)
+        try:
+            image, pixel_size = self._read(file)
+        except CytosegError as error:
+            if is_slide(file.path):
+                raise CytosegError(f"{error} A whole slide needs `cytoseg slide`.") from error
+            raise
         if (pixel_size is None) != (self.model.pixel_size is None):
             lacking, option = (
                 ("the model", "--model-pixel-size") if pixel_size else ("an image", "--pixel-size")

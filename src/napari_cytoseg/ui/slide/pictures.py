@@ -5,6 +5,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from napari_cytoseg.formats.slides.slide import Level, Slide, level_of
+from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 
 # napari reads all of the smallest level each time that it draws, so that one is small and kept in memory.
 _SMALLEST_SIDE = 1024
@@ -19,7 +20,8 @@ def slide_levels(slide: Slide) -> list[Level]:
         levels = list(slide.levels)
         is_kept = False
         while not is_kept or max(levels[-1].shape) > _SMALLEST_SIDE:
-            if not is_kept and math.prod(levels[-1].shape[:2]) <= _MOST_PIXELS_KEPT:
+            most = _MOST_PIXELS_KEPT if len(levels) > 1 else MOST_PIXELS_LAZY
+            if not is_kept and math.prod(levels[-1].shape[:2]) <= most:
                 levels[-1], is_kept = level_of(levels[-1][:]), True
             else:
                 levels.append(levels[-1].thinned(2))
