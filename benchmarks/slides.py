@@ -59,32 +59,41 @@ class Mosaic:
         return self.fields[index][:: 1 - 2 * down, :: 1 - 2 * across]
 
 
-def run(*words: object) -> tuple[float, float]:
-    """The seconds that a command takes from start to exit, and the peak MB of all its processes."""
-    start, peak = time.perf_counter(), 0
+def clocks() -> np.ndarray:
+    """Seconds on the wall, and of CPU in this process and its finished children."""
+    return np.array([time.perf_counter(), sum(psutil.Process().cpu_times()[:4])])
+
+
+def run(*words: object) -> tuple[np.ndarray, float]:
+    """The `clocks` that a command takes from start to exit, and the peak MB of all its processes."""
+    start, own, peak = clocks(), time.process_time(), 0
     script = "from napari_cytoseg.cli.main import main; main()"
     with psutil.Popen([sys.executable, "-c", script, *map(str, words)], stdout=subprocess.DEVNULL) as command:
-        while command.poll() is None:
+        for tick in itertools.takewhile(lambda _: command.poll() is None, itertools.count()):
             with suppress(psutil.Error):
-                peak = max(
-                    peak, sum(p.memory_info().rss for p in (command, *command.children(recursive=True)))
-                )
+                if tick % 50 == 0:  # Listing processes is slow.
+                    family = [command, *command.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in family))
             time.sleep(0.02)
     assert command.returncode == 0
-    return time.perf_counter() - start, peak / 1e6
+    return clocks() - start - (0, time.process_time() - own), peak / 1e6
 
 
-def in_memory(model: cytoseg.Model, images: list[np.ndarray]) -> tuple[float, float]:
-    """Megapixels a second for label images, and for those and the table."""
-    seconds = np.zeros(2)
+def in_memory(model: cytoseg.Model, images: list[np.ndarray]) -> np.ndarray:
+    """The `clocks` a megapixel: a row for label images alone, and one for those and the table."""
+    seconds = np.zeros((2, 2))
     for index, image in enumerate([images[0], *images]):
-        start = time.perf_counter()
+        start = clocks()
         result = model.segment(image)
         _ = result.cells, result.nuclei
-        labelled = time.perf_counter()
+        labelled = clocks()
         _ = result.table
-        seconds += (index > 0) * (np.array([labelled, time.perf_counter()]) - start)
-    return tuple(sum(image.size for image in images) / 3e6 / seconds)
+        seconds += (index > 0) * (np.array([labelled, clocks()]) - start)
+    return seconds / sum(image.size / 3e6 for image in images)
+
+
+def told(seconds: np.ndarray) -> str:
+    return "{:.1f} s ({:.1f} s of CPU)".format(*seconds)
 
 
 @app.command()
@@ -119,13 +128,12 @@ def rate(data: Path, sets: list[str] = SETS[:1], megapixels: list[int] = (100, 1
             seconds, peak = run("slide", slide, "--model", model, "-o", output)
             labels, table = np.mean([before, in_memory(mosaic.model, parts)], axis=0)
             written = sum(path.stat().st_size for path in output.rglob("*"))
-            speed, cells = size / seconds, SlideResult.read(output).cells
-            print(
-                f"{name}, {size} MP, halo {mosaic.model.tiling().halo}, {cells:,} cells: {seconds:.1f} s, "
-                f"{speed:.2f} MP/s, {peak:.0f} MB; in memory {labels:.2f} MP/s ({speed / labels:.0%}), "
-                f"with the table {table:.2f} ({speed / table:.0%}); "
-                f"read {slide.stat().st_size / 1e6:.0f} MB, wrote {written / 1e6:.0f} MB"
-            )
+            cells, halo = SlideResult.read(output).cells, mosaic.model.tiling().halo
+            print(f"{name}, {size} MP, halo {halo}, {cells:,} cells: {told(seconds)}, {peak:.0f} MB")
+            print(f"  read {slide.stat().st_size / 1e6:.0f} MB, wrote {written / 1e6:.0f} MB")
+            for title, each in (("labels", labels), ("labels and table", table)):
+                shares = "{:.0%} by the wall, {:.0%} by CPU".format(*(size * each / seconds))
+                print(f"  {title} in memory: {told(size * each)}; the slide's rate is {shares}", flush=True)
             del level
 
 
@@ -143,16 +151,16 @@ def fields(data: Path, sets: list[str] = SETS[:1], count: int = 2000) -> None:
                     "segment", folder / "field.jpg", "--model", model, "-o", folder / str(attempt)
                 )
                 if attempt:  # The first compiles.
-                    print(f"{name}, {width}×{height}: {seconds:.1f} s, {peak:.0f} MB")
+                    print(f"{name}, {width}×{height}: {told(seconds)}, {peak:.0f} MB")
             for index in range(count):
                 path = folder / "in" / str(index // 100) / f"{index % 100}.jpg"
                 path.parent.mkdir(parents=True, exist_ok=True)
                 Image.fromarray(mosaic.fields[index % len(mosaic.fields)]).save(path, quality=95)
             for attempt in ("first run", "again") if count else ():
                 seconds, peak = run("segment", folder / "in", "--model", model, "-o", folder / "out")
-                print(f"{name}, {count:,} fields, {attempt}: {seconds:.1f} s, {peak:.0f} MB")
-            alone = count * mosaic.fields[0].size / 3e6 / in_memory(mosaic.model, mosaic.fields)[1]
-            print(f"{name}, {count:,} fields in memory, one after another: {alone:.1f} s")
+                print(f"{name}, {count:,} fields, {attempt}: {told(seconds)}, {peak:.0f} MB")
+            alone = count * mosaic.fields[0].size / 3e6 * in_memory(mosaic.model, mosaic.fields)[1]
+            print(f"{name}, {count:,} fields in memory, one after another: {told(alone)}")
 
 
 if __name__ == "__main__":

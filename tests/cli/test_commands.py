@@ -13,7 +13,6 @@ import tifffile
 from PIL import Image
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.cli.main import main
 from napari_cytoseg.formats.masks import read_objects, write_classes
 from napari_cytoseg.formats.model_file import write_model
 from napari_cytoseg.formats.settings_file import read_settings
@@ -33,22 +32,14 @@ def sample():
 
 
 @pytest.fixture
-def run(sample, tmp_path, monkeypatch, capsys):
+def run(sample, tmp_path, monkeypatch, cytoseg_command):
     """Runs a command in a folder that has one image, its strokes and a model."""
     monkeypatch.chdir(tmp_path)
     Path("images").mkdir()
     Image.fromarray(sample.image).save("images/a.png")
     write_classes("strokes/a_mask.png", sample.strokes)
     sample.model.save("a.cytoseg")
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as stopped:
-            main(command.split())
-        said = capsys.readouterr()
-        assert stopped.value.code == status, said.err
-        return said
-
-    return run
+    return cytoseg_command
 
 
 def files():

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.cli.main import main
 from napari_cytoseg.samples.papanicolaou import papanicolaou_field
 
 
@@ -24,16 +23,8 @@ def mosaic(field):
 
 
 @pytest.fixture
-def command(model, tmp_path, monkeypatch, capsys):
+def command(model, tmp_path, monkeypatch, cytoseg_command):
     """Runs a command in a folder that has the model."""
     monkeypatch.chdir(tmp_path)
     model.save(Path("a.cytoseg"))
-
-    def run(words, status=0):
-        with pytest.raises(SystemExit) as stopped:
-            main(words.split())
-        said = capsys.readouterr()
-        assert stopped.value.code == status, said.err
-        return said.out + said.err
-
-    return run
+    return lambda *arguments: "{0.out}{0.err}".format(cytoseg_command(*arguments))
