@@ -16,6 +16,7 @@ from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.ui.review.dock import ReviewDock
 from napari_cytoseg.ui.tools import TOOLS
 
 DOCKS = ("Cluster colours", "Review", "Project", "Segment cells")
@@ -23,6 +24,7 @@ DOCKS = ("Cluster colours", "Review", "Project", "Segment cells")
 
 def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(window_session, tmp_path):
     session, viewer = window_session, window_session.viewer
+    viewer.window.resize(760, 768)  # Drawing a wide canvas without a GPU would take most of the time.
     rng = random.Random(int(os.environ.get("CYTOSEG_SEED", 0)))
     session.cache = StageCache(30 << 20)  # Soon full, so that growth beyond it shows.
     docks = dict(viewer.window.add_plugin_dock_widget("napari-cytoseg", name) for name in DOCKS)
@@ -64,6 +66,14 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
         front = rng.choice(list(docks))
         front.raise_()
 
+    def close_and_reopen():
+        nonlocal front
+        name = front.name.partition(" (")[0]
+        del docks[front]
+        front.destroyOnClose()
+        QTest.qWait(rng.choice([0, 30]))
+        front, docks[front] = viewer.window.add_plugin_dock_widget("napari-cytoseg", name)
+
     def press():
         button = any_control(QAbstractButton)
         if button is not None and button.text() in ("Undo", "Redo"):
@@ -90,6 +100,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
         *[change_dock, slide, pick] * 2,
         undo,
         open_image,
+        lambda: rng.random() < 0.3 and close_and_reopen(),
         lambda: session.step(rng.choice([-1, 1])),
         lambda: session.set_settings(Settings(seed=rng.randrange(9))),
         lambda: docks[front].status.cancel_asked.emit(),
@@ -103,6 +114,9 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
         QTest.qWait(rng.choice([0, 1, 15]))
         if step % 20:
             continue
+        for dock in docks.values():
+            if isinstance(dock, ReviewDock):  # Its searches may take minutes.
+                dock.status.cancel_asked.emit()
         settle(session)
         if step % 500 == 0:
             gc.collect()

@@ -1,5 +1,9 @@
 """Mouse and keys in a real window, with the docks opened through the manifest."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import drawn
 import numpy as np
 import pytest
@@ -10,6 +14,7 @@ from qtpy.QtTest import QTest
 from napari_cytoseg import CytosegError, read_labels
 from napari_cytoseg.formats.geojson import read_geojson
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.unsaved import find_unsaved
 from napari_cytoseg.ui.launch import open_viewer
 
 pytestmark = pytest.mark.filterwarnings("error:Private attribute access")
@@ -106,6 +111,22 @@ def test_correcting_with_the_mouse_and_saving_through_napari(window_session, tmp
     assert (tmp_path / "plain.tif").exists(), "napari's own writer stays the default"
     QTest.keyClick(canvas, Qt.Key.Key_PageDown)
     assert session.entry is session.project.entries[1]
+
+
+def test_a_script_that_just_ends_leaves_cleanly_and_keeps_the_last_stroke(window_session, tmp_path):
+    code = """
+import drawn, driving
+from napari_cytoseg.ui.launch import napari, session_of, show_dock
+viewer = napari.Viewer()
+session = session_of(viewer)
+docks = [show_dock(viewer, name) for name in ("Segment cells", "Cluster colours")]
+viewer.add_image(drawn.field(), name="last")
+session.strokes.choose(3)
+driving.settle(session)
+session.strokes.layer.paint((30, 30), 3)
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(drawn.__file__).parent, check=True)
+    assert [work.names for work in find_unsaved()] == [["last"]]
 
 
 def test_launching_on_a_bad_path_is_refused_before_any_window(tmp_path):

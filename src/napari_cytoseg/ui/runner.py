@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from qtpy.compat import isalive
 from qtpy.QtCore import QObject, Qt, Signal
 
 from napari_cytoseg.errors import CytosegError
@@ -70,8 +71,9 @@ class Runner(QObject):
         self._start_next()
 
     def cancel(self) -> None:
-        self._wanted = None
-        self._status.set_progress(self, None)
+        if self._wanted is not None:
+            self._wanted = None
+            self._status.set_progress(self, None)
 
     def close(self) -> None:
         """Cancel, and wait until the thread has ended."""
@@ -116,7 +118,11 @@ class Runner(QObject):
         else:
             self.cancel()
             if error is None:
-                request.done(value)
+                # The dock that asked may have been closed since.
+                if not isinstance(asker := getattr(request.done, "__self__", None), QObject) or isalive(
+                    asker
+                ):
+                    request.done(value)
             elif isinstance(error, CytosegError):
                 request.failed(str(error))
             elif isinstance(error, MemoryError):

@@ -66,7 +66,7 @@ def session_of(viewer: "ViewerModel") -> "Session":
 @atexit.register
 def _save_all_work() -> None:
     for session in list(_sessions.values()):
-        session.project.close()
+        session.close()
 
 
 class Session(QObject):

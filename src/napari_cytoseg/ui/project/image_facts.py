@@ -47,8 +47,7 @@ class ImageFacts(QWidget):
         layout.setSpacing(4)
         for line in (row("Case", self.case, self.test), self._plane_row, self._link_row):
             layout.addWidget(line)
-        session.view_changed.connect(self.case.clearFocus)
-        session.view_changed.connect(self._show)
+        session.view_changed.connect(self._show_another)
         session.entry_changed.connect(self._show_if_shown)
         self._show()
 
@@ -96,6 +95,10 @@ class ImageFacts(QWidget):
         if self._session.entry in entries:
             self._session.show(self._session.entry)
         self._session.live.report(f"Relinked {counted(len(entries), 'image')}.")
+
+    def _show_another(self) -> None:
+        self.case.clearFocus()
+        self._show()
 
     def _show_if_shown(self, entry: Entry) -> None:
         if entry is self._session.entry:

@@ -36,6 +36,7 @@ class Imports:
     def __init__(self, session: Session, parent: QWidget) -> None:
         self._session, self._parent = session, parent
         self._runner = session.new_runner()
+        parent.destroyed.connect(self._runner.cancel)
         self.preview: Preview | None = None
 
     def menu(self) -> Menu:
