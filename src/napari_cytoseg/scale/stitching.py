@@ -43,7 +43,7 @@ class Objects:
     boxes: np.ndarray
     """Top, left, bottom and right. Row 0 is object 1."""
     confidence: np.ndarray
-    """For cells, the mean probability of each pixel's class. The nucleus weighs as much as the cytoplasm."""
+    """For cells, 1 less the mean uncertainty. The nucleus weighs as much as the cytoplasm."""
 
 
 def find_pieces(grid: Grid, tiles: Tiles, place: Place) -> tuple[Pieces, Pieces]:

@@ -63,7 +63,7 @@ class Tile:
     labels: np.ndarray
     """(2, H, W) cells and nuclei in the tile's frame, in its own numbers."""
     confidence: np.ndarray | None
-    """(N, 2, 2): for each cell's cytoplasm and nucleus in the core, the summed probability and the area."""
+    """(N, 2, 2): for each cell's cytoplasm and nucleus in the core, the summed certainty and the area."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ class Segmenter:
             own = core.overlap(placed)
             if self.classes is None:
                 inside = Window(own.top - placed.top, own.left - placed.left, *own.shape)
-                confidence.append(_sum_confidence(result.cells, result.nuclei, result.probabilities, inside))
+                confidence.append(_sum_confidence(result.cells, result.nuclei, result.uncertainty, inside))
             else:
                 self.classes[own.slices] = result.classes[own.within(placed)]
             found.append((placed, result.cells, result.nuclei))
@@ -149,13 +149,13 @@ def _reaches_glass(cells: np.ndarray, part: Window, shape: tuple[int, int]) -> b
 
 @kernel
 def _sum_confidence(
-    cells: np.ndarray, nuclei: np.ndarray, probabilities: np.ndarray, core: Window
+    cells: np.ndarray, nuclei: np.ndarray, uncertainty: np.ndarray, core: Window
 ) -> np.ndarray:
     sums = np.zeros((cells.max(), 2, 2))
     for y in range(core.top, core.top + core.height):
         for x in range(core.left, core.left + core.width):
             if cells[y, x] > 0:
                 part = int(nuclei[y, x] > 0)
-                sums[cells[y, x] - 1, part, 0] += probabilities[y, x, 1 + part]
+                sums[cells[y, x] - 1, part, 0] += 1 - uncertainty[y, x]
                 sums[cells[y, x] - 1, part, 1] += 1
     return sums
