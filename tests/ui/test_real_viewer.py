@@ -113,6 +113,35 @@ def test_correcting_with_the_mouse_and_saving_through_napari(window_session, tmp
     assert session.entry is session.project.entries[1]
 
 
+def test_the_canvas_shows_what_the_layers_hold_after_undo_hiding_and_switching(window_session, tmp_path):
+    """Layers are updated in place, behind napari's back, so its own full refresh must change nothing."""
+    session, viewer = window_session, window_session.viewer
+    session.add_files(drawn.write_fields(tmp_path, 2))
+    settle(session)
+
+    def undo_unseen():
+        for _ in session.overlays.hidden():
+            session.undo()
+            settle(session)
+
+    pictures = []
+    for action in (
+        lambda: session.strokes.add(drawn.strokes()),
+        lambda: session.edit(lambda editor: editor.delete((90, 90))),
+        undo_unseen,
+        lambda: session.step(1),
+        lambda: session.step(-1),
+        session.undo,
+    ):
+        action()
+        settle(session)
+        pictures.append(viewer.screenshot(flash=False))
+        for layer in viewer.layers:
+            layer.refresh()
+        assert np.array_equal(pictures[-1], viewer.screenshot(flash=False))
+    assert not any(map(np.array_equal, pictures, pictures[1:]))
+
+
 def test_a_script_that_just_ends_leaves_cleanly_and_keeps_the_last_stroke(window_session, tmp_path):
     code = """
 import drawn, driving

@@ -172,7 +172,9 @@ class OutlineLayer(QObject):
         if self.layer is None or self.layer.data.shape != window.shape:
             self._show(np.zeros(window.shape, np.uint8))
         self.ensure_layer().data[part.within(window)] = drawing.lines[part.within(drawing.cells.window)]
-        self._refresh(Window(part.top - window.top, part.left - window.left, *part.shape))
+        self._session.overlays.refresh(
+            _KEY, Window(part.top - window.top, part.left - window.left, *part.shape)
+        )
         self.drawn.emit()
 
     def redraw(self) -> None:
@@ -194,7 +196,9 @@ class OutlineLayer(QObject):
         if (layer := self.layer) is not None:
             ends, width = np.rint([start, end]).astype(int), max(width, self._thickness)
             cv2.line(layer.data, *map(tuple, ends[:, ::-1].tolist()), GESTURE, width)
-            self._refresh(Window(*ends.min(axis=0).tolist(), *np.ptp(ends, axis=0).tolist()).grown(width + 1))
+            self._session.overlays.refresh(
+                _KEY, Window(*ends.min(axis=0).tolist(), *np.ptp(ends, axis=0).tolist()).grown(width + 1)
+            )
 
     def ring(self, place: tuple[int, int], radius: int) -> None:
         """Mark a (row, column) of the view until the cells next change."""
@@ -207,18 +211,13 @@ class OutlineLayer(QObject):
 
     def _show(self, lines: np.ndarray) -> None:
         is_new = self.layer is None
-        layer = self._session.overlays.show_labels(_KEY, "Outlines", lines, _COLORS, opacity=1, height=LINES)
+        layer = self._session.overlays.show_labels(
+            _KEY, "Outlines", lines, _COLORS, opacity=1, height=LINES, reuse=True
+        )
         layer.metadata[CELLS_KEY] = self._session.live.cells
         if is_new:
             self._session.bind_undo(layer)
         self.drawn.emit()
-
-    def _refresh(self, part: Window) -> None:
-        """Send only this part of the layer to the screen."""
-        layer = self.ensure_layer()
-        part = part.overlap(Window(0, 0, *layer.data.shape))
-        if all(part.shape):
-            layer.events.labels_update(data=layer.data[part.slices].copy(), offset=list(part[:2]))
 
     def _fitting_thickness(self) -> int:
         """Lines thinner than a pixel of the screen would break up."""

@@ -59,6 +59,7 @@ class Overlays(QObject):
         self._layers: dict[str, Layer] = {}
         self._colors: dict[str, Colors | None] = {}
         self._fixed: set[str] = set()
+        self._reused: set[str] = set()
         self._affine = np.eye(3)
         self._placement: dict[str, Any] = {}
         self.adding = False
@@ -81,8 +82,12 @@ class Overlays(QObject):
         opacity: float = 0.6,
         height: int = FILL,
         editable: bool = False,
+        reuse: bool = False,
     ) -> Labels:
-        """Without `colors`, each label gets one of napari's own."""
+        """Without `colors`, each label gets one of napari's own.
+
+        With `reuse`, the uint8 `data` is ours to overwrite later, which is far quicker than replacing it.
+        """
         if data.dtype.itemsize > 2 and data.max(initial=0) < 1 << 16:
             data = data.astype(np.uint16)  # For wider labels napari compiles a kernel on the GUI thread.
         layer = self.get(key)
@@ -93,8 +98,14 @@ class Overlays(QObject):
         else:
             if colors is not None and colors != self._colors[key]:
                 layer.colormap = label_colormap(colors, data.dtype)
-            layer.data = data
+            if reuse and (layer.data.shape, layer.data.dtype) == (data.shape, data.dtype):
+                layer.data[:] = data
+                self.refresh(key)
+            else:
+                layer.data = data
         self._colors[key] = colors
+        if reuse:
+            self._reused.add(key)
         layer.editable = editable  # Assigning data resets it.
         return layer
 
@@ -127,6 +138,18 @@ class Overlays(QObject):
         self._fixed.add(key)
         self._add(key, layer, height)
 
+    def refresh(self, key: str, part: Window | None = None) -> None:
+        """Send what was written into a reused layer's array to the screen."""
+        layer = self.get(key)
+        whole = Window(0, 0, *layer.data.shape)
+        part = whole.overlap(part or whole)
+        if layer.contour or not layer.visible:
+            layer.refresh()
+        elif all(part.shape):
+            layer.events.labels_update(
+                data=np.ascontiguousarray(layer.data[part.slices]), offset=list(part[:2])
+            )
+
     def remove(self, key: str) -> None:
         if key in self._layers:
             self._viewer.layers.remove(self._layers[key])
@@ -137,9 +160,14 @@ class Overlays(QObject):
             layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
             layer.editable = False
 
-    def blank_all(self) -> None:
+    def blank_all(self, *, for_now: bool = False) -> None:
+        """`for_now` says that another image follows, which is likely to have the same size."""
         for key in self._layers.keys() - self._fixed:
-            self.blank(key)
+            if for_now and key in self._reused:
+                self.get(key).data[:], self.get(key).editable = 0, False
+                self.refresh(key)
+            else:
+                self.blank(key)
 
     def pixel_at(self, position: Sequence[float]) -> tuple[float, float]:
         """The (row, column) in the view's pixels of a position in napari's world."""

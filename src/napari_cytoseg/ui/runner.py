@@ -15,7 +15,8 @@ from napari_cytoseg.ui.status import Status
 
 Value = TypeVar("Value")
 
-_SECONDS_BETWEEN_REPORTS = 0.05
+# Qt repaints the whole window at once for each step of a progress bar.
+_SECONDS_BETWEEN_REPORTS = 0.2
 
 
 @dataclass(eq=False)

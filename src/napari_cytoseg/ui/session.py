@@ -206,7 +206,7 @@ class Session(QObject):
         if self.view is not None:
             self.view = None
             self.view_changed.emit()
-            self.overlays.blank_all()
+            self.overlays.blank_all(for_now=entry is not None)
         if entry is None:
             self._loader.cancel()
             self.status.say(NO_IMAGE)

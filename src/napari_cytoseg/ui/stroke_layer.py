@@ -152,7 +152,13 @@ class StrokeLayer(QObject):
         self._committed = self._shown.read(view.window)
         self._filling = True
         layer = session.overlays.show_labels(
-            _KEY, "Strokes", self._shown.read(view.window), CLASS_COLORS, opacity=0.85, height=STROKES
+            _KEY,
+            "Strokes",
+            self._shown.read(view.window),
+            CLASS_COLORS,
+            opacity=0.85,
+            height=STROKES,
+            reuse=True,
         )
         # Coming from not editable empties napari's own history, which would replay on the wrong strokes.
         layer.editable = True
