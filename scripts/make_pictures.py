@@ -18,6 +18,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QWidget
 
 from napari_cytoseg.formats.images import write_image
+from napari_cytoseg.formats.masks import write_classes
+from napari_cytoseg.project.importing import ClassMask, Imported
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.samples.papanicolaou import PIXEL_SIZE, papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock
@@ -78,6 +80,18 @@ def ground_truth(session: Session, scratch: Path) -> Pictures:
     yield "mask-preview", preview
 
 
+def reviewing(session: Session, scratch: Path) -> Pictures:
+    """Goes on from `ground_truth`, with the true classes of its third field."""
+    session.tools.choose(None)
+    dock, entry = show_dock(session.viewer, "Review"), session.project.entries[2]
+    write_classes(mask := scratch / "truth.png", papanicolaou_field(2).truth)
+    Imported.read(entry, ClassMask(mask, None, as_strokes=False)).apply("")
+    session.show(entry)
+    settle(session)
+    session.overlays.fit_view(session.view.window.shape)
+    yield "review", dock.window()
+
+
 def main(folder: Path, scratch: Path) -> None:
     os.environ["CYTOSEG_HOME"] = str(scratch)
     viewer = open_viewer()
@@ -87,7 +101,7 @@ def main(folder: Path, scratch: Path) -> None:
     session.author = ""
     settle(session)
     folder.mkdir(parents=True, exist_ok=True)
-    for pictures in (segmenting(session), ground_truth(session, scratch)):
+    for pictures in (segmenting(session), ground_truth(session, scratch), reviewing(session, scratch)):
         for name, widget in pictures:
             settle(session)
             widget.grab().save(str(folder / f"{name}.png"))

@@ -77,6 +77,13 @@ def test_eight_images_are_divided_as_in_the_paper_and_flattering_truth_is_a_last
     assert divide(corrected).standing == Standing.FROM_PROPOSAL
 
 
+def test_where_other_images_have_truth_every_trial_learns_from_all_the_painted_ones():
+    painted = specimens(4)
+    given = painted + [specimen(seed, labels=None) for seed in range(4, 10)]
+    for for_search in (False, True):
+        assert all(fold.train == painted for fold in divide(given, for_search=for_search).folds)
+
+
 def test_without_truth_whole_strokes_are_held_out():
     strokes = drawn.strokes()
     with pytest.raises(cytoseg.CytosegError, match="2 or more separate strokes of background"):

@@ -50,14 +50,7 @@ def compare(
     from napari_cytoseg.report.studies import best_of, write_comparison
 
     material = read_material(
-        images,
-        truth,
-        labels,
-        from_proposal,
-        meaning=mask_meaning,
-        outlines_are=outlines_are,
-        pixel_size=pixel_size,
-        plane=plane,
+        images, truth, labels, from_proposal, mask_meaning, outlines_are, pixel_size, plane
     )
     bench = Bench(divide(material.specimens))
     planned = study.candidates(pde={"both": (True, False), "with": (True,), "without": (False,)}[pde])

@@ -34,7 +34,6 @@ def read_material(
     truth: Path | None,
     labels: Path | None,
     from_proposal: Path | None,
-    *,
     meaning: str | None,
     outlines_are: Any,
     pixel_size: float | None,

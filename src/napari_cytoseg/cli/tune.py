@@ -56,14 +56,7 @@ def tune(
     from napari_cytoseg.scale.folders import refuse_overwriting
 
     material = read_material(
-        images,
-        truth,
-        labels,
-        from_proposal,
-        meaning=mask_meaning,
-        outlines_are=outlines_are,
-        pixel_size=pixel_size,
-        plane=plane,
+        images, truth, labels, from_proposal, mask_meaning, outlines_are, pixel_size, plane
     )
     refuse_overwriting([output], material.inputs)
     tuner = Tuner(Bench(divide(material.specimens, for_search=True), method), start)

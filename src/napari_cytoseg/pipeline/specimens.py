@@ -13,7 +13,7 @@ from napari_cytoseg.evaluation.segmentation import Segmentation, connected
 from napari_cytoseg.evaluation.standing import Standing
 from napari_cytoseg.progress import report
 
-_MOST_TRAINING_GROUPS = 8
+_MOST_TRAINING_GROUPS, _ENOUGH_GROUPS = 8, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,10 @@ def _by_image(specimens: Sequence[Specimen], scorable: Group, for_search: bool) 
             by_case.setdefault(specimen.group, []).append(specimen)
     groups = list(by_case.values())
     groups = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
-    groups.sort(key=lambda group: not any(specimen in teachers for specimen in group))
+    idle = [group for group in groups if not any(specimen in teachers for specimen in group)]
+    # If enough images have truth and teach nothing, each trial learns from all that the real model will.
+    teaching = [] if len(idle) >= _ENOUGH_GROUPS else [group for group in groups if group not in idle]
+    groups = teaching + idle
 
     check: Group = []
     if for_search:
@@ -108,8 +111,7 @@ def _by_image(specimens: Sequence[Specimen], scorable: Group, for_search: bool) 
     elif locked and not for_search:
         folds = [fold(locked)]
     else:
-        teaching = sum(any(specimen in teachers for specimen in group) for group in groups)
-        folds = [fold(_joined(groups[min(half, teaching, _MOST_TRAINING_GROUPS) :]))]
+        folds = [fold(_joined(groups[min(half, len(teaching), _MOST_TRAINING_GROUPS) :]))]
     folds = [fold for fold in folds if fold.train and fold.test]
     return Division(folds, check) if folds and (check or not for_search) else None
 

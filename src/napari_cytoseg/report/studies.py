@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WORST_IMAGES = 3
+_SUMMARY = ("error", "dice_nuc", "dice_cyt", "delta", "seconds")
 _SIDE = 360
 _LEAST_REACH = 60
 
@@ -28,13 +29,12 @@ def best_of(results: Sequence[Compared]) -> Compared:
     return min(results, key=lambda result: np.nan_to_num(result.trial.error, nan=np.inf))
 
 
-def comparison_tables(results: Sequence[Compared]) -> list[Table]:
+def comparison_tables(results: Sequence[Compared], names: Sequence[str] = _SUMMARY) -> list[Table]:
     """The best trial beside the default, and then the paper's tables."""
     grid = [result for result in results if result.candidate.scheme == "paper"]
     shown = [r for r in results if not r.candidate.scheme.startswith("paper")] + (
         [best_of(grid)] if grid else []
     )
-    names = ("error", "dice_nuc", "dice_cyt", "delta", "seconds")
     columns = {str(r.candidate): r.trial.final | {"seconds": r.trial.seconds} for r in shown}
     table = score_table("The default beside the best of the paper's trials", columns, names)
     header, *rows = zip(table.header, *table.rows, strict=True)

@@ -37,7 +37,7 @@ CELLS_KEY = "cytoseg_cells"
 """In a layer's metadata, the `CellMap` that it shows, for the writers."""
 
 _KEY = "outlines"
-_COLORS = {
+OUTLINE_COLORS = {
     # Darker than the brush, or a thin line would vanish on blue-green cytoplasm.
     CYTOPLASM: tuple(round(0.65 * channel) for channel in CLASS_COLORS[CYTOPLASM]),
     NUCLEUS: CLASS_COLORS[NUCLEUS],
@@ -212,7 +212,7 @@ class OutlineLayer(QObject):
     def _show(self, lines: np.ndarray) -> None:
         is_new = self.layer is None
         layer = self._session.overlays.show_labels(
-            _KEY, "Outlines", lines, _COLORS, opacity=1, height=LINES, reuse=True
+            _KEY, "Outlines", lines, OUTLINE_COLORS, opacity=1, height=LINES, reuse=True
         )
         layer.metadata[CELLS_KEY] = self._session.live.cells
         if is_new:

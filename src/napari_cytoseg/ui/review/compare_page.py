@@ -44,6 +44,7 @@ class ComparePage(StudyPage):
             box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             box.clicked.connect(self.show_found)
         self.about, self.tables = rich_label(), rich_label()
+        self.tables.setStyleSheet("font-size: 11px;")
         self.fold = Fold("The paper's tables, with times", self.tables)
         self.fold.header.clicked.connect(self.show_found)
         self.squares: dict[object, QPushButton] = {}
@@ -90,7 +91,7 @@ class ComparePage(StudyPage):
             self.bench, self.results, self._planned = bench, results, len(planned)
             for result in compare(bench, planned):
                 results.append(result)
-            return f"{best_of(results).candidate} has the least error. Click a result to preview it."
+            return f"Least error: {best_of(results).candidate.phrase}. Click a result to preview it."
 
         self.run("Comparing", work)
 
@@ -125,7 +126,9 @@ class ComparePage(StudyPage):
         for key, square in self.squares.items():
             self._fill(square, self._placed.get(key), stage, errors)
         if not self.tables.isHidden():
-            self.tables.setText(tables_html(comparison_tables(results)) if results else "")
+            self.tables.setText(
+                tables_html(comparison_tables(results, ("error", "seconds"))) if results else ""
+            )
 
     def _fill(self, square: QPushButton, result: Compared | None, stage: str, errors: list[float]) -> None:
         background, ink, text, tip, border = "rgba(128, 128, 128, 36)", "grey", "", "", "none"

@@ -20,7 +20,7 @@ from napari_cytoseg.ui.widgets import ask_save_path, combo_box, confirm, text_la
 if TYPE_CHECKING:
     import pandas as pd
 
-GOOD, BAD, WARY, ACCENT = "#00a87e", "#e0563c", "#d98e00", "#3d8bff"
+GOOD, BAD, WARY, ACCENT = "#00a87e", "#e0563c", "#c77d00", "#3d8bff"
 PANEL = "background: rgba(128, 128, 128, 30); border: none; border-radius: 6px;"
 
 
@@ -179,7 +179,7 @@ def tables_html(tables: Iterable[Table]) -> str:
         rows = [table.header, *table.rows] if len(table.header) > 2 else table.rows
         lines = "".join(map(line, rows))
         title = f'<p style="margin: 8px 0 2px 0"><b>{html.escape(table.title)}</b></p>'
-        return f'{title}<table width="100%" style="border-collapse: collapse" cellpadding="1">{lines}</table>'
+        return f'{title}<table width="100%" style="border-collapse: collapse" cellpadding="2">{lines}</table>'
 
     return "".join(map(whole, tables))
 

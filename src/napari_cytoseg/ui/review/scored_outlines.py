@@ -5,9 +5,8 @@ from contextlib import ExitStack
 import numpy as np
 from qtpy.QtCore import QObject
 
-from napari_cytoseg.classes import CLASS_COLORS
 from napari_cytoseg.project.comparing import reading_on_show
-from napari_cytoseg.ui.outline_layer import draw_outlines
+from napari_cytoseg.ui.outline_layer import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.ui.overlays import LINES
 from napari_cytoseg.ui.review.canvas import line_thickness
 from napari_cytoseg.ui.review.page import OnClose, runner_of
@@ -56,7 +55,7 @@ class ScoredOutlines(QObject):
         if SCORED not in session.overlays:
             self._undo.close()
             self._undo.callback(session.overlays.remove, SCORED)
-        session.overlays.show_labels(SCORED, SCORED, lines, CLASS_COLORS, opacity=1, height=LINES)
+        session.overlays.show_labels(SCORED, SCORED, lines, OUTLINE_COLORS, opacity=1, height=LINES)
         if (usual := session.outlines.layer) is not None and usual.visible and session.tools.tool is None:
             usual.visible = False
             self._undo.callback(setattr, usual, "visible", True)

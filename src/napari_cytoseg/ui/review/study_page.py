@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QTimer
 
-from napari_cytoseg.classes import CLASS_COLORS
 from napari_cytoseg.pipeline.specimens import divide
 from napari_cytoseg.pipeline.trials import STAGES, Bench, Method
 from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.specimens import evidence_key, specimens_of
 from napari_cytoseg.settings import Settings
-from napari_cytoseg.ui.outline_layer import draw_outlines
+from napari_cytoseg.ui.outline_layer import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.ui.overlays import LINES
 from napari_cytoseg.ui.review.canvas import line_thickness
 from napari_cytoseg.ui.review.page import WARY, OnClose, Page, colored
@@ -142,7 +141,7 @@ class StudyPage(Page):
             if PREVIEW not in overlays:  # The present result's layers would be taken for the preview's.
                 self._shown_alone.enter_context(contextmanager(overlays.hidden)())
                 self._shown_alone.callback(overlays.remove, PREVIEW)
-            overlays.show_labels(PREVIEW, PREVIEW, lines, CLASS_COLORS, opacity=1, height=LINES)
+            overlays.show_labels(PREVIEW, PREVIEW, lines, OUTLINE_COLORS, opacity=1, height=LINES)
 
         self._previewer.submit(draw, show, "Previewing")
 
