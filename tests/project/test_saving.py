@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 from napari_cytoseg import CytosegError, read_labels
+from napari_cytoseg.formats.masks import write_classes
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import Record
@@ -230,6 +231,21 @@ def test_a_damaged_file_costs_only_itself_and_is_kept(project, victim, damage):
     work_on(opened)
     opened.close()
     assert [kept.read_bytes() for kept in project.path.rglob("*.damaged")] == [damage]
+
+
+def test_files_past_the_limits_are_refused_before_they_are_decoded(project):
+    project.close()
+    home = project.path / "images" / project.entries[0].record.id
+    tile = home / "strokes" / "0_0.png"
+    write_classes(tile, np.ones((2000, 2000), np.uint8))
+    tile.write_bytes(tile.read_bytes()[:200])
+    (home / "annotations").mkdir()
+    (home / "annotations" / "a.geojson").write_bytes(b'"geometry"' * 1_001_000)
+    opened = Project.open(project.path)
+    opened.entries[0].load()
+    strokes, cells = opened.take_problems()
+    assert "do not fit" in strokes and "the limit is 1,000,000" in cells
+    opened.close()
 
 
 def test_what_is_no_project_or_a_newer_one_is_refused_untouched(project, tmp_path):

@@ -68,13 +68,17 @@ def write_features(path: str | Path, texts: Iterable[bytes]) -> None:
 def read_geojson(path: str | Path, outlines_are: PlainRole | None = None) -> Outlines:
     path = Path(path)
     with reading(path, "GeoJSON"):
-        check_limit(path, path.stat().st_size, MAX_GEOJSON_BYTES, "bytes")
-        check_limit(path, count_in_file(path, b'"geometry"'), MAX_POLYGONS, "shapes")
+        check_shape_count(path)
         with naming(path):
             try:
                 return from_geojson(json.loads(path.read_bytes()), outlines_are)
             except json.JSONDecodeError as error:
                 raise CytosegError(f"It is cut short or is not JSON, at line {error.lineno}.") from None
+
+
+def check_shape_count(path: Path) -> None:
+    check_limit(path, path.stat().st_size, MAX_GEOJSON_BYTES, "bytes")
+    check_limit(path, count_in_file(path, b'"geometry"'), MAX_POLYGONS, "shapes")
 
 
 def _cause(error: Exception) -> str:

@@ -14,10 +14,11 @@ from pydantic import BaseModel, Field
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
-from napari_cytoseg.formats.geojson import feature_texts, from_geojson
-from napari_cytoseg.formats.masks import read_labels, write_classes
+from napari_cytoseg.formats.geojson import check_shape_count, feature_texts, from_geojson
+from napari_cytoseg.formats.masks import check_size, read_labels, write_classes
 from napari_cytoseg.formats.outlines import Outlines
 from napari_cytoseg.formats.polygons import valid_area
+from napari_cytoseg.formats.rasters import open_with_pillow
 from napari_cytoseg.formats.reading import naming
 from napari_cytoseg.project.annotation import Annotation, Origin, Verdict, Work
 from napari_cytoseg.project.folder import INDEX, Folder, read_json
@@ -163,10 +164,11 @@ class Store:
 
 def _read_tile(path: Path, blank: Strokes) -> tuple[Corner, Tile]:
     top, left = map(int, path.stem.split("_"))
-    values = read_labels(path, "classes")
-    if top % TILE or left % TILE or values.shape != blank.tile_window((top, left)).shape:
+    with open_with_pillow(path) as image:
+        shape = image.height, image.width
+    if top % TILE or left % TILE or shape != blank.tile_window((top, left)).shape:
         raise CytosegError(f"The strokes in {path} do not fit their image.")
-    return (top, left), Tile.of(values)
+    return (top, left), Tile.of(check_size(path, read_labels(path, "classes"), shape))
 
 
 def _write_annotation(path: Path, annotation: Annotation) -> None:
@@ -185,6 +187,7 @@ def _write_annotation(path: Path, annotation: Annotation) -> None:
 
 
 def _read_annotation(path: Path) -> Annotation:
+    check_shape_count(path)
     content = read_json(path)
     with naming(path):
         outlines = from_geojson(content)
