@@ -23,9 +23,9 @@ class Record(BaseModel):
     checksum: str = ""
     shape: tuple[Side, Side] | None = None
     """Known once the image has been read."""
-    pixel_size: float | None = Field(None, gt=0)
-    plane: int = Field(0, ge=0)
-    planes: int = Field(1, ge=1, le=1_000_000)
+    pixel_size: float | None = Field(default=None, gt=0)
+    plane: int = Field(default=0, ge=0)
+    planes: int = Field(default=1, ge=1, le=1_000_000)
     slide: bool = False
     """Opened lazily by the slide readers, at its middle plane."""
     case: str = ""
