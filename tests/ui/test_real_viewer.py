@@ -148,7 +148,7 @@ import drawn, driving
 from napari_cytoseg.ui.launch import napari, session_of, show_dock
 viewer = napari.Viewer()
 session = session_of(viewer)
-docks = [show_dock(viewer, name) for name in ("Segment cells", "Cluster colours")]
+docks = [show_dock(viewer, name) for name in ("Segment cells", "Cluster colours", "Review")]
 viewer.add_image(drawn.field(), name="last")
 session.strokes.choose(3)
 driving.settle(session)

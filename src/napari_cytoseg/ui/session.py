@@ -97,6 +97,7 @@ class Session(QObject):
         """The name of a blind reading in progress, which every image then opens in."""
         self.entry: Entry | None = None
         self.view: View | None = None
+        self.is_closed = False
         self._runners: list[Runner] = []
         self._ends_with: QWidget | None = None
         self._loader = self.new_runner(quiet=True)
@@ -272,6 +273,9 @@ class Session(QObject):
 
     def close(self) -> None:
         """Stop all work, save, and let go of the project."""
+        if self.is_closed:  # The window may be destroyed as Python exits, after our own objects.
+            return
+        self.is_closed = True
         self.strokes.commit()
         self.view = self.entry = self._ends_with = None
         self.blockSignals(True)

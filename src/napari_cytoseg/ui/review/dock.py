@@ -82,7 +82,7 @@ class ReviewDock(Dock):
 
     def _follow_tab(self, in_front: bool) -> None:
         """Behind another dock's tab the scores still follow each stroke, but the canvas is that dock's."""
-        if in_front != self._in_front and not self.session.signalsBlocked():
+        if in_front != self._in_front and not self.session.is_closed:
             self._in_front = in_front
             (self.book.enter if in_front else self.book.leave)()
             self._dress_canvas()
