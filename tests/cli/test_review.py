@@ -135,6 +135,8 @@ def test_an_interrupted_comparison_keeps_what_it_found(run, monkeypatch):
 def test_tune_keeps_settings_that_it_cannot_beat(run):
     said = run("tune images --truth truth --preset paper --watershed-alpha 0.3 --seconds 0.001 -o tuned.toml")
     assert read_settings("tuned.toml") == cytoseg.Settings.preset("paper").replace(watershed_alpha=0.3)
-    assert "nothing better" in said and len(pd.read_csv("tuned_trials.csv")) == 1
+    assert (
+        "nothing better" in said and "search for longer" in said and len(pd.read_csv("tuned_trials.csv")) == 1
+    )
     Report("tuned_report.html").check("Kept for the final check")
     assert "positive" in run("tune images --truth truth --seconds 0 -o tuned.toml", status=1)

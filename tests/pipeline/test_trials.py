@@ -149,7 +149,9 @@ def test_every_setting_can_be_swept_and_includes_its_present_value():
 
 def tuned(start, method="segment", trials=60):
     tuner = Tuner(Bench(divide(specimens(6), for_search=True), method), start)
-    list(islice(tuner.search(3600), trials))
+    for step in islice(tuner.search(3600), trials):
+        if step.best_error < tuner.steps[0].error / 3:
+            break
     return tuner
 
 

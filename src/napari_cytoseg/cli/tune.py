@@ -74,6 +74,8 @@ def tune(
     write_table(output.with_name(f"{output.stem}_trials.csv"), search_table(tuner))
     write_tuning(output.with_name(f"{output.stem}_report.html"), tuner, verdict, material.problems)
     say(f"{counted(len(tuner.steps), 'trial')} on {tuner.bench.division}. {verdict}")
+    if tuner.caution:
+        warn(tuner.caution)
     if tuner.bench.division.standing.flatters:
         warn(tuner.bench.division.standing.explanation)
     say(f"Settings written to {output}, with their trials and report beside them.")

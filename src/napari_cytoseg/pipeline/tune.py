@@ -52,6 +52,7 @@ UNSEARCHED = frozenset(
 
 _MOST_SEARCH_IMAGES = 32
 _IMAGES_BEFORE_GIVING_UP = 4
+_FEW_TRIALS = 20
 _FREED_SHARE = 0.7
 # Gains smaller than these shares of the error do not move the search, and are not offered.
 _LEAST_STEP, _LEAST_GAIN = 0.003, 0.02
@@ -163,6 +164,15 @@ class Tuner:
             self._study.tell(trial, error)
             self.steps.append(Step(earlier + spent(), settings, error, float(np.mean(self._best_errors))))
             yield self.steps[-1]
+
+    @property
+    def caution(self) -> str:
+        """Empty unless the search was too short to say that nothing better exists."""
+        return (
+            "The time ran out after very few trials, so search for longer."
+            if len(self.steps) < _FEW_TRIALS
+            else ""
+        )
 
     def conclude(self) -> Verdict:
         with as_step("Checking on data that the search did not use", 1.0):

@@ -71,7 +71,11 @@ class TunePage(StudyPage):
                 for _ in tuner.search(seconds):
                     pass
             self.verdict = verdict = tuner.conclude()
-            return "Preview the new settings, or adopt them." if verdict.is_better else "Your settings stay."
+            return (
+                "Preview the new settings, or adopt them."
+                if verdict.is_better
+                else tuner.caution or "Your settings stay."
+            )
 
         self.run("Tuning", work)
 
