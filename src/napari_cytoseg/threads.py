@@ -28,6 +28,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compile_(function))
 
 
+def inlined(function: Function) -> Function:
+    """For a few lines that kernels run at every pixel, where a call would cost more than they do."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork."""

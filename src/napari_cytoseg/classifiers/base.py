@@ -1,7 +1,7 @@
 """What every classifier is: a few arrays, a way to fit them, and a way to predict from them."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,9 @@ class Examples(NamedTuple):
 
 class Classifier(ABC):
     """Subclasses are dataclasses of arrays, which is all that a model file has to hold."""
+
+    is_costly: ClassVar[bool] = False
+    """One that compares each pixel with many painted ones judges context at half size."""
 
     @classmethod
     @abstractmethod

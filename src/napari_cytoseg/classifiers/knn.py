@@ -14,10 +14,14 @@ from napari_cytoseg.settings.segmentation import ClassifierSettings
 _CANDIDATES: list[dict[str, float]] = [{"knn_k": k} for k in (9, 15, 5, 25, 3, 1)]
 # Keeps the logarithm of a class with no votes finite.
 _STRAY_VOTE = 0.05
+# With many features an exact search visits most points, so neighbours may be 1 + this times too far.
+_SLACK_WITH_CONTEXT = 2.0
 
 
 @dataclass(frozen=True)
 class NearestNeighbors(Classifier):
+    is_costly = True
+
     points: np.ndarray
     labels: np.ndarray
     k: np.ndarray
@@ -40,6 +44,7 @@ class NearestNeighbors(Classifier):
         return KDTree(self.points, leafsize=24, balanced_tree=False).query
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        votes = self.labels[self._query(features.T, int(self.k))[1].reshape(-1, int(self.k))]
+        slack = 0 if len(features) <= 3 else _SLACK_WITH_CONTEXT
+        votes = self.labels[self._query(features.T, int(self.k), slack)[1].reshape(-1, int(self.k))]
         counts = [np.count_nonzero(votes == label, axis=1) for label in range(self.labels.max() + 1)]
         return np.log(np.array(counts, np.float32) + _STRAY_VOTE)

@@ -1,4 +1,4 @@
-"""A neural network with one small hidden layer. scikit-learn's takes a second to train; this takes 10 ms."""
+"""A neural network with one small hidden layer. scikit-learn's trains too slowly to follow a stroke."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,9 +10,9 @@ from napari_cytoseg.settings.segmentation import ClassifierSettings
 from napari_cytoseg.threads import kernel
 
 _HIDDEN = 24
-_BATCH = 64
+_STEPS, _BATCH = 800, 64
 _BLOCK = 256
-_RATE = 0.02
+_RATE, _DECAY = 0.02, np.float32(1e-3)
 # Targets stop short of certainty, which keeps the odds within a range that later stages can outvote.
 _DOUBT = 0.01
 
@@ -23,8 +23,19 @@ def _layer(inputs: np.ndarray, weights: np.ndarray, out: np.ndarray, start: int,
     for j in range(len(weights)):
         sums = out[j]
         sums[:] = weights[j, -1]
-        for f in range(len(inputs)):
-            row, weight = inputs[f, start : start + size], weights[j, f]
+        # Four inputs a pass, because reading and writing the sums is what takes the time.
+        for f in range(0, len(inputs) - 3, 4):
+            a, b, c, d = (
+                inputs[f, start:],
+                inputs[f + 1, start:],
+                inputs[f + 2, start:],
+                inputs[f + 3, start:],
+            )
+            wa, wb, wc, wd = weights[j, f], weights[j, f + 1], weights[j, f + 2], weights[j, f + 3]
+            for i in range(size):
+                sums[i] += wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
+        for f in range(len(inputs) // 4 * 4, len(inputs)):
+            row, weight = inputs[f, start:], weights[j, f]
             for i in range(size):
                 sums[i] += weight * row[i]
 
@@ -53,7 +64,7 @@ def _predict(features: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.
 
 @kernel
 def _adam(
-    weights: np.ndarray, moments: np.ndarray, inputs: np.ndarray, errors: np.ndarray, rate: float, wd: float
+    weights: np.ndarray, moments: np.ndarray, inputs: np.ndarray, errors: np.ndarray, rate: float
 ) -> None:
     for j in range(weights.shape[0]):
         for f in range(weights.shape[1]):
@@ -61,7 +72,7 @@ def _adam(
             if f < len(inputs):
                 for i in range(_BATCH):
                     slope += errors[j, i] * inputs[f, i]
-                slope += np.float32(wd) * weights[j, f]
+                slope += _DECAY * weights[j, f]
             else:
                 slope = errors[j].sum()
             moments[0, j, f] += np.float32(0.1) * (slope - moments[0, j, f])
@@ -73,12 +84,7 @@ def _adam(
 
 @kernel
 def _train(
-    features: np.ndarray,
-    labels: np.ndarray,
-    batches: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    wd: float,
+    features: np.ndarray, labels: np.ndarray, batches: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> None:
     classes = len(second)
     inputs, hidden = (
@@ -111,8 +117,8 @@ def _train(
                 for i in range(_BATCH):
                     blame[j, i] += second[label, j] * errors[label, i] * np.float32(hidden[j, i] > 0)
         rate = _RATE * (1 - step / len(batches))
-        _adam(second, second_moments, hidden, errors, rate, wd)
-        _adam(first, first_moments, inputs, blame, rate, wd)
+        _adam(second, second_moments, hidden, errors, rate)
+        _adam(first, first_moments, inputs, blame, rate)
 
 
 @dataclass(frozen=True)
@@ -127,13 +133,13 @@ class Network(Classifier):
         first = rng.normal(0, inputs**-0.5, (_HIDDEN, inputs + 1)).astype(np.float32)
         second = rng.normal(0, 0.3 * _HIDDEN**-0.5, (classes, _HIDDEN + 1)).astype(np.float32)
         # Classes take turns, so a huge background stroke does not drown a dot on a nucleus.
-        draws = rng.random(800 * _BATCH)
+        draws = rng.random(_STEPS * _BATCH)
         batches = np.empty(len(draws), np.int64)
         for label in range(classes):
             rows = np.flatnonzero(examples.labels == label)
             batches[label::classes] = rows[(draws[label::classes] * len(rows)).astype(int)]
         features = np.ascontiguousarray(examples.features, np.float32)
-        _train(features, examples.labels.astype(np.int64), batches.reshape(-1, _BATCH), first, second, 0.001)
+        _train(features, examples.labels.astype(np.int64), batches.reshape(-1, _BATCH), first, second)
         return cls(first, second)
 
     def scores(self, features: np.ndarray) -> np.ndarray:

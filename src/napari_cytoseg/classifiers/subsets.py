@@ -1,4 +1,4 @@
-"""Which painted pixels kNN and the SVM learn from, and which of their settings predict held-out strokes best."""
+"""Which painted pixels kNN and the SVM learn from, and which settings predict held-out strokes best."""
 
 from collections.abc import Callable, Sequence
 
@@ -62,7 +62,7 @@ def best_candidate(
     settings: ClassifierSettings,
     candidates: Sequence[dict[str, float]],
 ) -> ClassifierSettings:
-    """`settings` with the candidate that has the best held-out recall, averaged over classes. Ties go first."""
+    """`settings` with the first candidate that has the best held-out recall, averaged over classes."""
     if not settings.cross_validate:
         return settings
     folds = stroke_folds(examples)

@@ -43,6 +43,8 @@ def _outputs(features: np.ndarray, vectors: np.ndarray, weights: np.ndarray, gam
 
 @dataclass(frozen=True)
 class SupportVectors(Classifier):
+    is_costly = True
+
     vectors: np.ndarray
     weights: np.ndarray
     biases: np.ndarray

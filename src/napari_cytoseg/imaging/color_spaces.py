@@ -31,7 +31,7 @@ def _cie_root(relative: np.ndarray) -> np.ndarray:
 
 def _lab(rgb: np.ndarray) -> np.ndarray:
     # OpenCV's own LAB interpolates a coarse table, and is off by up to half a unit.
-    to_lab = [[0, 116, 0, -16], [500, -500, 0, 0.0], [0, 200, -200, 0]]
+    to_lab: list[list[float]] = [[0, 116, 0, -16], [500, -500, 0, 0], [0, 200, -200, 0]]
     return _linear(to_lab, _cie_root(_xyz(rgb) / _WHITE_D65))
 
 

@@ -8,6 +8,9 @@ import numpy as np
 from napari_cytoseg.imaging.scaling import blur, enlarge, shrink
 
 COARSEST_STEP = 8
+# Each blur is applied to the one before. All are in radii, and none is under `_LEAST_BLUR` pixels.
+_DETAIL, _NEAR, _MIDDLE, _FAR = 1 / 12, 0.15, 0.5, 1.0
+_LEAST_BLUR = 0.8
 GREY = np.full((1, 3), 1 / 3, np.float32)
 
 
@@ -25,6 +28,15 @@ class Context(NamedTuple):
     """Mean size of the details in brightness."""
     curvatures: list[Map]
     """The Hessian's eigenvalues: both are positive on a dark spot, and only one along a fold."""
+
+    def halved(self) -> "Context":
+        """The same for the image at half its size."""
+        return Context(
+            *(
+                [Map(values, step // 2) if step > 1 else Map(shrink(values, 2), 1) for values, step in maps]
+                for maps in self
+            )
+        )
 
 
 def _smoothed(source: Map, sigma: float) -> Map:
@@ -51,11 +63,11 @@ def _curvatures(grey: Map, sigma: float) -> list[Map]:
 def context_of(image: np.ndarray, radius: float) -> Context:
     """The surroundings in a uint8 RGB image whose nuclei have about this radius."""
     pixels = Map(image.astype(np.float32), 1)
-    near = _smoothed(pixels, max(0.15 * radius, 0.8))
-    middle = _smoothed(near, 0.5 * radius)
-    far = _smoothed(middle, 1.0 * radius)
+    near = _smoothed(pixels, max(_NEAR * radius, _LEAST_BLUR))
+    middle = _smoothed(near, _MIDDLE * radius)
+    far = _smoothed(middle, _FAR * radius)
     grey = _grey(pixels).values
-    detail = Map(cv2.absdiff(grey, blur(grey, max(radius / 12, 0.8))), 1)
-    fine = _smoothed(detail, max(0.15 * radius, 0.8))
-    textures = [fine, _smoothed(fine, 0.5 * radius)]
-    return Context([near, middle, far], textures, _curvatures(_grey(middle), 0.5 * radius))
+    detail = Map(cv2.absdiff(grey, blur(grey, max(_DETAIL * radius, _LEAST_BLUR))), 1)
+    fine = _smoothed(detail, max(_NEAR * radius, _LEAST_BLUR))
+    textures = [fine, _smoothed(fine, _MIDDLE * radius)]
+    return Context([near, middle, far], textures, _curvatures(_grey(middle), _MIDDLE * radius))

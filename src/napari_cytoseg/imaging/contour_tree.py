@@ -106,11 +106,12 @@ def find_contours(
     levels: np.ndarray, odds: np.ndarray, edges: np.ndarray, votes: np.ndarray, least_area: float
 ) -> Contours:
     """The contours of uint8 `levels` above 0. `votes` is int8: 1 where painted inside, -1 outside."""
-    framed = [np.pad(plane, 1).ravel() for plane in (levels, odds, edges, votes)]
-    above = np.flatnonzero(framed[0]).astype(np.int32)
-    order = above[np.argsort(~framed[0][above], kind="stable")]
     owners = np.pad(np.zeros(levels.shape, np.int32), 1, constant_values=_FRAME)
-    links, sums = _grow(framed[0], order, *framed[1:], owners.ravel(), owners.shape[1], float(least_area))
+    levels, odds, edges, votes = (np.pad(plane, 1).ravel() for plane in (levels, odds, edges, votes))
+    above = np.flatnonzero(levels > 0).astype(np.int32)
+    order = above[np.argsort(~levels[above], kind="stable")]
+    links, sums = _grow(levels, order, odds, edges, votes, owners.ravel(), owners.shape[1], float(least_area))
+    parent, level, seed = links.T
     area, y, x, yy, xx, xy, total, painted_in, painted_out, sides, edge, edge2 = sums.T
     # A pixel is a square, with a variance of its own.
     yy, xx = (yy - y * y / area) / area + 1 / 12, (xx - x * x / area) / area + 1 / 12
@@ -118,7 +119,9 @@ def find_contours(
     longest = (yy + xx) / 2 + np.sqrt(np.maximum((yy + xx) ** 2 / 4 - determinant, 0))
     edge, edge2 = (np.maximum(value, 0) / np.maximum(sides, 1) for value in (edge, edge2))
     return Contours(
-        *links.T,
+        parent,
+        level,
+        seed,
         area,
         total / area,
         painted_in,

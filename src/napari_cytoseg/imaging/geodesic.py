@@ -1,5 +1,6 @@
 """Cheapest paths from numbered seeds over a map of costs."""
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.threads import kernel
@@ -23,7 +24,11 @@ def _dijkstra(owners: np.ndarray, costs: np.ndarray, width: int, limit: int) -> 
         if scanned < size:
             p = scanned
             scanned += 1
-            if distances[p] != 0:
+            # A seed among seeds has nowhere to go.
+            if (
+                distances[p] != 0
+                or distances[p - 1] == distances[p + 1] == distances[p - width] == distances[p + width] == 0
+            ):
                 continue
         else:
             if waiting == 0:
@@ -58,3 +63,8 @@ def nearest_seeds(seeds: np.ndarray, costs: np.ndarray, limit: float) -> tuple[n
     distances = _dijkstra(owners.ravel(), np.pad(costs, 1).ravel(), owners.shape[1], int(limit * _STRAIGHT))
     inner = distances.reshape(owners.shape)[1:-1, 1:-1]
     return owners[1:-1, 1:-1].copy(), np.minimum(np.multiply(inner, 1 / _STRAIGHT, dtype=np.float32), limit)
+
+
+def distance_to(mask: np.ndarray) -> np.ndarray:
+    """Each pixel's distance to the nearest one of a bool mask, as the crow flies."""
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)

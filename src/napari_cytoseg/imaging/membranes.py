@@ -11,9 +11,10 @@ from napari_cytoseg.imaging.rings import (
     SINES,
     STEP,
     best_ring,
-    border_towards,
+    box_around,
     middle,
     pixels_on_rays,
+    positions_in_row,
     radii_between,
 )
 from napari_cytoseg.imaging.shape import discs_of
@@ -78,15 +79,14 @@ def _trace(
 
 def trace_membranes(grey: np.ndarray, odds: np.ndarray, labels: np.ndarray, clear_slope: float) -> Membranes:
     """Around each numbered contour. A change in `grey` of `clear_slope` a pixel has a clarity of 0.5."""
-    slopes = [cv2.Sobel(grey, -1, *order, scale=1 / 8 / clear_slope).ravel() for order in ((0, 1), (1, 0))]
+    down, across = (cv2.Sobel(grey, -1, *order, scale=1 / 8 / clear_slope) for order in ((0, 1), (1, 0)))
+    planes = down.ravel(), across.ravel(), odds.ravel(), labels.ravel(), odds.shape
     discs = discs_of(labels)
     outlines, clarity = np.empty((len(discs), RAYS)), np.empty(len(discs))
 
     def trace(start: int, stop: int) -> None:
         for i in range(start, stop):
-            clarity[i] = _trace(
-                *slopes, odds.ravel(), labels.ravel(), odds.shape, i + 1, discs[i], outlines[i]
-            )
+            clarity[i] = _trace(*planes, i + 1, discs[i], outlines[i])
 
     in_bands(trace, len(discs), 16)
     return Membranes(discs[:, :2], outlines, clarity)
@@ -96,11 +96,13 @@ def trace_membranes(grey: np.ndarray, odds: np.ndarray, labels: np.ndarray, clea
 def insideness(centers: np.ndarray, outlines: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """1 inside any outline and -1 outside all, with a ramp between."""
     depth = np.full(shape, -1, np.float32)
+    distances, borders = np.empty(shape[1], np.float32), np.empty(shape[1], np.float32)
     for i in range(len(centers)):
-        y, x, extent = centers[i, 0], centers[i, 1], outlines[i].max() + _SOFTNESS_PIXELS
-        for row in range(max(int(y - extent), 0), min(int(y + extent) + 1, shape[0])):
-            for column in range(max(int(x - extent), 0), min(int(x + extent) + 1, shape[1])):
-                dy, dx = row - y, column - x
-                inside = border_towards(outlines[i], dy, dx) - np.sqrt(dy * dy + dx * dx)
-                depth[row, column] = max(depth[row, column], min(inside / _SOFTNESS_PIXELS, 1))
+        y, x = centers[i, 0], centers[i, 1]
+        top, bottom, left, right = box_around(y, x, outlines[i] + _SOFTNESS_PIXELS, shape)
+        for row in range(top, bottom):
+            positions_in_row(outlines[i], row - y, left - x, distances[: max(right - left, 0)], borders)
+            for column in range(left, right):
+                inside = (borders[column - left] - distances[column - left]) / _SOFTNESS_PIXELS
+                depth[row, column] = max(depth[row, column], min(inside, 1))
     return depth

@@ -1,4 +1,4 @@
-"""Choosing each nucleus's own contour, and whether it is a nucleus at all, by likeness to the painted ones."""
+"""Choosing each nucleus's own contour, and judging it by its likeness to the painted ones."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,16 @@ import numpy as np
 from napari_cytoseg.imaging.contour_tree import Contours, best_disjoint, fill_contours, find_contours
 from napari_cytoseg.imaging.scaling import blur
 
-_LEVELS_PER_UNIT = 4
+_RELIEF_BLUR_RADII = 0.0375
+_LOWEST_LEVEL, _LEVELS_PER_UNIT = -4, 4
+_SMALLEST_SHARE_OF_TYPICAL = 1 / 30
+# Keeps the logarithm of an edge finite on a flat image.
+_FAINTEST_EDGE = 0.01
+_PAINTED_LIKENESS = 20
 
 
 class Typical(NamedTuple):
-    """What the painted nuclei are like. The area is in squared radii and the edge is for each radius moved."""
+    """What the painted nuclei are like. `area` is in squared radii, and `edge` is for each radius moved."""
 
     area: float = np.pi
     edge: float = 0.0
@@ -22,46 +27,40 @@ class Typical(NamedTuple):
 
 class Candidates(NamedTuple):
     labels: np.ndarray
-    """A number for each candidate."""
     likeness: np.ndarray
-    """The log-odds that each number, from 1, is a nucleus."""
+    """The log-odds that each label, from 1, is a nucleus."""
     is_painted: np.ndarray
     painted: np.ndarray
     """A row like `Typical` for each painted nucleus."""
 
 
-def _size_terms(contours: Contours, area: float) -> tuple[np.ndarray, np.ndarray]:
-    size = np.log(contours.area / area)
-    return np.maximum(-size, 0), np.maximum(size, 0)
-
-
-def _quality(c: Contours, area: float, floor: float) -> np.ndarray:
-    """Ranks nested contours: a sharp, even edge around an ellipse of likely pixels."""
-    small, large = _size_terms(c, area)
+def _quality(c: Contours, size: np.ndarray, radius: float) -> np.ndarray:
+    """Ranks nested contours. The best has a sharp, even edge around an ellipse of likely pixels."""
     return (
-        2.0 * np.log(c.edge + floor)
-        + 5.12 * c.evenness
-        - 3.7501 * c.misfit
-        - 0.1875 * c.elongation
-        - 0.6 * small**2
-        - 0.768 * large**2
-        - 0.8 * np.logaddexp(0, -c.odds) * 2
-        - 1.0 * np.minimum(c.painted_out / (c.painted_in + 0.02 * c.area), 3)
+        2 * np.log(c.edge * radius + _FAINTEST_EDGE)
+        + 5 * c.evenness
+        - 3.75 * c.misfit
+        - 0.2 * c.elongation
+        - np.where(size < 0, 0.6, 0.75) * size**2
+        - 0.2 * size
+        - 2 * np.logaddexp(0, -c.odds)
+        - np.minimum(c.painted_out / (c.painted_in + 0.02 * c.area), 3)
     )
 
 
-def _likeness(c: Contours, typical: Typical, radius: float) -> np.ndarray:
-    small, large = _size_terms(c, typical.area * radius**2)
-    return (
-        1.0
-        + 0.625 * c.odds
-        + 1.5 * np.log((c.edge * radius + 0.01) / (typical.edge + 0.01)).clip(-3, 0.5)
-        + 1.25 * (c.evenness - typical.evenness) * 3
-        - 9.6 * np.clip(c.misfit - typical.misfit, -0.1, 0.15)
-        - 1.0 * np.maximum(c.elongation - typical.elongation, 0)
-        - 1.0 * small**2
-        - 0.1875 * large
+def _likeness(c: Contours, size: np.ndarray, radius: float, typical: Typical) -> np.ndarray:
+    # An enlarged nucleus has as much contrast as the others, spread over a wider edge.
+    edge = c.edge * radius * np.exp(np.maximum(size, 0) / 2)
+    form = (
+        np.minimum(np.log((edge + _FAINTEST_EDGE) / (typical.edge + _FAINTEST_EDGE)), 0.5)
+        + 3.75 * (c.evenness - typical.evenness)
+        - 12 * np.clip(c.misfit - typical.misfit, -0.1, 0.15)
+        - np.maximum(c.elongation - typical.elongation, 0)
     )
+    # Abnormal nuclei matter most. An odd form never outweighs a sure classifier, and it counts for nothing
+    # against an enlarged oval.
+    worst = -3 * np.where(c.misfit < 0.1, np.clip(0.5 - size, 0, 1), 1)
+    return 1 + 0.625 * c.odds + np.clip(form, worst, 0.5) - np.minimum(size, 0) ** 2
 
 
 def find_candidates(
@@ -72,14 +71,14 @@ def find_candidates(
     radius: float,
     typical: Typical,
 ) -> Candidates:
-    """`relief` is on the scale of the nucleus log-odds `odds`, and its level lines are the candidates."""
-    levels = np.clip((blur(relief, 0.0375 * radius) - (-4.0)) * _LEVELS_PER_UNIT, 0, 255).astype(np.uint8)
-    area = typical.area * radius**2
-    contours = find_contours(levels, odds, edges, votes, max(area / 30, 3))
-    quality = _quality(contours, area, 0.01 / radius)
-    chosen = best_disjoint(contours.parent, contours.area ** (-0.2) * np.exp(1.0 * quality))
+    """The best level lines of `relief`, which is on the scale of the nucleus log-odds `odds`."""
+    heights = (blur(relief, _RELIEF_BLUR_RADII * radius) - _LOWEST_LEVEL) * _LEVELS_PER_UNIT
+    levels, area = heights.clip(0, 255).astype(np.uint8), typical.area * radius**2
+    contours = find_contours(levels, odds, edges, votes, max(area * _SMALLEST_SHARE_OF_TYPICAL, 3))
+    size = np.log(contours.area / area)
+    chosen = best_disjoint(contours.parent, np.exp(_quality(contours, size, radius)))
     c = Contours(*(column[chosen] for column in contours))
-    is_painted = (c.painted_in > c.painted_out) & (c.painted_in > 0)
-    likeness = np.where(is_painted, 20, _likeness(c, typical, radius))
-    facts = np.stack([c.area / radius**2, c.edge * radius, c.evenness, c.misfit, c.elongation], 1)
+    is_painted = c.painted_in > c.painted_out
+    likeness = np.where(is_painted, _PAINTED_LIKENESS, _likeness(c, size[chosen], radius, typical))
+    facts = np.stack([c.area / radius**2, c.edge * radius, c.evenness, c.misfit, c.elongation], axis=1)
     return Candidates(fill_contours(levels, contours, chosen), likeness, is_painted, facts[is_painted])

@@ -17,7 +17,7 @@ def surroundings(image: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> tuple[np.
 
 
 def fading_distance(shares: np.ndarray) -> float:
-    """Where the share of rays that are still on such an object has fallen by two thirds. For a disc, its radius.
+    """Where the share of rays still on such an object has fallen by two thirds: about a disc's radius.
 
     In crowded tissue the share levels off at the neighbours', so the fall is measured to that level.
     """

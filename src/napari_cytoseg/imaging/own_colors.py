@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_cytoseg.threads import kernel
+from napari_cytoseg.threads import inlined, kernel
 
 _BINS = 8
 TABLE_SIZE = _BINS**3
@@ -11,7 +11,7 @@ _STEPS_OUTSIDE = 16
 _STRAY_SHARE = 1e-3
 
 
-@kernel
+@inlined
 def color_bin(colors: np.ndarray, p: int, frame: np.ndarray) -> int:
     """Where pixel `p` falls in the table. `frame` is an affine map from RGB to bins."""
     index = 0
@@ -25,7 +25,7 @@ def color_bin(colors: np.ndarray, p: int, frame: np.ndarray) -> int:
 
 @kernel
 def _whiten(moments: np.ndarray, frame: np.ndarray) -> None:
-    """Gram-Schmidt on the lower triangle of the mean products of (1, R, G, B): a bin is one deviation wide."""
+    """Gram-Schmidt on the mean products of (1, R, G, B), so that a bin is one standard deviation wide."""
     for a in range(3):
         frame[a] = 0
         frame[a, a] = 1
@@ -52,10 +52,10 @@ def learn_own_colors(
     frame: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """Fill `frame`, and `table` with the log-odds that a colour lies inside the `ring` on rays of `pixels`."""
+    """Fill `frame`, and `table` with the log-odds that a colour on the rays lies inside the `ring`."""
     moments = np.zeros((4, 4))
     for ray in range(len(ring)):
-        for p in pixels[ray, : ring[ray]]:
+        for p in pixels[ray, ray % 3 : ring[ray] : 3]:
             if p >= 0 and not skipped[p]:
                 point = (1.0, np.float64(colors[p, 0]), np.float64(colors[p, 1]), np.float64(colors[p, 2]))
                 for a in range(4):

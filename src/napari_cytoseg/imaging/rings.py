@@ -24,10 +24,8 @@ def pixels_on_rays(shape: tuple[int, int], y: float, x: float, radii: np.ndarray
     pixels = np.empty((RAYS, len(radii)), np.int64)
     for ray in range(RAYS):
         for j in range(len(radii)):
-            row, column = (
-                np.floor(y + radii[j] * SINES[ray] + 0.5),
-                np.floor(x + radii[j] * COSINES[ray] + 0.5),
-            )
+            row = np.int32(np.floor(y + radii[j] * SINES[ray] + 0.5))
+            column = np.int32(np.floor(x + radii[j] * COSINES[ray] + 0.5))
             pixels[ray, j] = row * shape[1] + column if 0 <= row < shape[0] and 0 <= column < shape[1] else -1
     return pixels
 
@@ -74,11 +72,35 @@ def middle(y: float, x: float, outline: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
-def border_towards(outline: np.ndarray, dy: float, dx: float) -> float:
-    """The outline's radius in a direction. The arctangent is a cubic, good to a twentieth of a ray."""
-    t = (abs(dy) - abs(dx)) / (abs(dy) + abs(dx) + 1e-9)
-    turn = 0.125 + t * (0.15625 - 0.03125 * t * t)
-    turn = 0.5 - turn if dx < 0 else turn
-    position = (1 - turn if dy < 0 else turn) * RAYS
-    ray, part = int(position) % RAYS, position - int(position)
-    return outline[ray] * (1 - part) + outline[(ray + 1) % RAYS] * part
+def box_around(y: float, x: float, outline: np.ndarray, shape: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Top, bottom, left and right of the outline within the image, as slice bounds."""
+    top = bottom = left = right = 0.0
+    for ray, radius in enumerate(outline):
+        top, bottom = min(top, radius * SINES[ray]), max(bottom, radius * SINES[ray])
+        left, right = min(left, radius * COSINES[ray]), max(right, radius * COSINES[ray])
+    return (
+        max(int(y + top), 0),
+        min(int(y + bottom) + 2, shape[0]),
+        max(int(x + left), 0),
+        min(int(x + right) + 2, shape[1]),
+    )
+
+
+@kernel
+def positions_in_row(
+    outline: np.ndarray, dy: float, first_dx: float, distances: np.ndarray, borders: np.ndarray
+) -> None:
+    """For pixels along a row: the distance from the outline's centre, and the outline's radius that way."""
+    # Only the first pass can be vectorised. Its arctangent is a cubic, good to a twentieth of a ray.
+    one, y = np.float32(1), np.float32(dy)
+    for i in range(len(distances)):
+        x = np.float32(first_dx) + np.float32(i)
+        distances[i] = np.sqrt(y * y + x * x)
+        t = (abs(y) - abs(x)) / (abs(y) + abs(x) + np.float32(1e-9))
+        turn = np.float32(0.125) + t * (np.float32(0.15625) - np.float32(0.03125) * t * t)
+        turn = np.float32(0.5) - turn if x < 0 else turn
+        borders[i] = (one - turn if y < 0 else turn) * np.float32(RAYS)
+    for i in range(len(distances)):
+        ray = np.uint32(np.int32(borders[i]))
+        before, after = outline[ray % RAYS], outline[(ray + 1) % RAYS]
+        borders[i] = before + (after - before) * (borders[i] - ray)

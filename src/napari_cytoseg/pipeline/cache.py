@@ -23,29 +23,39 @@ def fingerprint(array: np.ndarray | None) -> Hashable:
 def _array_bytes(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes
+    if isinstance(value, dict):
+        return _array_bytes(list(value.values()))
     if isinstance(value, tuple | list):
         return sum(map(_array_bytes, value))
-    return _array_bytes(list(vars(value).values())) if hasattr(value, "__dict__") else 0
+    return _array_bytes(vars(value)) if hasattr(value, "__dict__") else 0
+
+
+def _size(value: Any) -> int:
+    return _array_bytes(value) + _SMALLEST_ENTRY_BYTES
 
 
 class StageCache:
     """Outputs by key, within a memory limit; the least recently used go first. Treat them as read-only."""
 
     def __init__(self, max_bytes: int = 1 << 30) -> None:
-        self._entries: LRUCache[Hashable, Any] = LRUCache(
-            max_bytes, lambda value: _array_bytes(value) + _SMALLEST_ENTRY_BYTES
+        # Summaries are kept apart, or one pass over many images' pixels would push them all out.
+        self._summaries, self._others = (
+            LRUCache[Hashable, Any](share, _size) for share in (max_bytes // 4, max_bytes - max_bytes // 4)
         )
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """What was remembered under `key`, or else what `compute` returns."""
+    def get(self, key: Hashable, compute: Callable[[], Value], *, lasting: bool = False) -> Value:
+        """What was remembered under `key`, or else what `compute` returns. `lasting` marks a summary."""
         with self._lock:
-            if key in self._entries:
-                return self._entries[key]
+            for entries in (self._summaries, self._others):
+                if key in entries:
+                    return entries[key]
         value = compute()
+        size = _size(value)
+        entries = self._summaries if lasting else self._others
         with self._lock:
-            if self._entries.getsizeof(value) <= self._entries.maxsize:
-                self._entries[key] = value
+            if size <= entries.maxsize:
+                entries[key] = value
         return value
 
 

@@ -21,6 +21,7 @@ _PIXELS_A_CLASS = 1000
 # Bayes learns from every painted pixel, as in the paper, up to a number that no Gaussian needs more than.
 _PIXELS_FOR_BAYES = 200_000
 _EXAMPLES_A_CLASS = 12_000
+_RESTAINED_COPIES, _MISLIT_SHARE = 4, 0.3
 
 
 class Sample(NamedTuple):
@@ -108,13 +109,18 @@ def sample_of(fields: Iterable[tuple[Field, np.ndarray]], s: SegmentationSetting
     return _joined(samples, most)[0]
 
 
-def examples_of(samples: Sequence[Sample], s: SegmentationSettings) -> Examples:
+def examples_of(samples: Sequence[Sample], surveys: Sequence[Survey], s: SegmentationSettings) -> Examples:
     """Features of the painted pixels and, to allow for other stains, of restained copies of them."""
     sample, images = _joined(samples, _allowance(s, _EXAMPLES_A_CLASS))
     versions = [sample.measured]
     if s.match_stain:
         rng = np.random.default_rng(s.seed)
-        versions += [sample.measured.restained(rng) for _ in range(4)]
+        glasses = np.array([survey.glass for survey in surveys], np.float32)
+        for _ in range(_RESTAINED_COPIES):
+            # One image may mix fields that were lit differently, and then no white balance suits them all.
+            others = rng.integers(len(surveys), size=len(images))
+            balanced_as = np.where(rng.random(len(images)) < _MISLIT_SHARE, others, images)
+            versions.append(sample.measured.restained(rng, glasses[images] / glasses[balanced_as]))
     features = Measured.joined(versions).features(s.color_space).T
     return Examples(
         features, *(np.tile(column, len(versions)) for column in (sample.classes, images, sample.strokes))

@@ -19,6 +19,8 @@ from napari_cytoseg.pipeline.survey import Survey
 from napari_cytoseg.settings.segmentation import SegmentationSettings, SimplifySettings
 
 SMALLEST_RADIUS, LARGEST_RADIUS = 2.0, 400.0
+_LARGEST_WORKING_RADIUS = 24
+_MEMBRANE_RADII = 0.06
 
 
 class Grid(NamedTuple):
@@ -31,7 +33,9 @@ class Grid(NamedTuple):
     def of(cls, radius: float, zoom: float, settings: SegmentationSettings) -> Self:
         """Large nuclei are shrunk, so time and every stage's sizes follow the cells, not the camera."""
         by_pixel = settings.features == "color" and not settings.shapes
-        factor = max(round(zoom), 1) if by_pixel else math.ceil(radius * zoom / 24 - 1e-6)
+        factor = (
+            max(round(zoom), 1) if by_pixel else math.ceil(radius * zoom / _LARGEST_WORKING_RADIUS - 1e-6)
+        )
         return cls(factor, max(radius * zoom / factor, SMALLEST_RADIUS))
 
     @property
@@ -73,7 +77,7 @@ class Field:
     def _membrane_scale(self) -> tuple[np.ndarray, np.ndarray]:
         def compute() -> tuple[np.ndarray, np.ndarray]:
             colors = np.multiply(self.pixels, 1 / 255, dtype=np.float32)
-            smooth = blur(colors, max(0.06 * self.grid.radius, 0.5))
+            smooth = blur(colors, max(_MEMBRANE_RADII * self.grid.radius, 0.5))
             return cv2.transform(smooth, GREY), color_gradient(smooth)
 
         return self.cache.get(("edges", self.key, self.grid.radius), compute)

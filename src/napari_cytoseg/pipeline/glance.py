@@ -31,12 +31,12 @@ class Glance(NamedTuple):
     """The `surroundings` of the highest class painted."""
 
 
-def glance_at(image: np.ndarray, strokes: np.ndarray) -> Glance | None:
+def glance_at(image: np.ndarray, strokes: np.ndarray, look: Look | None = None) -> Glance | None:
     """None where nothing is painted."""
     pixels = np.flatnonzero(strokes > 0)
     if len(pixels) == 0:
         return None
-    look, values, colors = Look.of(image), strokes.ravel()[pixels], {}
+    look, values, colors = look or Look.of(image), strokes.ravel()[pixels], {}
     survey = look.survey(look)
     for value in CLASS_NAMES:
         if len(own := pixels[values == value]):

@@ -22,7 +22,7 @@ def _density(image: np.ndarray, table: np.ndarray, y: int, x: int) -> float:
 def _stain_sums(
     image: np.ndarray, table: np.ndarray, cells: np.ndarray, nuclei: np.ndarray, count: int
 ) -> np.ndarray:
-    """For each cell: density of cytoplasm and of nucleus, its square, and steps between nucleus neighbours."""
+    """For each cell: density of cytoplasm and of nucleus, its square, and steps within the nucleus."""
     sums = np.zeros((count, 5))
     for y in range(cells.shape[0]):
         for x in range(cells.shape[1]):

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from napari_cytoseg.classes import NUCLEUS
+from napari_cytoseg.classes import CLASS_NAMES, NUCLEUS
 from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
 from napari_cytoseg.imaging.nucleus_contours import Typical
 from napari_cytoseg.imaging.pixels import as_rgb8
@@ -18,7 +18,7 @@ from napari_cytoseg.pipeline.growing import grow
 from napari_cytoseg.pipeline.inputs import checked_pixel_size, checked_strokes, magnification
 from napari_cytoseg.pipeline.objects import Objects
 from napari_cytoseg.pipeline.pixel_classifier import PixelClassifier
-from napari_cytoseg.pipeline.refinement import LONGEST_REACH, Refined, blended, refine
+from napari_cytoseg.pipeline.refinement import LONGEST_REACH, Habits, Refined, refine
 from napari_cytoseg.pipeline.result import Result
 from napari_cytoseg.pipeline.survey import Look, Survey
 from napari_cytoseg.progress import report
@@ -30,6 +30,8 @@ from napari_cytoseg.settings.segmentation import (
     ShapeSettings,
     WatershedSettings,
 )
+
+_HALO_RADII = 3
 
 
 class Tiling(NamedTuple):
@@ -54,9 +56,7 @@ class Model:
     pixel_size: float | None
     trained_on: frozenset[str]
     """The digests of the painted images."""
-    typical: Typical = Typical()
-    reach: float = LONGEST_REACH
-    """How far cytoplasm may lie from its nucleus, in radii."""
+    habits: Habits
 
     @property
     def classes(self) -> tuple[int, ...]:
@@ -73,7 +73,7 @@ class Model:
 
     def tiling(self, pixel_size: float | None = None) -> Tiling:
         grid = self._grid(pixel_size)
-        halo = (self.reach + 3) * grid.radius + self.settings.pde_iterations
+        halo = (self.habits.reach + _HALO_RADII) * grid.radius + self.settings.pde_iterations
         return Tiling(grid.alignment, math.ceil(halo * grid.factor / grid.alignment) * grid.alignment)
 
     def _grid(self, pixel_size: float | None) -> Grid:
@@ -90,7 +90,7 @@ class Model:
     ) -> Result:
         """Find the cells. `strokes` are always obeyed, and `pixel_size` is in µm.
 
-        Give the whole image's `survey` when this is one window of it, and a `cache` to rerun only what changed.
+        For a window, give the whole image's `survey`. With a `cache`, only what changed runs again.
         """
         report("Segmenting")
         s, image, grid = self.settings, as_rgb8(image), self._grid(pixel_size)
@@ -100,18 +100,16 @@ class Model:
         field = Field.of(image, grid, survey, s, cache)
 
         def refined() -> Refined:
-            heads = self.classifier.odds(field)
-            report("Outlining", 0.4)
+            opinions = self.classifier.opinions(field)
             if not s.shapes or NUCLEUS not in self.classes:
-                return Refined(blended(*heads))
-            return refine(field, heads, painted, self.classes, self.typical, self.reach, s.nucleus_strictness)
+                return Refined(opinions.blended)
+            return refine(field, opinions, painted, self.habits, s.nucleus_strictness)
 
         key = (
             field.key,
             grid,
             self.classifier.key,
-            self.typical,
-            self.reach,
+            self.habits,
             fingerprint(painted),
             s.shapes,
             s.key(ShapeSettings),
@@ -122,10 +120,9 @@ class Model:
             ("grown", key, s.key(MarkerSettings, WatershedSettings)),
             lambda: grow(field, odds.odds, painted, s),
         )
-        rules = (
-            s if NUCLEUS in self.classes and len(self.classes) == 3 else s.replace(keep_lone_cytoplasm=True)
-        )
-        objects = Objects(field, grown.classes, painted, self.reach, rules)
+        # Without nuclei or without background, no cytoplasm can be called lone.
+        rules = s if len(self.classes) == len(CLASS_NAMES) else s.replace(keep_lone_cytoplasm=True)
+        objects = Objects(field, grown.classes, painted, self.habits.reach, rules)
         return Result(image, strokes, pixel_size, survey, s.color_space, odds, grown, objects)
 
     def save(self, path: str | Path) -> None:
@@ -134,8 +131,8 @@ class Model:
             "classes": self.classes,
             "nucleus_radius": self.nucleus_radius,
             "pixel_size": self.pixel_size,
-            "typical_nucleus": self.typical._asdict(),
-            "reach": self.reach,
+            "typical_nucleus": self.habits.nucleus._asdict(),
+            "reach": self.habits.reach,
             "trained_on": sorted(self.trained_on),
         }
         write_model(path, description, self.classifier.arrays() | self.look._asdict())
@@ -146,6 +143,7 @@ class Model:
         saved, arrays = read_model(path)
         try:
             settings = Settings(**saved["settings"])
+            typical = Typical(*(float(saved["typical_nucleus"][name]) for name in Typical._fields))
             model = cls(
                 settings,
                 PixelClassifier.from_arrays(arrays, saved["classes"], settings),
@@ -153,16 +151,14 @@ class Model:
                 float(saved["nucleus_radius"]),
                 None if saved["pixel_size"] is None else checked_pixel_size(saved["pixel_size"]),
                 frozenset(map(str, saved["trained_on"])),
-                Typical(**{name: float(value) for name, value in saved["typical_nucleus"].items()}),
-                float(saved["reach"]),
+                Habits(typical, float(saved["reach"])),
             )
         except DAMAGE as error:
             raise damaged(path) from error
         in_range = (
-            SMALLEST_RADIUS <= model.nucleus_radius <= LARGEST_RADIUS and 1 <= model.reach <= LONGEST_REACH
+            SMALLEST_RADIUS <= model.nucleus_radius <= LARGEST_RADIUS
+            and 1 <= model.habits.reach <= LONGEST_REACH
         )
-        if not (
-            in_range and np.isfinite(model.typical).all() and model.typical.area > 0 <= model.typical.edge
-        ):
+        if not (in_range and np.isfinite(typical).all() and typical.area > 0 and typical.edge >= 0):
             raise damaged(path)
         return model

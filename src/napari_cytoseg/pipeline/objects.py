@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
-from napari_cytoseg.imaging.geodesic import nearest_seeds
+from napari_cytoseg.imaging.geodesic import distance_to, nearest_seeds
 from napari_cytoseg.imaging.lobes import join_lobes
 from napari_cytoseg.imaging.splitting import split_nuclei
 from napari_cytoseg.pipeline.field import Field
 from napari_cytoseg.settings.segmentation import ObjectSettings
+
+_FLAT_COST, _EDGE_COST = 2, 30
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Objects:
 
     @cached_property
     def _to_nucleus(self) -> np.ndarray:
-        return cv2.distanceTransform((self.grown != NUCLEUS).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+        return distance_to(self.grown == NUCLEUS)
 
     def _joined_to(self, anchors: np.ndarray, distance: np.ndarray) -> np.ndarray:
         near = (self.grown > BACKGROUND) & (distance <= self.reach * self.field.grid.radius)
@@ -48,8 +50,7 @@ class Objects:
             return self.grown
         kept = self._owned
         if self.strokes is not None and (painted := (self.strokes == CYTOPLASM) & ~kept).any():
-            to_stroke = cv2.distanceTransform((~painted).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
-            kept = kept | self._joined_to(painted, to_stroke)
+            kept = kept | self._joined_to(painted, distance_to(painted))
         return np.maximum(self.grown * kept, np.uint8(BACKGROUND))
 
     @cached_property
@@ -62,7 +63,9 @@ class Objects:
         if not (self.classes == CYTOPLASM).any():
             return self.nuclei
         radius = self.field.grid.radius
-        costs = (2 + np.float32(30.0 * radius) * self.field.edges).clip(2, 255).astype(np.uint8)
+        costs = (
+            (_FLAT_COST + np.float32(_EDGE_COST * radius) * self.field.edges).clip(max=255).astype(np.uint8)
+        )
         cells = nearest_seeds(self.nuclei, costs * self._owned, 1e8)[0]
         if self.settings.join_lobes:
             cells = join_lobes(cells, self.nuclei, self._to_nucleus, radius)

@@ -7,8 +7,9 @@ keeps the borders, and each is used for what it is good at.
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.classes import CLASS_NAMES
@@ -16,6 +17,7 @@ from napari_cytoseg.classifiers.base import Classifier, Examples
 from napari_cytoseg.classifiers.registry import CLASSIFIERS
 from napari_cytoseg.imaging.color_spaces import coordinates
 from napari_cytoseg.imaging.odds import Odds
+from napari_cytoseg.imaging.scaling import enlarge, shrink
 from napari_cytoseg.pipeline.cache import fingerprint
 from napari_cytoseg.pipeline.features import COLOR_FEATURES, CONTEXT_FEATURES, Measured
 from napari_cytoseg.pipeline.field import Field
@@ -23,7 +25,16 @@ from napari_cytoseg.settings.segmentation import SegmentationSettings
 from napari_cytoseg.threads import in_bands, in_parallel
 
 _COLORS_A_BAND = 8192
-_PIXELS_A_BAND = 32768
+_PIXELS_A_BAND = 16384
+# The say that context has on nuclei and on cytoplasm.
+_CONTEXT_SHARES = 0.65, 0.2
+
+
+class Opinions(NamedTuple):
+    classes: tuple[int, ...]
+    by_color: Odds
+    by_context: Odds
+    blended: Odds
 
 
 @dataclass(frozen=True)
@@ -95,7 +106,7 @@ class PixelClassifier:
         standard = (features - self.center[:count, None]) / self.spread[:count, None]
         return Odds.from_scores(head.scores(standard), self.classes)
 
-    def color_odds(self, colors: np.ndarray) -> Odds:
+    def _color_odds(self, colors: np.ndarray) -> Odds:
         """Of (N, 3) RGB colours, whatever surrounds them."""
         features = np.ascontiguousarray(coordinates(colors[None], self.space)[0].T)
         parts = in_bands(
@@ -103,22 +114,30 @@ class PixelClassifier:
         )
         return Odds(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def odds(self, field: Field) -> tuple[Odds, Odds]:
-        """By colour, and by context."""
-        return field.cache.get(("odds", field.key, field.grid, self.key), lambda: self._classify(field))
-
-    def _classify(self, field: Field) -> tuple[Odds, Odds]:
-        colors, index = field.palette
-        by_color = Odds(*(odds.take(index) for odds in self.color_odds(colors)))
-        if (head := self.by_context) is None:
-            return by_color, by_color
-        context, (height, width) = field.context(), index.shape
-        by_context = Odds(*np.empty((2, height, width), np.float32))
+    def _context_odds(self, head: Classifier, field: Field) -> Odds:
+        pixels, context, step = field.pixels, field.context(), 1
+        if head.is_costly:
+            pixels, context, step = shrink(pixels, 2), context.halved(), 2
+        height, width = pixels.shape[:2]
+        odds = Odds(*np.empty((2, height, width), np.float32))
 
         def classify(start: int, stop: int) -> None:
-            features = Measured.in_rows(field.pixels, context, start, stop).features(self.space)
-            for plane, values in zip(by_context, self._odds(head, features), strict=True):
+            features = Measured.in_rows(pixels, context, start, stop).features(self.space)
+            for plane, values in zip(odds, self._odds(head, features), strict=True):
                 plane[start:stop] = values.reshape(-1, width)
 
         in_bands(classify, height, max(_PIXELS_A_BAND // width, 32))
-        return by_color, by_context
+        return Odds(*(np.ascontiguousarray(enlarge(plane, step, field.pixels.shape)) for plane in odds))
+
+    def opinions(self, field: Field) -> Opinions:
+        return field.cache.get(("odds", field.key, field.grid, self.key), lambda: self._classify(field))
+
+    def _classify(self, field: Field) -> Opinions:
+        colors, index = field.palette
+        by_color = Odds(*(odds.take(index) for odds in self._color_odds(colors)))
+        if (head := self.by_context) is None:
+            return Opinions(self.classes, by_color, by_color, by_color)
+        by_context = self._context_odds(head, field)
+        parts = zip(by_color, by_context, _CONTEXT_SHARES, strict=True)
+        blended = Odds(*(cv2.addWeighted(a, 1 - share, b, share, 0) for a, b, share in parts))
+        return Opinions(self.classes, by_color, by_context, blended)

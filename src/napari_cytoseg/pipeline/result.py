@@ -37,6 +37,11 @@ class Result:
     def _factor(self) -> int:
         return self._objects.field.grid.factor
 
+    @property
+    def nucleus_radius(self) -> float:
+        """Of a typical nucleus, in this image's pixels."""
+        return self._objects.field.grid.radius * self._factor
+
     def _enlarged(self, small: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(enlarge(small, self._factor, self.image.shape))
 
@@ -78,7 +83,7 @@ class Result:
 
     @cached_property
     def uncertainty(self) -> np.ndarray:
-        """The chance that the likeliest class is wrong, or that pixels and shapes disagree."""
+        """The chance that the next class is the right one, or that a nucleus was wrongly kept or dropped."""
         return self._enlarged(self._refined.uncertainty())
 
     @cached_property

@@ -10,6 +10,16 @@ from napari_cytoseg.imaging.glass import glass_color, sample_pixels
 
 # Glass is mapped to a little under white, which leaves room for what is brighter still.
 WHITE = 235
+_DARKEST_SHARE = 0.005
+# Keeps the density of a channel that has gone black finite and steady.
+_BLACK = 4
+# Bright pixels less even than this, and than the painted slides' times `_UNEVEN_TIMES`, may not be glass.
+_UNEVEN_GLASS, _UNEVEN_TIMES = 0.035, 1.5
+# Nuclei differ between fields too, so only this share of a difference in density is put down to the stain.
+_STAINS_SHARE = 0.7
+# Logarithms: the widest difference in strength and in hue, and the paleness from which a field has no nuclei.
+_WIDEST_STRENGTH, _WIDEST_HUE, _EMPTY_FROM, _EMPTY_AT = 0.7, 0.4, -1.3, -1.8
+_MANY, _STEP = 16, 0.04
 
 
 class Survey(NamedTuple):
@@ -27,31 +37,49 @@ class Survey(NamedTuple):
 class Look(NamedTuple):
     """How an image was lit and stained."""
 
-    glass: np.ndarray
+    brightest: np.ndarray
     density: np.ndarray
-    """Each channel's optical density in the darkest pixels."""
+    """Of the darkest pixels, in each channel, against the brightest."""
+    unevenness: np.ndarray
+    """How much the brightest pixels differ, which on glass is next to nothing."""
 
     @classmethod
     def of(cls, image: np.ndarray) -> Self:
         pixels = sample_pixels(image)
-        glass, brightness = glass_color(pixels), pixels @ np.ones(3, np.float32)
-        darkest = pixels[brightness <= np.quantile(brightness, 0.003)].mean(0)
-        return cls(glass, np.log(glass / (darkest + 4)).clip(0.01))
+        brightest, brightness = glass_color(pixels), pixels @ np.ones(3, np.float32)
+        lowest, bright, brighter = np.quantile(brightness, (_DARKEST_SHARE, 0.9, 0.99))
+        density = np.log(brightest / (pixels[brightness <= lowest].mean(0) + _BLACK)).clip(0.01)
+        return cls(brightest, density, np.array((brighter - bright) / (brighter + 1)))
 
     @classmethod
     def checked(cls, arrays: dict[str, np.ndarray]) -> Self:
         """From a model file's arrays."""
-        look = cls(*(arrays[name].reshape(3) for name in cls._fields))
-        if np.min(look) <= 0:
+        look = cls(
+            arrays["brightest"].reshape(3), arrays["density"].reshape(3), arrays["unevenness"].reshape(())
+        )
+        if look.brightest.min() < 1 or look.density.min() <= 0:
             raise ValueError("Light and density are positive.")
         return look
 
     @classmethod
     def usual(cls, looks: Sequence[Self]) -> Self:
-        return cls(*np.median(looks, axis=0))
+        """Of many images, the median moves in steps, so that one more leaves the others' surveys alone."""
+        medians = [np.asarray(np.median(values, axis=0)) for values in zip(*looks, strict=True)]
+        if len(looks) > _MANY:
+            medians = [np.asarray(np.exp(np.rint(np.log(value + 1e-6) / _STEP) * _STEP)) for value in medians]
+        return cls(*medians)
 
     def survey(self, usual: "Look") -> Survey:
-        ratio = np.log(self.density / usual.density)
-        overall = np.log(self.density.sum() / usual.density.sum())
-        strength = np.exp(0.7 * np.clip(overall, -0.7, 0.7) + 0.7 * np.clip(ratio - overall, -0.4, 0.4))
-        return Survey(tuple(self.glass.tolist()), tuple(strength.tolist()))
+        """Against the `usual` look of the painted slides."""
+        # Where a clump fills the field the brightest pixels are cytoplasm, so the usual glass is the guess.
+        limit = max(_UNEVEN_GLASS, _UNEVEN_TIMES * float(usual.unevenness))
+        filled = np.clip(self.unevenness / limit - 1, 0, 1)
+        glass = self.brightest + filled * (np.maximum(usual.brightest, self.brightest) - self.brightest)
+        density = self.density + np.log(glass / self.brightest)
+        overall = np.log(density.sum() / usual.density.sum())
+        hue = np.log(density / usual.density) - overall
+        trust = np.interp(overall, (_EMPTY_AT, _EMPTY_FROM), (0, _STAINS_SHARE))
+        strength = np.exp(
+            trust * (overall.clip(-_WIDEST_STRENGTH, _WIDEST_STRENGTH) + hue.clip(-_WIDEST_HUE, _WIDEST_HUE))
+        )
+        return Survey(tuple(glass.tolist()), tuple(strength.tolist()))

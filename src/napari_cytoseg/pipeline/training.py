@@ -1,7 +1,7 @@
 """Learning a model from painted images."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from napari_cytoseg.pipeline.glance import Glance, common_radius, glance_at
 from napari_cytoseg.pipeline.inputs import checked_pixel_size, checked_strokes, magnification
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.pipeline.pixel_classifier import PixelClassifier
+from napari_cytoseg.pipeline.refinement import Habits
 from napari_cytoseg.pipeline.survey import Look
 from napari_cytoseg.progress import report
 from napari_cytoseg.settings import Settings
@@ -38,11 +39,18 @@ class _Lessons:
         name = f"image {index + 1}" if len(self.images) > 1 else "the image"
         return image, checked_strokes(self.strokes[index], image, name)
 
-    def glances(self, keys: Sequence[Hashable] | None) -> Iterator[tuple[int, Hashable, Glance]]:
-        for index in range(len(self.images)):
+    def glance(self, index: int, key: Hashable, look: Look | None) -> Glance | None:
+        return self.cache.get(("glance", key), lambda: glance_at(*self.read(index), look), lasting=True)
+
+    def glances(
+        self, keys: Sequence[Hashable] | None, looks: Sequence[Look | None] | None
+    ) -> Iterator[tuple[int, Hashable, Glance]]:
+        """For each image that has strokes: its index, its name in the cache, and the glance."""
+        for index, look in enumerate(looks or [None] * len(self.images)):
             report("Reading strokes", index / len(self.images))
-            key = keys[index] if keys is not None else tuple(map(fingerprint, self.read(index)))
-            if glance := self.cache.get(("glance", key), lambda: glance_at(*self.read(index))):  # noqa: B023
+            name = keys[index] if keys is not None else tuple(map(fingerprint, self.read(index)))
+            key = name, look and tuple(map(fingerprint, look))
+            if glance := self.glance(index, key, look):
                 yield index, key, glance
 
 
@@ -70,17 +78,19 @@ def train(
     pixel_size: float | Sequence[float | None] | None = None,
     cache: StageCache = NO_CACHE,
     keys: Sequence[Hashable] | None = None,
+    looks: Sequence[Look | None] | None = None,
 ) -> Model:
     """Learn from images and their strokes or full masks. `pixel_size` is in µm: one for all, or one each.
 
     `keys` name each image and its strokes in the `cache`, so that those it knows need not be read at all.
+    `looks` are those of the whole slides that images were cut from.
     """
     if len(images) != len(strokes):
         raise CytosegError(f"There are {len(images)} images but {len(strokes)} sets of strokes.")
     s, sizes = settings or Settings(), _pixel_sizes(pixel_size, len(images))
     cache = StageCache(_OWN_CACHE_BYTES) if cache is NO_CACHE else cache
     lessons = _Lessons(images, strokes, cache)
-    painted = list(lessons.glances(keys))
+    painted = list(lessons.glances(keys, looks))
     glances = [glance for _, _, glance in painted]
     classes = _painted_classes(glances)
     known = sorted(size for index, _, _ in painted if (size := sizes[index]))
@@ -88,21 +98,23 @@ def train(
     zooms = [magnification(model_size, sizes[index]) for index, _, _ in painted]
     radius = common_radius(glances, zooms)
     look = Look.usual([glance.look for glance in glances])
+    surveys = [glance.look.survey(look) for glance in glances]
 
     def fields(lesson: int) -> Iterator[tuple[Field, np.ndarray]]:
-        grid, survey = Grid.of(radius, zooms[lesson], s), glances[lesson].look.survey(look)
+        grid, survey = Grid.of(radius, zooms[lesson], s), surveys[lesson]
         return painted_fields(*lessons.read(painted[lesson][0]), grid, survey, s, cache)
 
     def sample(lesson: int) -> Sample:
         report("Training", lesson / len(painted))
-        key = painted[lesson][1], radius, zooms[lesson], glances[lesson].look.survey(look), sampling_key(s)
-        return cache.get(("sample", key), lambda: sample_of(fields(lesson), s))
+        key = painted[lesson][1], radius, zooms[lesson], surveys[lesson], sampling_key(s)
+        return cache.get(("sample", key), lambda: sample_of(fields(lesson), s), lasting=True)
 
-    classifier = PixelClassifier.fit(examples_of([sample(lesson) for lesson in range(len(painted))], s), s)
-    model = Model(s, classifier, look, radius, model_size, frozenset(glance.digest for glance in glances))
-    if not s.shapes or NUCLEUS not in classes:
-        return model
-    with_nuclei = [lesson for lesson, glance in enumerate(glances) if NUCLEUS in glance.colors]
-    some = with_nuclei[:: -(-len(with_nuclei) // _IMAGES_FOR_SHAPES)]
-    typical, reach = calibrate(classifier, (field for lesson in some for field in fields(lesson)))
-    return replace(model, typical=typical, reach=reach)
+    classifier = PixelClassifier.fit(
+        examples_of([sample(lesson) for lesson in range(len(painted))], surveys, s), s
+    )
+    habits = Habits()
+    if s.shapes and NUCLEUS in classes:
+        with_nuclei = [lesson for lesson, glance in enumerate(glances) if NUCLEUS in glance.colors]
+        some = with_nuclei[:: -(-len(with_nuclei) // _IMAGES_FOR_SHAPES)]
+        habits = calibrate(classifier, (field for lesson in some for field in fields(lesson)))
+    return Model(s, classifier, look, radius, model_size, frozenset(g.digest for g in glances), habits)

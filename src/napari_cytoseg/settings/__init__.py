@@ -9,7 +9,7 @@ from napari_cytoseg.settings.segmentation import PAPER_SEGMENTATION, Segmentatio
 PRESETS: dict[str, dict[str, Any]] = {"default": {}, "paper": PAPER_SEGMENTATION | PAPER_CLUSTERING}
 
 
-class Settings(ClusteringSettings, SegmentationSettings):
+class Settings(ClusteringSettings, SegmentationSettings):  # type: ignore[misc]  # pydantic's plugin trips here
     """All parameters by name, validated and immutable: `Settings(classifier="svm", svm_c=3)`."""
 
     @classmethod

@@ -64,7 +64,7 @@ class ClassifierSettings(Stage):
         "Classifier",
         "The method that learns the classes from your strokes.",
         choices={
-            "network": "Small network (recommended)",
+            "network": "Network (recommended)",
             "bayes": "Bayes",
             "knn": "Nearest neighbours (kNN)",
             "svm": "Support vectors (SVM)",
@@ -194,7 +194,7 @@ class WatershedSettings(Stage):
     region_means: Literal["local", "whole"] = setting(
         "local",
         "Compare colours with",
-        "A marker's colour nearby, or its mean over the whole image as in the paper, which shows a slide's tiles.",
+        "The marker's colour nearby, or its mean over the whole image, as in the paper.",
         choices={"local": "The marker nearby (recommended)", "whole": "The whole marker"},
     )
 

@@ -1,0 +1,21 @@
+"""A stroke speaks for the pixels around it, up to the next edge."""
+
+import numpy as np
+
+from napari_cytoseg.imaging.geodesic import nearest_seeds
+from napari_cytoseg.pipeline.field import Field
+from napari_cytoseg.threads import in_parallel
+
+_FLAT_COST, _EDGE_COST = 4, 64
+_FADE_RADII = 0.7
+
+
+def stroke_pull(field: Field, towards: np.ndarray, away: np.ndarray) -> np.ndarray:
+    """From 1 on the strokes of one mask to -1 on those of the other, and 0 three radii from both."""
+    radius = field.grid.radius
+    costs = (_FLAT_COST + np.float32(_EDGE_COST * radius) * field.edges).clip(max=255).astype(np.uint8)
+    fade = _FLAT_COST * _FADE_RADII * radius
+    near, far = in_parallel(
+        lambda mask: np.exp(nearest_seeds(mask, costs, 4 * fade)[1] / np.float32(-fade)), (towards, away)
+    )
+    return near - far
