@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import typer
+from peers import skimage_forest
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.imaging.cmeans import Partition, fuzzy_cmeans
@@ -59,16 +60,8 @@ def compare_cmeans(found: Clustering) -> None:
 
 
 def trainable_segmentation_time(image: np.ndarray, strokes: np.ndarray) -> float:
-    from skimage.feature import multiscale_basic_features
-    from skimage.future import fit_segmenter, predict_segmenter
-    from sklearn.ensemble import RandomForestClassifier
-
-    def features() -> np.ndarray:
-        return multiscale_basic_features(image, edges=False, sigma_min=1, sigma_max=16, channel_axis=-1)
-
-    forest = RandomForestClassifier(50, max_depth=10, max_samples=0.05, n_jobs=-1, random_state=0)
-    fit_segmenter(strokes, features(), forest)
-    return milliseconds(lambda: predict_segmenter(features(), forest), rounds=2)
+    segment = skimage_forest(image, strokes)
+    return milliseconds(lambda: segment(image), rounds=2)
 
 
 @app.command()

@@ -15,14 +15,21 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
+from peers import skimage_forest
 from qtpy.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 from qtpy.QtTest import QTest
 
 from napari_cytoseg import read_image, read_labels
 from napari_cytoseg.formats.images import write_image
+from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
+from napari_cytoseg.project.annotation import Annotation, now
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.samples.papanicolaou import papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock
 from napari_cytoseg.ui.session import Session, session_of
 
@@ -47,12 +54,14 @@ class Watch(QObject):
     def restart(self) -> None:
         self.start = self.last = time.perf_counter()
         self.drawing = self.stall = self.whole_stall = 0.0
-        self.has_changed, self.on_screen = False, None
+        self.has_changed, self.on_screen, self.on_disk = False, None, 0.0
 
     def beat(self) -> None:
         gap, self.last = time.perf_counter() - self.last, time.perf_counter()
         self.stall, self.whole_stall = max(self.stall, gap - self.drawing), max(self.whole_stall, gap)
         self.drawing = 0.0
+        if self.session.project.saver.waiting:
+            self.on_disk = self.last - self.start
 
     def outlines_changed(self) -> None:
         self.has_changed = True
@@ -93,24 +102,13 @@ def mosaic(tiles: list[np.ndarray], shape: tuple[int, int]) -> np.ndarray:
 
 
 def skimage_seconds(image: np.ndarray, strokes: np.ndarray) -> float:
-    """Train, then segment, as in scikit-image's example of trainable segmentation."""
-    from skimage import feature, future
-    from sklearn.ensemble import RandomForestClassifier
-
-    def features() -> np.ndarray:
-        return feature.multiscale_basic_features(
-            image, edges=False, sigma_min=1, sigma_max=16, channel_axis=-1
-        )
-
     start = time.perf_counter()
-    forest = RandomForestClassifier(n_estimators=50, n_jobs=-1, max_depth=10, max_samples=0.05)
-    forest = future.fit_segmenter(strokes, features(), forest)
-    future.predict_segmenter(features(), forest)
+    skimage_forest(image, strokes)(image)
     return time.perf_counter() - start
 
 
 def paint(watch: Watch, strokes: np.ndarray, rng: np.random.Generator) -> list[float]:
-    """A short stroke beside an earlier one. Seconds to the outlines and to the end of all work; stalls."""
+    """A short stroke beside an earlier one. Seconds to outlines, to the end of all work, to disk; stalls."""
     viewer, places = watch.session.viewer, np.argwhere(strokes[20 : FIELD[0] - 20, 20 : FIELD[1] - 20] == 1)
     start = places[rng.integers(len(places))] + 20
     QTest.mousePress(canvas_of(viewer), LEFT, pos=screen_point(viewer, start))
@@ -120,25 +118,69 @@ def paint(watch: Watch, strokes: np.ndarray, rng: np.random.Generator) -> list[f
     watch.restart()
     QTest.mouseRelease(canvas_of(viewer), LEFT, pos=screen_point(viewer, start + 6))
     done = watch.settle()
-    return [watch.on_screen, done, watch.stall, watch.whole_stall]
+    stalls = watch.stall, watch.whole_stall
+    while watch.session.project.saver.waiting:
+        QTest.qWait(5)
+    return [watch.on_screen, done, watch.on_disk, *stalls]
 
 
-def time_size(watch: Watch, paths: list[Path], strokes: np.ndarray, rounds: int, peer: float) -> None:
+def time_strokes(watch: Watch, strokes: np.ndarray, rounds: int, peer: float) -> None:
     session, rng = watch.session, np.random.default_rng(0)
-    print("{1}×{0}".format(*strokes.shape))
-    with watch.timing("open"):
-        session.add_files(paths)
     session.strokes.add(strokes)
     session.strokes.choose(1)
     session.overlays.go_to(*np.minimum(strokes.shape, FIELD) / 2, span=FIELD[1])
     watch.settle()
     times = 1e3 * np.array([paint(watch, strokes, rng) for _ in range(rounds)])
-    shown, done = np.median(times[:, :2], axis=0)
-    watch.stall, watch.whole_stall = times[:, 2:].max(axis=0) / 1e3
+    shown, done, saved = np.median(times[:, :3], axis=0)
+    watch.stall, watch.whole_stall = times[:, 3:].max(axis=0) / 1e3
+    ratio = peer * 1e3 / shown
     print(
-        f"  {'stroke to outlines in view':28} {shown:6.0f} ms   {watch.stalls()}   {peer * 1e3 / shown:.1f}×"
+        f"  {'stroke to outlines in view':28} {shown:6.0f} ms   {watch.stalls()}   {ratio:.1f}× scikit-image"
     )
     print(f"  {'stroke to the whole table':28} {done:6.0f} ms")
+    print(f"  {'stroke, and cells, to disk':28} {saved:6.0f} ms")
+
+
+def time_project(watch: Watch, folder: Path, rounds: int, peer: float) -> None:
+    """2,000 synthetic fields, which differ in one pixel. 200 of them are then approved."""
+    session, sample = watch.session, papanicolaou_field()
+    print("A project of 2,000 fields")
+    folder.mkdir()
+    for number in range(2000):
+        sample.image[0, 0, :2] = divmod(number, 256)
+        cv2.imwrite(str(folder / f"{number}.tif"), sample.image[..., ::-1], [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+    session.set_project(Project.create(folder / "project"))
+    with watch.timing("add the folder"):
+        session.add_files([folder])
+    session.set_project(Project())
+    watch.settle()
+    with watch.timing("open"):
+        session.open_project(folder / "project")
+    with watch.timing("scroll to the end"):
+        show_dock(session.viewer, "Project").images.scrollToBottom()
+        QTest.qWait(20)
+    session.set_project(Project())
+
+    project = Project.open(folder / "project")
+    outlines = Outlines(outlines_from_labels(sample.cells, sample.nuclei))
+    truth = replace(Annotation.standalone("Truth", "", outlines), approved_on=now())
+    for entry in project.entries[1:201]:
+        entry.change(entry.work.with_annotation(truth))
+    project.close()
+    print("With 200 of them approved")
+    with watch.timing("open and learn"):
+        session.open_project(folder / "project")
+    time_strokes(watch, sample.strokes, rounds, peer)
+    with watch.timing("approve and learn"):
+        session.tools.approve()
+
+
+def time_size(watch: Watch, paths: list[Path], strokes: np.ndarray, rounds: int, peer: float) -> None:
+    session = watch.session
+    print("{1}×{0}".format(*strokes.shape))
+    with watch.timing("open"):
+        session.add_files(paths)
+    time_strokes(watch, strokes, rounds, peer)
     with watch.timing("undo"):
         session.undo()
     with watch.timing("delete a cell"):
@@ -169,7 +211,7 @@ def start() -> Watch:
     return watch
 
 
-def main(folder: Path, rounds: int, scratch: Path) -> None:
+def main(folder: Path, rounds: int, scratch: Path, with_project: bool) -> None:
     images = [read_image(path) for path in sorted((folder / "images").iterdir())]
     painted = [read_labels(path) for path in sorted((folder / "strokes").iterdir())]
     print("With its kernels at hand: ", end="")
@@ -185,6 +227,8 @@ def main(folder: Path, rounds: int, scratch: Path) -> None:
         for path, tiles in zip(paths, (images, images[::-1]), strict=True):
             write_image(path, mosaic(tiles, shape))
         time_size(watch, paths, strokes, rounds, peer)
+    if with_project:
+        time_project(watch, scratch / "fields", rounds, peer)
     watch.session.close()
 
 
@@ -193,6 +237,7 @@ if __name__ == "__main__":
     parser.add_argument("set", nargs="?", type=Path, help="without one, only the start is timed")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--first-run", action="store_true", help="also start once with nothing compiled")
+    parser.add_argument("--project", action="store_true", help="also time a large project, which takes 3 GB")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         os.environ["CYTOSEG_HOME"] = name
@@ -202,4 +247,4 @@ if __name__ == "__main__":
         if arguments.set is None:
             start().session.close()
         else:
-            main(arguments.set, arguments.rounds, Path(name))
+            main(arguments.set, arguments.rounds, Path(name), arguments.project)
