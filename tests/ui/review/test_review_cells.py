@@ -1,4 +1,5 @@
 import cv2
+import dask.array
 import drawn
 import numpy as np
 import pandas as pd
@@ -76,6 +77,25 @@ def test_verdicts_on_one_image_keep_the_order_can_be_undone_and_outlast_the_sess
     project.close()
     verdicts = pd.read_csv(tmp_path / "all.csv", index_col="cell")["verdict"].dropna()
     assert verdicts.to_dict() == {numbers[0]: "accepted", numbers[1]: "rejected"}
+
+
+def test_on_a_very_large_image_the_list_stays_while_the_view_goes_from_cell_to_cell(dock):
+    session, image = dock.session, np.full((1000, 6200, 3), (238, 236, 240), np.uint8)
+    for left in (2200, 3800):
+        image[400:520, left : left + 180] = drawn.field()
+    session.viewer.add_image(dask.array.from_array(image, chunks=1024), rgb=True)
+    settle_dock(dock)
+    session.viewer.scene.camera.center = 500, 3072
+    settle_dock(dock)
+    page, windows = turn_to(dock, "Cells"), set()
+    page.sorting.pick("x_px")
+    for place in (0, 11):
+        page.listing.select(int(page.listing.order[place]))
+        settle_dock(dock)
+        windows.add(session.view.window)
+        assert (len(page.listing.order), page.listing.place) == (12, place)
+        page.judge("flagged")
+    assert len(windows) == 2 and len(session.entry.work.annotation.verdicts) == 2
 
 
 class ManyCells(CellSet):

@@ -10,6 +10,7 @@ from qtpy.QtGui import QKeyEvent, QKeySequence
 from napari_cytoseg.evaluation.cells import BOX
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.project.annotation import Verdict
+from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames, line_thickness
 from napari_cytoseg.ui.review.cell_plot import CellPlot
 from napari_cytoseg.ui.review.cell_table import CellTable
@@ -40,6 +41,8 @@ class CellsPage(Page):
         super().__init__(session, status)
         self._scorer, self._surveyor, self._shelf = scorer, surveyor, shelf_of(session)
         self._is_open = self._wants_keys = False
+        # Going to a cell of a very large image moves the part that is scored, which must not change the list.
+        self._held_for: Entry | None = None
         self.listing = listing = Listing(self)
         self.scope = Picker("Whose cells to list.")
         self.sorting = Picker("The order of the cells.")
@@ -107,7 +110,7 @@ class CellsPage(Page):
         self._frame()
 
     def leave(self) -> None:
-        self._is_open = False
+        self._is_open, self._held_for = False, None
         self.marks.remove()
 
     def judge(self, verdict: Verdict) -> None:
@@ -149,6 +152,7 @@ class CellsPage(Page):
         self._list()
 
     def _choose_scope(self, name: str) -> None:
+        self._held_for = None
         if name == ALL_IMAGES and (self._surveyor.survey is None or self._surveyor.is_stale):
             self._surveyor.start()
         self._list()
@@ -157,7 +161,8 @@ class CellsPage(Page):
         scored = self._scorer.scored
         if self.scope.value != THIS_IMAGE:
             self.listing.show(self._shelf.sets.get(self.scope.value))
-        elif self._is_open:
+        elif self._is_open and (self._held_for is None or self._held_for is not self.session.entry):
+            self._held_for = None
             self.listing.show(scored.cells if scored else None)
 
     def _sort(self, by: str, descending: bool = True) -> None:
@@ -210,13 +215,14 @@ class CellsPage(Page):
         cells, row = self.listing.cells, self.listing.current
         if cells is None or row is None:
             return
-        if (record := cells.entry_of(row).record).removed:
-            self.status.fail(f"{record.name} is no longer in the project.")
+        if (entry := cells.entry_of(row)).record.removed:
+            self.status.fail(f"{entry.record.name} is no longer in the project.")
         else:
             box = self._boxes([row])[0]
             self._wants_keys = True
             span = max(_CELLS_ACROSS * max(box[1] - box[0], box[3] - box[2]), _LEAST_SPAN)
-            self.marks.go_to(cells.entry_of(row), box.tolist(), span)
+            self._held_for = entry if entry.is_windowed and self.scope.value == THIS_IMAGE else None
+            self.marks.go_to(entry, box.tolist(), span)
 
     def _frame(self) -> None:
         """Frame the current cell or, with none, those that were picked in the plot."""
@@ -235,6 +241,8 @@ class CellsPage(Page):
         self._wants_keys = False
 
     def _select_at(self, row: float, column: float) -> None:
+        self._held_for = None
+        self._list()
         cells, entry = self.listing.cells, self.session.entry
         if cells is None or entry is None:
             return
