@@ -143,6 +143,6 @@ class Network(Classifier):
         return cls(first, second)
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        if self.first.shape[1] != len(features) + 1 or self.second.shape[1] != len(self.first) + 1:
+        if self.first.shape[1:] != (len(features) + 1,) or self.second.shape[1:] != (len(self.first) + 1,):
             raise ValueError("The network does not match the features.")  # the kernel checks no bounds
         return _predict(np.ascontiguousarray(features), self.first, self.second)

@@ -73,7 +73,13 @@ class SupportVectors(Classifier):
         return cls(examples.features[used], weights[used], biases, np.array(gamma, np.float32))
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        if features.shape[0] != self.vectors.shape[1] or len(self.vectors) != len(self.weights):
+        if (
+            self.vectors.shape != (len(self.weights), len(features))
+            or self.weights.shape[1:] != self.biases.shape
+            or self.weights.ndim != 2
+        ):
             raise ValueError("The support vectors do not match the features.")  # the kernel checks no bounds
-        outputs = _outputs(np.ascontiguousarray(features), self.vectors, self.weights, np.float32(self.gamma))
+        outputs = _outputs(
+            np.ascontiguousarray(features), self.vectors, self.weights, np.float32(self.gamma.item())
+        )
         return SHARPNESS * (outputs + self.biases[:, None])

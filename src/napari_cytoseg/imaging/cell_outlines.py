@@ -28,7 +28,7 @@ _LOBE_RADII = 1.5
 # A nucleus's own edge and blurred rim must not pass for the cell's.
 _RIM_RADII = 0.06
 # The support, which turns over within `_BAND` of the outline's radius and ends at `_MARGIN` times it.
-_INSIDE_WEIGHT, _OWN_COLOR_WEIGHT, _FAR_FROM_ANY_CELL = 2.0, 0.8, -3.6
+_INSIDE_WEIGHT, _OWN_COLOR_WEIGHT, FAR_FROM_ANY_CELL = 2.0, 0.8, -3.6
 _BAND, _MARGIN = 0.1, 1.35
 
 
@@ -123,7 +123,7 @@ def outline_support(
             boxes[i] = box_around(discs[i, 0], discs[i, 1], outlines[i] * _MARGIN, odds.shape)
 
     in_bands(trace, len(discs), 4)
-    support = np.full(odds.shape, _FAR_FROM_ANY_CELL, np.float32)
+    support = np.full(odds.shape, FAR_FROM_ANY_CELL, np.float32)
     in_bands(
         lambda start, stop: _draw(colors, discs, boxes, outlines, frames, tables, support, start, stop),
         len(odds),

@@ -68,3 +68,11 @@ def nearest_seeds(seeds: np.ndarray, costs: np.ndarray, limit: float) -> tuple[n
 def distance_to(mask: np.ndarray) -> np.ndarray:
     """Each pixel's distance to the nearest one of a bool mask, as the crow flies."""
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+
+
+def joined_to(anchors: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The connected parts of a bool mask that hold one of the `anchors`."""
+    count, parts = cv2.connectedComponents(mask.view(np.uint8))
+    anchored = np.zeros(count, bool)
+    anchored[parts[anchors & mask]] = True
+    return anchored.take(parts)

@@ -3,7 +3,9 @@
     ∂I/∂t = g(√λ₊) I_ηη + I_ξξ + α_a (I₀ − I) − α_c (1 − g(√λ₊)) sign(I_ηη) ‖∇I‖,   g(s) = exp(−s² / 2r²)
 
 η and λ₊ come from Di Zenzo's tensor, averaged over the channels so that r is in grey levels. The paper prints
-the data term with the opposite sign, which diverges. The shock's ‖∇I‖ is the upwind (minmod) one.
+the data term with the opposite sign, which diverges. The shock's ‖∇I‖ is the upwind (minmod) one. The mixed
+derivative overshoots at slanted edges and the shock would feed on that, so diffusion and shock together may
+not take a pixel past its four neighbours.
 """
 
 import numpy as np
@@ -61,12 +63,13 @@ def _step(original: np.ndarray, image: np.ndarray, out: np.ndarray, weights: np.
                 dx, dy = _minmod(east, west), _minmod(south, north)
                 slope = np.sqrt(dx * dx + dy * dy)
                 push = slope if across > 0 else -slope if across < 0 else _ZERO
-                change[x] = xx + yy - (_ONE - smoothing[x]) * (across + shock * push)
+                step = time_step * (xx + yy - (_ONE - smoothing[x]) * (across + shock * push))
+                lowest = min(min(min(east, -west), min(south, -north)), _ZERO)
+                highest = max(max(max(east, -west), max(south, -north)), _ZERO)
+                change[x] = min(max(step, lowest), highest)
             first, target = original[c, y + 1], out[c, y + 1]
             for x in range(width):
-                target[x + 1] = row[x + 1] + time_step * (
-                    change[x] + attachment * (first[x + 1] - row[x + 1])
-                )
+                target[x + 1] = row[x + 1] + change[x] + time_step * attachment * (first[x + 1] - row[x + 1])
             target[0], target[width + 1] = target[1], target[width]
     for c in range(3):
         for x in range(width + 2):

@@ -7,6 +7,7 @@ import numpy as np
 from napari_cytoseg.classes import CYTOPLASM
 from napari_cytoseg.imaging.geodesic import distance_to
 from napari_cytoseg.imaging.nucleus_contours import Typical
+from napari_cytoseg.imaging.scaling import shrink_strokes
 from napari_cytoseg.pipeline.field import Field
 from napari_cytoseg.pipeline.pixel_classifier import PixelClassifier
 from napari_cytoseg.pipeline.refinement import LONGEST_REACH, Habits
@@ -19,7 +20,8 @@ _SURE_LIKENESS = 2
 def calibrate(classifier: PixelClassifier, fields: Iterable[tuple[Field, np.ndarray]]) -> Habits:
     """From fields with their strokes."""
     nuclei, distances = [], []
-    for field, strokes in fields:
+    for field, painted in fields:
+        strokes = shrink_strokes(painted, field.grid.factor)
         report("Measuring the painted nuclei")
         found, _ = candidate_nuclei(field, classifier.opinions(field), strokes, Typical())
         nuclei.append(found.painted)

@@ -8,7 +8,6 @@ import numpy as np
 
 from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.classifiers.base import Examples
-from napari_cytoseg.imaging.scaling import shrink_strokes
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.features import Measured
 from napari_cytoseg.pipeline.field import Field, Grid
@@ -41,7 +40,7 @@ def painted_fields(
     s: SegmentationSettings,
     cache: StageCache,
 ) -> Iterator[tuple[Field, np.ndarray]]:
-    """The parts of an image around its strokes, each with its own strokes on the working grid."""
+    """The parts of an image around its strokes, each with its own strokes at full size."""
     margin = (_MARGIN_RADII * grid.radius + s.pde_iterations) * grid.factor
     block = grid.alignment * int(np.ceil(margin / grid.alignment))
     blocks = np.zeros([-(-side // block) for side in strokes.shape], np.uint8)
@@ -55,7 +54,7 @@ def painted_fields(
             mine = parts[top : top + height, left : left + width] == part
             own = own * mine.repeat(block, 0).repeat(block, 1)[: len(own), : own.shape[1]]
         pixels = np.ascontiguousarray(image[window])
-        yield Field.of(pixels, grid, survey, s, cache), shrink_strokes(own, grid.factor)
+        yield Field.of(pixels, grid, survey, s, cache), own
 
 
 def _luckiest(places: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
@@ -98,14 +97,17 @@ def sample_of(fields: Iterable[tuple[Field, np.ndarray]], s: SegmentationSetting
     most, samples = _allowance(s, _PIXELS_A_CLASS), []
     for field, strokes in fields:
         places = np.flatnonzero(strokes > 0)
-        ys, xs = np.divmod(places[_luckiest(places, strokes.ravel()[places], most)], strokes.shape[1])
+        painted = np.divmod(places[_luckiest(places, strokes.ravel()[places], most)], strokes.shape[1])
+        ys, xs = (place // field.grid.factor for place in painted)
         context, parts = field.context() if s.features == "context" else None, []
         for start in np.unique(ys // _ROWS_A_BAND * _ROWS_A_BAND).tolist():
             here = (ys >= start) & (ys < start + _ROWS_A_BAND)
-            rows = Measured.in_rows(field.pixels, context, start, min(start + _ROWS_A_BAND, len(strokes)))
+            rows = Measured.in_rows(
+                field.pixels, context, start, min(start + _ROWS_A_BAND, len(field.pixels))
+            )
             parts.append(rows.at(ys[here] - start, xs[here]))
         numbers = cv2.connectedComponents((strokes > 0).view(np.uint8))[1]
-        samples.append(Sample(Measured.joined(parts), strokes[ys, xs], numbers[ys, xs]))
+        samples.append(Sample(Measured.joined(parts), strokes[painted], numbers[painted]))
     return _joined(samples, most)[0]
 
 

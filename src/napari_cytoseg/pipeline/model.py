@@ -102,7 +102,7 @@ class Model:
         def refined() -> Refined:
             opinions = self.classifier.opinions(field)
             if not s.shapes or NUCLEUS not in self.classes:
-                return Refined(opinions.blended)
+                return Refined(opinions.blended, opinions.blended)
             return refine(field, opinions, painted, self.habits, s.nucleus_strictness)
 
         key = (
@@ -115,9 +115,10 @@ class Model:
             s.key(ShapeSettings),
         )
         odds = cache.get(("refined", key), refined)
+        odds = odds.with_lone_cytoplasm() if s.keep_lone_cytoplasm else odds
         report("Growing markers", 0.8)
         grown = cache.get(
-            ("grown", key, s.key(MarkerSettings, WatershedSettings)),
+            ("grown", key, s.keep_lone_cytoplasm, s.key(MarkerSettings, WatershedSettings)),
             lambda: grow(field, odds.odds, painted, s),
         )
         # Without nuclei or without background, no cytoplasm can be called lone.

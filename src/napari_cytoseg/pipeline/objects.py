@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
-from napari_cytoseg.imaging.geodesic import distance_to, nearest_seeds
+from napari_cytoseg.imaging.geodesic import distance_to, joined_to, nearest_seeds
 from napari_cytoseg.imaging.lobes import join_lobes
 from napari_cytoseg.imaging.splitting import split_nuclei
 from napari_cytoseg.pipeline.field import Field
 from napari_cytoseg.settings.segmentation import ObjectSettings
 
-_FLAT_COST, _EDGE_COST = 2, 30
+# An edge's cost is squared, so that a membrane counts for more than any amount of grain.
+_FLAT_COST, _EDGE_COST = 2, 20
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,7 @@ class Objects:
 
     def _joined_to(self, anchors: np.ndarray, distance: np.ndarray) -> np.ndarray:
         near = (self.grown > BACKGROUND) & (distance <= self.reach * self.field.grid.radius)
-        count, parts = cv2.connectedComponents(near.view(np.uint8))
-        anchored = np.zeros(count, bool)
-        anchored[parts[anchors]] = True
-        return anchored.take(parts)
+        return joined_to(anchors, near)
 
     @cached_property
     def _owned(self) -> np.ndarray:
@@ -64,7 +62,9 @@ class Objects:
             return self.nuclei
         radius = self.field.grid.radius
         costs = (
-            (_FLAT_COST + np.float32(_EDGE_COST * radius) * self.field.edges).clip(max=255).astype(np.uint8)
+            (_FLAT_COST + (np.float32(_EDGE_COST * radius) * self.field.edges) ** 2)
+            .clip(max=255)
+            .astype(np.uint8)
         )
         cells = nearest_seeds(self.nuclei, costs * self._owned, 1e8)[0]
         if self.settings.join_lobes:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES
-from napari_cytoseg.imaging.cell_outlines import outline_support
+from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM
+from napari_cytoseg.imaging.cell_outlines import FAR_FROM_ANY_CELL, outline_support
+from napari_cytoseg.imaging.geodesic import distance_to, joined_to
 from napari_cytoseg.imaging.nucleus_contours import Typical
 from napari_cytoseg.imaging.odds import Odds
 from napari_cytoseg.imaging.scaling import blur
@@ -31,9 +32,15 @@ class Habits(NamedTuple):
 
 class Refined(NamedTuple):
     odds: Odds
-    rejected: np.ndarray | None = None
+    by_pixel: Odds
+    """What the classifier alone said."""
     doubts: np.ndarray | None = None
-    """Both as in `WholeNuclei`."""
+    """As in `WholeNuclei`."""
+
+    def with_lone_cytoplasm(self) -> "Refined":
+        """Gives back the cytoplasm that lies within no nucleus's outline."""
+        cytoplasm = np.maximum(self.odds.cytoplasm, self.by_pixel.cytoplasm)
+        return self._replace(odds=self.odds._replace(cytoplasm=cytoplasm))
 
     def uncertainty(self) -> np.ndarray:
         of_pixels = 1 / (1 + np.exp(np.minimum(self.odds.lead(), 30)))
@@ -47,6 +54,11 @@ def _whole_cells(
     if strokes is not None:
         odds = odds + _STROKE_WEIGHT * stroke_pull(field, strokes > BACKGROUND, strokes == BACKGROUND)
     support = outline_support(odds, field.edges, field.pixels, nuclei, radius, reach * radius)
+    if strokes is not None:
+        # A stroke on cytoplasm that no outline takes in says that this cell counts, though it has no nucleus.
+        outside = support == np.float32(FAR_FROM_ANY_CELL)
+        if (lone := outside & (strokes == CYTOPLASM)).any():
+            support[joined_to(lone, outside & (odds > 0) & (distance_to(lone) <= reach * radius))] = 0
     return blur(_PIXEL_WEIGHT * odds + support, max(_BLUR_RADII * radius, _LEAST_BLUR))
 
 
@@ -60,4 +72,4 @@ def refine(
     if len(opinions.classes) == len(CLASS_NAMES):
         report("Outlining cells", 0.6)
         cytoplasm = _whole_cells(field, cytoplasm, nuclei.labels, strokes, habits.reach)
-    return Refined(Odds(nuclei.odds, cytoplasm), nuclei.rejected, nuclei.doubts)
+    return Refined(Odds(nuclei.odds, cytoplasm), opinions.blended, nuclei.doubts)

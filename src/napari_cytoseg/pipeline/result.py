@@ -52,22 +52,26 @@ class Result:
         return self._enlarged(labels if self._factor == 1 else spread_labels(labels)) * mask
 
     @cached_property
-    def classes(self) -> np.ndarray:
-        """The final class values."""
+    def _classes(self) -> np.ndarray:
         classes = self._objects.classes
         if self._factor > 1:
             classes = Odds(*map(self._enlarged, self._refined.odds.agreeing_with(classes))).classes()
         return self._obeying(classes)
 
     @cached_property
+    def classes(self) -> np.ndarray:
+        """The final class values."""
+        return self._classes.copy()
+
+    @cached_property
     def nuclei(self) -> np.ndarray:
         """A number for each nucleus."""
-        return self._numbered(self._objects.nuclei, self.classes == NUCLEUS)
+        return self._numbered(self._objects.nuclei, self._classes == NUCLEUS)
 
     @cached_property
     def cells(self) -> np.ndarray:
         """A number for each cell, its nuclei included."""
-        return self._numbered(self._objects.cells, self.classes > BACKGROUND)
+        return self._numbered(self._objects.cells, self._classes > BACKGROUND)
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -104,10 +108,10 @@ class Result:
     @cached_property
     def removed(self) -> np.ndarray:
         """The class that a pixel would have had, where a clean-up rule took it out."""
-        grown, kept = self._objects.grown, self._objects.classes
-        removed = grown * (grown != kept)
-        if self._refined.rejected is not None:
-            removed[self._refined.rejected & (kept != NUCLEUS)] = NUCLEUS
+        before, kept = self._objects.grown, self._objects.classes
+        if self._refined.doubts is not None:
+            before = np.maximum(before, self._refined.by_pixel.classes())
+        removed = before * (before > kept)
         return self._enlarged(removed)
 
     @cached_property

@@ -32,8 +32,6 @@ _CONTOUR_BLUR_RADII = 0.08
 class WholeNuclei(NamedTuple):
     odds: np.ndarray
     labels: np.ndarray
-    rejected: np.ndarray
-    """Where the classifier saw a nucleus that is unlike the painted ones."""
     doubts: np.ndarray
     """On each candidate, the chance that keeping or dropping it was wrong."""
 
@@ -85,4 +83,4 @@ def whole_nuclei(
     odds = _OUTLINE_WEIGHT * (by_contour + by_membrane)
     odds += _PIXEL_WEIGHT * by_pixel.clip(-_STRONGEST_PIXEL, _STRONGEST_PIXEL) + _LEANING
     doubts = 1 / (1 + np.exp(np.abs(likeness - strictness).clip(max=30)))
-    return WholeNuclei(odds, nuclei, (by_pixel > 0) & (odds <= 0), _spread(doubts.astype(np.float32), labels))
+    return WholeNuclei(odds, nuclei, _spread(doubts.astype(np.float32), labels))
