@@ -12,6 +12,7 @@ from qtpy.QtCore import QEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QInputDialog
 
+from napari_cytoseg.pipeline.survey import Look
 from napari_cytoseg.progress import report, watching
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.window import Window
@@ -59,6 +60,10 @@ def test_a_slide_is_painted_segmented_mapped_judged_and_reopened(session, slide_
     panel, layer = open_painted_slide(session, slide_path)
     assert layer.multiscale and session.entry.record.pixel_size == 0.5 and not panel.isHidden()
     assert len(session.live.cells) == 3
+    # Both what was learned from the painted tiles and the live window are seen in the whole slide's light.
+    model, sample = session.live.learned.model, session.entry.slide().sample
+    np.testing.assert_allclose(model.look.density, Look.of(sample).density, rtol=0.05, atol=0.01)
+    assert session.live.result.survey == model.survey(sample)
     answer_dialogs(monkeypatch, tmp_path / "out")
     panel.start.click()
     settle(session)

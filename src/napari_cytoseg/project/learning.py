@@ -133,7 +133,9 @@ def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Le
     def fit() -> Model:
         images = _OnDemand(lessons, lambda lesson: lesson.entry.pixels(lesson.window, cache))
         sizes = [lesson.entry.record.pixel_size for lesson in lessons]
-        return train(images, _OnDemand(lessons, labels), settings, pixel_size=sizes, cache=cache, keys=keys)
+        looks = [_look(lesson.entry, cache) if lesson.entry.is_windowed else None for lesson in lessons]
+        strokes = _OnDemand(lessons, labels)
+        return train(images, strokes, settings, pixel_size=sizes, cache=cache, keys=keys, looks=looks)
 
     key = ("project model", keys, settings.key(*Model.TRAINED_STAGES))
     try:
@@ -171,16 +173,21 @@ def _segment(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
 ) -> Result:
     """`pixels` are those of the `window`. Any part of it is seen in the light of the whole image."""
-    look = cache.get(
-        ("look", entry.pixels_key), lambda: Look.of(entry.slide().sample if entry.is_windowed else pixels)
-    )
     strokes = entry.work.strokes
     return model.segment(
         pixels[part.within(window)],
         strokes.read(part) if strokes else None,
         pixel_size=entry.record.pixel_size,
-        survey=look.survey(model.look),
+        survey=_look(entry, cache, pixels).survey(model.look),
         cache=cache,
+    )
+
+
+def _look(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> Look:
+    """That of the whole image. `pixels` are enough unless it is windowed."""
+    return cache.get(
+        ("look", entry.pixels_key),
+        lambda: Look.of(entry.slide().sample if entry.is_windowed or pixels is None else pixels),
     )
 
 
