@@ -1,7 +1,6 @@
 """The figures of docs/accuracy.md: `python benchmarks/accuracy.py DATA [STUDY ...]`."""
 
-import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -10,10 +9,12 @@ from changes import SIZES, STAINS, STROKES
 from labelled import PAINT, TASKS, TRANSFER, Case, Task, dice, error, read_set, trained
 from PIL import Image
 from skimage.segmentation import expand_labels
+from studies import row, run_studies
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.evaluation.objects import match_objects
+from napari_cytoseg.pipeline.guidance import where_to_paint
 from napari_cytoseg.samples.strokes import simulate_strokes
 
 PARTS = {
@@ -26,17 +27,6 @@ PARTS = {
     "kNN": {"classifier": "knn"},
     "SVM": {"classifier": "svm"},
 }
-
-
-def row(name: str, values: Iterable[object]) -> None:
-    print(
-        "|",
-        name,
-        "|",
-        " | ".join(f"{v:.3f}" if isinstance(v, float) else str(v) for v in values),
-        "|",
-        flush=True,
-    )
 
 
 def compared(data: Path, tasks: list[Task], variants: dict[str, Callable[[Task], float]]) -> None:
@@ -128,11 +118,15 @@ def empty(data: Path) -> None:
             window = np.s_[max(y - int(half), 0) : y + int(half), max(x - int(half), 0) : x + int(half)]
             if (case.truth[window] == CYTOPLASM).mean() > 0.2:
                 crop = Case(case.image[window], case.strokes, case.truth[window], None)
-                whole = model.segment(case.image).classes[window]
+                whole = model.segment(crop.image, survey=model.survey(case.image)).classes
                 errors.append([error(c, c, crop) for c in (model.segment(crop.image).classes, whole)])
         row(
             f"{task.name}, no glass",
-            [len(errors), "", "{:.3f}, within the image {:.3f}".format(*np.mean(errors, axis=0))],
+            [
+                len(errors),
+                "",
+                "{:.3f}, with the whole image's survey {:.3f}".format(*np.mean(errors, axis=0)),
+            ],
         )
 
 
@@ -192,6 +186,22 @@ def touching(data: Path) -> None:
         )
 
 
+def guidance(data: Path) -> None:
+    """How much is wrong within half a radius of the place that is suggested, and of any place."""
+    row("Wrong pixels", ["suggested", "anywhere"])
+    for task in TRANSFER:
+        painted, others = next(task.runs(data))
+        model, shares = trained(painted), []
+        for case in others:
+            result = model.segment(case.image)
+            kinds = [NUCLEUS] if case.nuclei is not None else [NUCLEUS, CYTOPLASM]
+            wrong = np.any([(result.classes == kind) != (case.truth == kind) for kind in kinds], axis=0)
+            nearby = cv2.blur(wrong.astype(np.float32), (round(model.nucleus_radius) | 1,) * 2)
+            if place := where_to_paint(result, None):
+                shares.append([nearby[place], nearby.mean()])
+        row(task.name, np.mean(shares, axis=0, dtype=float))
+
+
 def with_field_strokes(case: Case) -> Case:
     """Strokes in the outlined cells, and on what is paler than their cytoplasm or, in marrow, redder."""
     smooth = cv2.GaussianBlur(case.image, (0, 0), 3).astype(np.float32)
@@ -202,13 +212,5 @@ def with_field_strokes(case: Case) -> Case:
     return case._replace(strokes=simulate_strokes(guide, 8, width=7, length=120, image=case.image))
 
 
-STUDIES = {study.__name__: study for study in (parts, slides, sizes, strokes, empty, abnormal, touching)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of labelled sets")
-    parser.add_argument("studies", nargs="*", default=list(STUDIES), help=", ".join(STUDIES))
-    arguments = parser.parse_args()
-    for name in arguments.studies:
-        print(f"\n## {name}")
-        STUDIES[name](arguments.data)
+    run_studies(__doc__, parts, slides, sizes, strokes, empty, abnormal, touching, guidance)

@@ -1,0 +1,156 @@
+"""The figures of docs/speed.md: `python benchmarks/speed.py DATA [STUDY ...]`, on an idle machine."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import psutil
+from labelled import read_set
+from peers import skimage_forest
+from studies import row, run_studies
+from timing import FIELD, mosaic, seconds
+
+import napari_cytoseg as cytoseg
+from napari_cytoseg.formats.images import write_image
+from napari_cytoseg.progress import report, watching
+from napari_cytoseg.settings.segmentation import ColorSpace
+
+SIZES = [(300, 300), FIELD, (2048, 2048), (4000, 6000)]
+SETS = ["blood-smear", "tissue-nuclei", "pap-fields"]
+# Beyond this the peer needs over 10 GB.
+PEERS_LARGEST = 2048**2
+
+
+def fields(folder: Path, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A mosaic, strokes in its first 752×574 pixels, and a mosaic of other images."""
+    cases = read_set(folder)
+    cases = [case for case in cases if case.truth.shape == cases[0].truth.shape]
+    images, strokes = [case.image for case in cases], mosaic([case.strokes for case in cases], shape)
+    strokes[FIELD[0] :], strokes[:, FIELD[1] :] = 0, 0
+    return mosaic(images, shape), strokes, mosaic(images, shape, len(images) // 2)
+
+
+def segment(model: cytoseg.Model, image: np.ndarray) -> cytoseg.Result:
+    result = model.segment(image)
+    report("Numbering")
+    assert result.classes.shape == result.nuclei.shape == result.cells.shape
+    return result
+
+
+def milliseconds(value: float, peer: float | None = None) -> str:
+    return f"{value * 1e3:,.0f}" + (f" ({peer / value:.0f}×)" if peer else "")
+
+
+def api(data: Path) -> None:
+    row("ms", ["size", "train", "segment", "ns a pixel", "table", "evaluate", "cluster"])
+    for name in SETS:
+        for shape in SIZES:
+            image, strokes, unseen = fields(data / name, shape)
+            model = cytoseg.train([image], [strokes])
+            results, peer = [segment(model, unseen) for _ in range(2)], [None, None]
+            _ = results[0].table, cytoseg.cluster(unseen[:99, :99])  # to load their kernels
+            if strokes.size <= PEERS_LARGEST:
+                start = time.perf_counter()
+                theirs = skimage_forest(image, strokes)
+                peer = [time.perf_counter() - start, seconds(partial(theirs, unseen))]
+            rounds = 5 if strokes.size < PEERS_LARGEST else 3
+            training = seconds(partial(cytoseg.train, [image], [strokes]), rounds)
+            segmenting = seconds(partial(segment, model, unseen), rounds)
+            others = (
+                partial(getattr, results[1], "table"),
+                partial(cytoseg.evaluate, results[1].classes, results[1].classified),
+                partial(cytoseg.cluster, unseen),
+            )
+            times = [milliseconds(training, peer[0]), milliseconds(segmenting, peer[1])]
+            rest = [milliseconds(seconds(work)) for work in others]
+            row(name, ["{1}×{0}".format(*shape), *times, round(segmenting / strokes.size * 1e9), *rest])
+
+
+def pairs(data: Path) -> None:
+    """The slowest colour space of each classifier, at 752×574."""
+    image, strokes, unseen = fields(data / SETS[0], FIELD)
+    peer = seconds(partial(skimage_forest(image, strokes), unseen), 3)
+    row("ms", ["network", "bayes", "knn", "svm"])
+    for preset in ("default", "paper"):
+        slowest = []
+        for classifier in ("network", "bayes", "knn", "svm"):
+            base = cytoseg.Settings.preset(preset).replace(classifier=classifier)
+            models = [
+                cytoseg.train([image], [strokes], base.replace(color_space=s)) for s in get_args(ColorSpace)
+            ]
+            slowest.append(max(seconds(partial(segment, model, unseen), 3) for model in models))
+        row(preset, [milliseconds(value, peer) for value in slowest])
+
+
+def steps_of(model: cytoseg.Model, image: np.ndarray) -> list[tuple[str, float]]:
+    marks = []
+    with watching(lambda step, _: marks.append((step, time.perf_counter()))):
+        segment(model, image)
+        report("")
+    return marks
+
+
+def stages(data: Path) -> None:
+    """At 2048×2048, beside one pass over the memory of a float32 picture of that size."""
+    for name in SETS:
+        image, strokes, unseen = fields(data / name, SIZES[2])
+        model = cytoseg.train([image], [strokes])
+        rounds = [steps_of(model, unseen) for _ in range(4)]
+        times = np.median([np.diff([moment for _, moment in marks]) for marks in rounds[1:]], axis=0)
+        plane = np.ones(strokes.shape, np.float32)
+        steps = [f"{step} {milliseconds(value)}" for (step, _), value in zip(rounds[0], times, strict=False)]
+        row(name, [*steps, f"one pass {seconds(partial(np.add, plane, 1, out=plane.copy()), 9) * 1e3:.1f}"])
+
+
+def run(*words: object, **environment: str) -> str:
+    start, peak = time.perf_counter(), 0
+    command = [Path(sys.executable).with_name("cytoseg"), *map(str, words)]
+    process = psutil.Popen(
+        command, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.005)
+    assert process.returncode == 0, command
+    return f"{time.perf_counter() - start:.1f} s, {peak >> 20} MB"
+
+
+def commands(data: Path) -> None:
+    """Whole runs, with starting Python and writing the files."""
+    row("--help", [run("--help")])
+    row("", ["size", "train", "segment", "cluster"])
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for name in SETS[::2]:
+            for shape in SIZES:
+                for stem, array in zip(
+                    ("image", "image_mask", "unseen"), fields(data / name, shape), strict=True
+                ):
+                    write_image(folder / f"{stem}.tif", array)
+                out = folder / f"{name}{shape[0]}"
+                train = (
+                    "train",
+                    folder / "image.tif",
+                    "--labels",
+                    folder / "image_mask.tif",
+                    "-o",
+                    folder / "m.cytoseg",
+                )
+                use = "segment", folder / "unseen.tif", "--model", folder / "m.cytoseg", "-o"
+                if out.name == f"{SETS[0]}{FIELD[0]}":
+                    cold = {"NUMBA_CACHE_DIR": str(folder / "compiled")}
+                    row(
+                        "first run", ["752×574", run(*train, **cold), run(*use, folder / "first", **cold), ""]
+                    )
+                times = [run(*train), run(*use, out), run("cluster", folder / "unseen.tif", "-o", out / "c")]
+                row(name, ["{1}×{0}".format(*shape), *times])
+
+
+if __name__ == "__main__":
+    run_studies(__doc__, api, pairs, stages, commands)
