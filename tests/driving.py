@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=300):
     """The long limit is for compiling on a cold machine."""
     deadline = time.monotonic() + seconds
     while True:

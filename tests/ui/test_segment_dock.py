@@ -127,7 +127,7 @@ def test_where_to_paint_next_takes_the_view_to_the_doubt(session, dock, monkeypa
     before = session.outlines.layer.data.copy()
     dock.where_next.click()
     settle(session)
-    assert session.viewer.scene.camera.center[-2:] == (1200, 120)
+    assert session.viewer.scene.camera.center[-2:] == (1192, 120), "as near as stays on the image"
     assert np.argwhere(session.outlines.layer.data == 5).mean(axis=0) == pytest.approx((100, 60), abs=1)
     assert not (before == 5).any()
 

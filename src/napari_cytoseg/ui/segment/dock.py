@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
 from napari_cytoseg.formats.tables import write_table
@@ -128,7 +130,9 @@ class SegmentDock(Dock):
             self.status.say("The model is sure of this whole image. Paint only where it is wrong.")
             return
         span = max(min(view.window.shape) / 3, 48)
-        self.session.overlays.go_to(*place, span=span)
+        # Near an edge, centring on the place would fill half the canvas with nothing.
+        margin = np.minimum(span / 2, np.array(view.window.shape) / 2)
+        self.session.overlays.go_to(*np.clip(place, margin, view.window.shape - margin), span=span)
         self.session.outlines.ring(place, round(span / 9))
         self.status.say("The model is least sure inside the red ring. Paint what is there.")
 
