@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import typer
 from peers import skimage_forest
+from timing import seconds
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.imaging.cmeans import Partition, fuzzy_cmeans
@@ -28,12 +29,8 @@ app = typer.Typer(add_completion=False)
 
 def milliseconds(work: Callable[[], object], rounds: int = 7) -> float:
     """The median time, after one run to warm up."""
-    times = []
-    for _ in range(rounds + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return 1000 * float(np.median(times[1:]))
+    work()
+    return 1000 * seconds(work, rounds)
 
 
 def compare_cmeans(found: Clustering) -> None:

@@ -3,17 +3,18 @@
 A SET is a folder with `images`, `truth` and `strokes`, paired by name.
 """
 
+import math
 import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import typer
 from labelled import read_set
 from peers import skimage_forest
+from timing import FIELD, mosaic, seconds
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.evaluation.names import PAPER_SCORES
@@ -33,15 +34,6 @@ app = typer.Typer(add_completion=False)
 PAPER = cytoseg.Settings.preset("paper")
 
 
-def seconds(work: Callable[[], object], rounds: int = 1) -> float:
-    times = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
-
-
 def parts_of(folder: Path) -> list[list[np.ndarray]]:
     return [[getattr(case, part) for case in read_set(folder)] for part in ("image", "truth", "strokes")]
 
@@ -57,11 +49,8 @@ def as_specimens(
 
 def mosaics(tiles: list[np.ndarray]) -> list[np.ndarray]:
     """Eight fields of 752×574, each of other tiles, which must be equal in size."""
-    rows, columns = -(-574 // tiles[0].shape[0]), -(-752 // tiles[0].shape[1])
-    order = np.resize(np.arange(len(tiles)), (8, rows, columns))
-    return [
-        np.vstack([np.hstack([tiles[i] for i in row]) for row in grid])[:574, :752].copy() for grid in order
-    ]
+    each = math.prod(math.ceil(side / tile) for side, tile in zip(FIELD, tiles[0].shape, strict=False))
+    return [mosaic(tiles, FIELD, each * index) for index in range(8)]
 
 
 @app.command()
