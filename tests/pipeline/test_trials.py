@@ -189,3 +189,12 @@ def test_only_a_clear_gain_is_offered(after, is_offered):
     assert Verdict(trial(PAPER, (0.2, 0.3, 0.4)), trial(other, after)).settings == (
         other if is_offered else PAPER
     )
+
+
+@pytest.mark.parametrize("for_search", [False, True])
+def test_every_strip_has_something_to_learn_from_wherever_the_cell_lies(for_search):
+    truth = np.pad(drawn.truth(drawn.CENTRES[:1]), ((0, 0), (0, 600)), constant_values=1)
+    division = divide([specimen(0, truth=lambda: Segmentation(truth))], for_search=for_search)
+    strips = [*division.folds[0].train, *division.folds[0].test, *division.check]
+    assert all({1, 2, 3} <= set(np.unique(strip.labels())) for strip in strips)
+    assert (sum(strip.labels() for strip in strips) == truth).all()

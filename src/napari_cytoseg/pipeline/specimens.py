@@ -136,9 +136,12 @@ def _piece(specimen: Specimen, labels: Callable[[], np.ndarray]) -> Specimen:
 
 
 def _strip(specimen: Specimen, part: int, count: int) -> np.ndarray:
+    """Strips hold equal shares of the nuclei. Of equal widths, one may hold nothing but glass."""
     assert specimen.truth is not None
     classes = specimen.truth().classes
-    return classes * (np.arange(classes.shape[1]) * count // classes.shape[1] == part)
+    in_column = (classes == classes.max()).sum(axis=0)
+    before = np.cumsum(in_column) - in_column
+    return classes * (np.minimum(before * count // in_column.sum(), count - 1) == part)
 
 
 def _dealt_strokes(specimens: Group, count: int) -> list[Group]:
