@@ -90,3 +90,17 @@ def test_a_cancelled_search_can_still_be_checked_and_adopted(dock, entries, give
     assert "cut the error" in page.outcome.text() and session.settings == bad
     page.use.click()
     assert session.settings == page.verdict.settings != bad
+
+
+def test_going_back_undoes_all_that_was_adopted_and_nothing_else(dock, entries):
+    session, page = dock.session, open_study(dock, "Sweep")
+    drawn.paint(entries[2], drawn.strokes())
+    for name, value in (("join_lobes", False), ("fixed_centres", True)):
+        page.setting.pick(name)
+        page.start.click()
+        settle_dock(dock)
+        assert name != "join_lobes" or "does not change the error" in dock.status.text
+        page.adopt(session.settings.replace(**{name: value}), name)
+    session.change_settings(fuzziness=3)
+    page.revert.click()
+    assert session.settings == Settings(fuzziness=3)

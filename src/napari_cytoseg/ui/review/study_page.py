@@ -50,7 +50,8 @@ class StudyPage(Page):
         self.previewed: Settings | None = None
         self.runner, self._previewer = self.new_runner(), self.new_runner()
         self._project = session.project
-        self._before: Settings | None = None
+        self._before: dict[str, Any] = {}
+        """The values that adopting replaced."""
         self._shown_alone = ExitStack()
         self.revert = button("Back to my settings", "Take back the settings that you adopted.", self._revert)
         self.revert.hide()
@@ -98,8 +99,11 @@ class StudyPage(Page):
         if self.session.project.model is not None and self.bench.method == "segment":
             self.status.fail("A loaded model keeps its settings: press “Learn from my strokes again” first.")
             return
-        self._before = self._before or self.session.settings
-        self._apply(settings)
+        present, stages = self.session.settings, STAGES[self.bench.method]
+        names = (name for stage in stages for name in stage.model_fields)
+        changes = {n: getattr(settings, n) for n in names if getattr(settings, n) != getattr(present, n)}
+        self._before = {n: getattr(present, n) for n in changes} | self._before
+        self.session.change_settings(**changes)
         self.revert.show()
         self.status.say(f"Now using {name}.")
 
@@ -110,16 +114,9 @@ class StudyPage(Page):
             self._shown_alone.close()
             self.show_found()
 
-    def _apply(self, settings: Settings) -> None:
-        stages = STAGES[self.bench.method if self.bench else "segment"]
-        self.session.change_settings(
-            **{n: getattr(settings, n) for stage in stages for n in stage.model_fields}
-        )
-
     def _revert(self) -> None:
-        if self._before is not None:
-            self._apply(self._before)
-        self._before = None
+        self.session.change_settings(**self._before)
+        self._before = {}
         self.revert.hide()
         self.status.say("Your earlier settings are back.")
 
@@ -153,7 +150,7 @@ class StudyPage(Page):
         if self.session.project is not self._project:
             self.runner.cancel()
             self.leave()
-            self._project, self.bench, self._before = self.session.project, None, None
+            self._project, self.bench, self._before = self.session.project, None, {}
             self.revert.hide()
             self.forget()
             self.show_found()

@@ -83,6 +83,8 @@ class SweepPage(StudyPage):
             )
             for trial in sweep(bench, settings, name):
                 results.append((trial, sweep_picture(bench, trial.settings, 2 * _SIDE)))
+            if len({trial.error for trial, _ in results}) == 1:
+                return "This setting does not change the error here, so judge it by the pictures."
             return "The ring marks your value. Click a picture to preview it."
 
         self.run("Sweeping", work)
