@@ -160,3 +160,10 @@ def test_named_clusters_make_true_strokes():
         assert np.mean(field.truth[strokes == value] == value) > 0.95
     assert np.mean(strokes > 0) < 0.1
     assert not (strokes_from_clusters(found, [0, *classes[1:]]) == 1).any()
+
+
+def test_a_result_outlives_the_array_that_it_came_from():
+    image = np.repeat(np.uint8([[[200, 60, 60], [40, 40, 160]]]), 30, axis=1).repeat(40, axis=0)
+    expected, found = cytoseg.cluster(image).table, cytoseg.cluster(image)
+    image[:] = 0
+    assert found.table.equals(expected)

@@ -16,6 +16,7 @@ from napari_cytoseg.imaging.lesion import find_lesion
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.imaging.region_cleaning import absorb_small_pieces, smooth_borders
 from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache, fingerprint
+from napari_cytoseg.pipeline.inputs import checked_pixel_size
 from napari_cytoseg.pipeline.region_tables import count_lesion_colors, measure_lesion, measure_regions
 from napari_cytoseg.progress import report
 from napari_cytoseg.settings import Settings
@@ -177,16 +178,15 @@ def cluster(
     `pixel_size` is in µm. `centres`, as (N, 2) points of the colour plane, replace the histogram's peaks
     and any fixed number of clusters. With a `cache`, a changed setting reruns only what follows it.
     """
-    image, chosen = as_rgb8(image), settings or Settings()
-    if pixel_size is not None and not 0 < pixel_size < np.inf:
-        raise CytosegError(f"The pixel size must be a positive number of µm, not {pixel_size}.")
+    # The table and the lesion are made later, when the caller's array may hold another picture.
+    image, chosen = as_rgb8(image).copy(), settings or Settings()
+    pixel_size = None if pixel_size is None else checked_pixel_size(pixel_size)
     given = None if centres is None else _checked_centres(centres)
     if given is not None:
         chosen = chosen.replace(clusters=0)
     if cache is NO_CACHE:
-        cache = (
-            StageCache()
-        )  # The lesion's colours are counted later, from the same border and filtered image.
+        # The lesion's colours are counted later, from the same border and filtered image.
+        cache = StageCache()
     key = image_key = fingerprint(image)
     lesion = _lesion(image, key, cache) if chosen.scope == "lesion" else None
     # With no lesion there are no clusters, but the image's own plane and histogram are still shown.
