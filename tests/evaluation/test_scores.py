@@ -168,3 +168,9 @@ def test_truth_with_only_nuclei_judges_only_nuclei():
     assert table["iou"].tolist() == [1] * 6 and (table["right"] - table["left"] == 15).all()
     assert cytoseg.evaluate(drawn.truth(), truth).error == 0
     assert not error_map(drawn.truth(), truth).any()
+
+
+def test_numbered_objects_of_another_size_than_their_classes_are_refused():
+    classes = np.full((8, 6), 3, np.uint8)
+    with pytest.raises(cytoseg.CytosegError, match="size of its classes"):
+        cytoseg.evaluate(Segmentation(classes, np.ones((6, 8), int)), classes)

@@ -37,7 +37,9 @@ class Segmentation:
                 f"The {name} holds values other than 0 (unknown), 1 (background), 2 (cytoplasm) "
                 "and 3 (nucleus)."
             )
-        numbered = (getattr(given, kind, None) for kind in ("nuclei", "cells"))
+        numbered = [getattr(given, kind, None) for kind in ("nuclei", "cells")]
+        if any(labels is not None and np.shape(labels) != classes.shape for labels in numbered):
+            raise CytosegError(f"The {name}'s nuclei and cells must have the size of its classes.")
         return cls(np.ascontiguousarray(classes, np.uint8), *numbered)
 
     @classmethod
