@@ -213,3 +213,11 @@ def test_bad_settings_and_sizes_name_their_fault():
         train([FIELD], [STROKES], pixel_size=0)
     with pytest.raises(CytosegError, match="check the pixel sizes"):
         train([FIELD], [STROKES], pixel_size=0.25).segment(FIELD, pixel_size=250)
+
+
+def test_the_caller_may_reuse_its_image(model):
+    cache, buffer = StageCache(), FIELD.copy()
+    result, expected = model.segment(buffer, cache=cache), model.segment(FIELD)
+    buffer[:] = 9
+    assert result.table.equals(expected.table)
+    assert np.array_equal(model.segment(FIELD, cache=cache).simplified, FIELD)

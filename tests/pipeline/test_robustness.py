@@ -217,3 +217,16 @@ def test_the_paper_preset_reaches_the_papers_figure_on_real_cells(shared_data):
         scores = [evaluate(model.segment(i).classes, t) for i, t in zip(images[24:], truth[24:], strict=True)]
         assert np.mean([score["com_nuc"] for score in scores]) >= 0.87
         assert np.mean([score["dice_nuc"] for score in scores]) >= least
+
+
+@pytest.mark.parametrize("margin", [0, 255])
+def test_a_black_or_white_margin_is_neither_stain_nor_glass(model, unseen, margin):
+    dim = (unseen.image * 0.7).astype(np.uint8)
+    framed = np.pad(dim, ((0, 96), (0, 0), (0, 0)), constant_values=margin)
+    plain, result = model.segment(dim), model.segment(framed)
+    assert result.survey.glass == pytest.approx(plain.survey.glass, abs=2)
+    assert (result.classes[:450] == plain.classes[:450]).mean() > 0.99
+
+
+def test_burnt_out_glass_is_still_glass(model, unseen):
+    assert model.survey(cv2.convertScaleAbs(unseen.image, alpha=1.2)).glass == (255, 255, 255)

@@ -4,6 +4,8 @@ import numpy as np
 
 _SAMPLE_PIXELS = 20_000
 _BRIGHTEST_SHARE = 0.1
+UNEVEN_GLASS = 0.035
+_BLACK, _CLEARLY_UNDER_WHITE = 16, 0.95 * 765
 
 
 def sample_pixels(array: np.ndarray) -> np.ndarray:
@@ -12,8 +14,30 @@ def sample_pixels(array: np.ndarray) -> np.ndarray:
     return array[step // 2 if len(array) > step else 0 :: step, ::step].reshape(-1, *array.shape[2:])
 
 
+def unevenness(pixels: np.ndarray) -> float:
+    """How much the brightest of (N, 3) pixels differ, which on glass is next to nothing."""
+    bright, brighter = np.quantile(pixels @ np.ones(3, np.float32), (1 - _BRIGHTEST_SHARE, 0.99))
+    return float((brighter - bright) / (brighter + 1))
+
+
+def slide_pixels(pixels: np.ndarray) -> np.ndarray:
+    """(N, 3) pixels without what is not the slide: a black surround or scale bar, and a white margin.
+
+    Glass may be burnt out to white too, but then no even, dimmer glass lies below it.
+    """
+    lit = pixels[np.maximum(np.maximum(pixels[:, 0], pixels[:, 1]), pixels[:, 2]) > _BLACK]
+    if len(lit) == 0:
+        return pixels
+    brightness = lit @ np.ones(3, np.float32)
+    rest = brightness < 765
+    if 0.5 < rest.mean() < 1 and np.quantile(brightness[rest], 0.99) < _CLEARLY_UNDER_WHITE:
+        return lit[rest] if unevenness(lit[rest]) < UNEVEN_GLASS else lit
+    return lit
+
+
 def glass_color(pixels: np.ndarray) -> np.ndarray:
-    """The median RGB of the brightest tenth of (N, 3) pixels."""
+    """The median RGB of the brightest tenth of (N, 3) `slide_pixels`."""
+    pixels = slide_pixels(pixels)
     brightness = pixels @ np.ones(3, np.float32)
     bright = pixels[brightness >= np.quantile(brightness, 1 - _BRIGHTEST_SHARE)]
     return np.maximum(np.median(bright, axis=0), 1).astype(np.float32)

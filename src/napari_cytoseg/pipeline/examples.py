@@ -53,7 +53,7 @@ def painted_fields(
         if len(boxes) > 2:
             mine = parts[top : top + height, left : left + width] == part
             own = own * mine.repeat(block, 0).repeat(block, 1)[: len(own), : own.shape[1]]
-        pixels = np.ascontiguousarray(image[window])
+        pixels = image[window].copy()
         yield Field.of(pixels, grid, survey, s, cache), own
 
 

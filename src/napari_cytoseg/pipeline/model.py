@@ -94,6 +94,8 @@ class Model:
         """
         report("Segmenting")
         s, image, grid = self.settings, as_rgb8(image), self._grid(pixel_size)
+        # Outputs are made later and stages are cached, so the caller must be free to reuse its arrays.
+        image = image.copy()
         strokes = None if strokes is None else checked_strokes(strokes, image).copy()
         painted = shrink_strokes(strokes, grid.factor) if strokes is not None and strokes.any() else None
         survey = survey or self.survey(image)

@@ -6,15 +6,15 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from napari_cytoseg.imaging.glass import glass_color, sample_pixels
+from napari_cytoseg.imaging.glass import UNEVEN_GLASS, glass_color, sample_pixels, slide_pixels, unevenness
 
 # Glass is mapped to a little under white, which leaves room for what is brighter still.
 WHITE = 235
 _DARKEST_SHARE = 0.005
 # Keeps the density of a channel that has gone black finite and steady.
 _BLACK = 4
-# Bright pixels less even than this, and than the painted slides' times `_UNEVEN_TIMES`, may not be glass.
-_UNEVEN_GLASS, _UNEVEN_TIMES = 0.035, 1.5
+# Bright pixels this much less even than the painted slides' may not be glass.
+_UNEVEN_TIMES = 1.5
 # Nuclei differ between fields too, so only this share of a difference in density is put down to the stain.
 _STAINS_SHARE = 0.7
 # Logarithms: the widest difference in strength and in hue, and the paleness from which a field has no nuclei.
@@ -41,15 +41,14 @@ class Look(NamedTuple):
     density: np.ndarray
     """Of the darkest pixels, in each channel, against the brightest."""
     unevenness: np.ndarray
-    """How much the brightest pixels differ, which on glass is next to nothing."""
 
     @classmethod
     def of(cls, image: np.ndarray) -> Self:
-        pixels = sample_pixels(image)
+        pixels = slide_pixels(sample_pixels(image))
         brightest, brightness = glass_color(pixels), pixels @ np.ones(3, np.float32)
-        lowest, bright, brighter = np.quantile(brightness, (_DARKEST_SHARE, 0.9, 0.99))
+        lowest = np.quantile(brightness, _DARKEST_SHARE)
         density = np.log(brightest / (pixels[brightness <= lowest].mean(0) + _BLACK)).clip(0.01)
-        return cls(brightest, density, np.array((brighter - bright) / (brighter + 1)))
+        return cls(brightest, density, np.array(unevenness(pixels)))
 
     @classmethod
     def checked(cls, arrays: dict[str, np.ndarray]) -> Self:
@@ -72,7 +71,7 @@ class Look(NamedTuple):
     def survey(self, usual: "Look") -> Survey:
         """Against the `usual` look of the painted slides."""
         # Where a clump fills the field the brightest pixels are cytoplasm, so the usual glass is the guess.
-        limit = max(_UNEVEN_GLASS, _UNEVEN_TIMES * float(usual.unevenness))
+        limit = max(UNEVEN_GLASS, _UNEVEN_TIMES * float(usual.unevenness))
         filled = np.clip(self.unevenness / limit - 1, 0, 1)
         glass = self.brightest + filled * (np.maximum(usual.brightest, self.brightest) - self.brightest)
         density = self.density + np.log(glass / self.brightest)

@@ -85,8 +85,12 @@ def train(
     `keys` name each image and its strokes in the `cache`, so that those it knows need not be read at all.
     `looks` are those of the whole slides that images were cut from.
     """
-    if isinstance(strokes, np.ndarray) and strokes.ndim == 2:
+    if np.ndim(strokes[0] if len(strokes) else 0) == 1 or (
+        isinstance(images, np.ndarray) and len(images) != len(strokes)
+    ):
         raise CytosegError("Give lists of images and of strokes, such as train([image], [strokes]).")
+    if not isinstance(settings, Settings | None):
+        raise CytosegError("Give the settings as Settings(...) or Settings.preset(...).")
     if len(images) != len(strokes):
         raise CytosegError(f"There are {len(images)} images but {len(strokes)} sets of strokes.")
     s, sizes = settings or Settings(), _pixel_sizes(pixel_size, len(images))
