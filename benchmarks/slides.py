@@ -97,7 +97,7 @@ def told(seconds: np.ndarray) -> str:
 
 
 @app.command()
-def seams(data: Path, sets: list[str] = SETS, side: int = 4500, tiles: list[int] = (512, 1056, 0)) -> None:
+def seams(data: Path, sets: list[str] = SETS, side: int = 4000, tiles: list[int] = (512, 1056, 0)) -> None:
     """Tiled against untiled. A tile of 0 is the default."""
     for name in sets:
         mosaic = Mosaic(data / name)
