@@ -12,7 +12,7 @@ from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.evaluation.standing import Standing
 from napari_cytoseg.pipeline.compare import Candidate, candidates, compare
 from napari_cytoseg.pipeline.specimens import Specimen, divide
-from napari_cytoseg.pipeline.sweep import sweep, values_of
+from napari_cytoseg.pipeline.sweep import most_affected, sweep, values_of
 from napari_cytoseg.pipeline.trials import Bench, Outcome, Trial
 from napari_cytoseg.pipeline.tune import Tuner, Verdict
 from napari_cytoseg.progress import CancelledError, watching
@@ -198,3 +198,12 @@ def test_every_strip_has_something_to_learn_from_wherever_the_cell_lies(for_sear
     strips = [*division.folds[0].train, *division.folds[0].test, *division.check]
     assert all({1, 2, 3} <= set(np.unique(strip.labels())) for strip in strips)
     assert (sum(strip.labels() for strip in strips) == truth).all()
+
+
+def test_a_sweep_is_pictured_on_the_image_that_it_changes_most():
+    three = specimens(3)
+    trials = [
+        Trial(PAPER, [Outcome(one, 0, {"error": error}) for one, error in zip(three, errors, strict=True)])
+        for errors in ([0.9, 0.1, np.nan], [0.9, 0.4, np.nan])
+    ]
+    assert most_affected(trials) is three[1]

@@ -1,11 +1,12 @@
 """One setting tried over its range, with the others held."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
 
+from napari_cytoseg.pipeline.specimens import Specimen
 from napari_cytoseg.pipeline.trials import Bench, Trial
 from napari_cytoseg.progress import as_step
 from napari_cytoseg.settings import Settings
@@ -71,3 +72,9 @@ def sweep(bench: Bench, settings: Settings, name: str) -> Iterator[Trial]:
         with as_step(f"Trying {value}", index / len(values)):
             trial = bench.run(settings.replace(**{name: value}))
         yield trial
+
+
+def most_affected(trials: Sequence[Trial]) -> Specimen:
+    """The held-out image whose error differs most between the trials of a sweep."""
+    errors = np.nan_to_num([[outcome.final["error"] for outcome in trial.outcomes] for trial in trials])
+    return trials[0].outcomes[int(np.ptp(errors, axis=0).argmax())].specimen

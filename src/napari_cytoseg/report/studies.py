@@ -137,9 +137,8 @@ def write_tuning(path: Path, tuner: Tuner, verdict: Verdict, problems: Sequence[
     )
 
 
-def sweep_picture(bench: Bench, settings: Settings, side: int) -> np.ndarray:
-    """The outlines around one true nucleus, or whatever else is labelled, of the first held-out image."""
-    specimen = bench.division.folds[0].test[0]
+def sweep_picture(bench: Bench, settings: Settings, specimen: Specimen, side: int) -> np.ndarray:
+    """The outlines around one true nucleus, or whatever else is labelled."""
     assert specimen.truth is not None
     image, classes = specimen.image(), specimen.truth().classes
     places = np.argwhere(classes == classes.max())

@@ -29,6 +29,7 @@ def test_compare_keeps_its_results_when_cancelled_and_a_click_previews_and_anoth
     settle_dock(dock)
     square = page.squares["RGB", "svm"]
     assert len(page.results) < 60 and page.start.text() == "Go on comparing" and square.text().endswith("%")
+    assert page.squares["default"].text().endswith("with the PDE added")
 
     square.click()
     settle_dock(dock)
@@ -88,6 +89,7 @@ def test_a_cancelled_search_can_still_be_checked_and_adopted(dock, entries, give
     page.conclude.click()
     settle_dock(dock)
     assert "cut the error" in page.outcome.text() and session.settings == bad
+    assert "check is on 1 other image" in page.about.text()
     page.use.click()
     assert session.settings == page.verdict.settings != bad
 

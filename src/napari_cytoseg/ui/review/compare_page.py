@@ -136,6 +136,8 @@ class ComparePage(StudyPage):
             error = getattr(result.trial, stage)["error"]
             (background, ink), text = heat_color(error, errors), written("error", error, "–")
             tip = f"{result.candidate}: error {text}, in {result.trial.seconds:.2f} s."
+            if result.candidate.scheme == DEFAULT and result.candidate.pde:
+                text += " with the PDE added"
             if result.candidate.settings == self.previewed:
                 border, text = "2px solid #e0563c", "Adopt?"
         style = f"QPushButton {{ background: {background}; color: {ink}; border: {border}; padding: 0; }}"

@@ -6,7 +6,7 @@ from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem
 
 from napari_cytoseg.evaluation.names import written
-from napari_cytoseg.pipeline.sweep import has_effect, sweep
+from napari_cytoseg.pipeline.sweep import has_effect, most_affected, sweep
 from napari_cytoseg.pipeline.trials import STAGES, Trial, method_of
 from napari_cytoseg.report import plots
 from napari_cytoseg.report.studies import setting_title, sweep_picture
@@ -81,9 +81,13 @@ class SweepPage(StudyPage):
                 getattr(settings, name),
                 results,
             )
+            first = bench.division.folds[0].test[0]
             for trial in sweep(bench, settings, name):
-                results.append((trial, sweep_picture(bench, trial.settings, 2 * _SIDE)))
-            if len({trial.error for trial, _ in results}) == 1:
+                results.append((trial, sweep_picture(bench, trial.settings, first, _SIDE)))
+            trials = [trial for trial, _ in results]
+            if (telling := most_affected(trials)) is not first:
+                results[:] = [(t, sweep_picture(bench, t.settings, telling, _SIDE)) for t in trials]
+            if len({trial.error for trial in trials}) == 1:
                 return "This setting does not change the error here, so judge it by the pictures."
             return "The ring marks your value. Click a picture to preview it."
 

@@ -92,7 +92,9 @@ class TunePage(StudyPage):
         self.start.setText("Search further" if steps and idle else "Tune")
         self.conclude.setVisible(bool(steps) and idle and verdict is None)
         self.curve.setVisible(bool(steps))
-        self.about.setText(f"{counted(len(steps), 'trial')}. {self.scored_on()}" if steps else "")
+        self.about.setText(
+            f"{counted(len(steps), 'trial')}. {self.scored_on()}{self._checked_on()}" if steps else ""
+        )
         self.outcome.setText(str(verdict or ""))
         self.changes.setText(tables_html([changes_table(verdict)]) if verdict and verdict.changes else "")
         self.preview.setChecked(self.previewed is not None)
@@ -107,6 +109,12 @@ class TunePage(StudyPage):
         ):
             self._plotted = len(steps)
             self.curve.show_drawing(lambda axes: plots.search_curve(axes, steps))
+
+    def _checked_on(self) -> str:
+        """Says why the verdict's errors differ from the curve's."""
+        if self.tuner is None or (division := self.tuner.bench.division).unit != "images":
+            return ""
+        return f" The final check is on {counted(len(division.check), 'other image')}."
 
     def _preview(self, wanted: bool) -> None:
         if wanted and self.verdict is not None:
