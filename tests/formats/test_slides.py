@@ -55,7 +55,7 @@ def test_a_sample_reads_little_and_leaves_out_what_was_never_scanned():
 
 def test_a_large_fields_sample_is_the_fields_own_and_a_sparse_slides_is_of_its_cells():
     field = np.tile(IMAGE, (9, 6, 1))
-    np.testing.assert_array_equal(Look.of(sample_of(level_of(field))), Look.of(field))
+    np.testing.assert_equal(tuple(Look.of(sample_of(level_of(field)))), tuple(Look.of(field)))
 
     def read(rows, columns):
         return (IMAGE if columns.start < 20_000 else glass((64, 64)))[:64, :64]
