@@ -72,7 +72,7 @@ class _Number(Control):
         slider, box = QSlider(Qt.Orientation.Horizontal), QDoubleSpinBox()
         super().__init__(slider, box)
         self.slider, self.box = slider, box
-        self._low, self._high, self._whole, self._log = low, high, whole, log
+        self._low, self._high, self._log = low, high, log
         slider.setRange(0, int(high - low) if whole and not log else _SLIDER_STEPS)
         slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         finest = low if log else (high - low) / 100

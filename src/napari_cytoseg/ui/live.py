@@ -75,7 +75,7 @@ class Live(QObject):
         self._segmenter = session.new_runner()
         self._composer = session.new_runner(quiet=True)
         self._measurer = session.new_runner(quiet=True)
-        self._soon = deferred(self, self._update)
+        self._soon = deferred(self, self.update)
         self._segment_soon = deferred(self, self._segment, _FRAME_MS)
         self._measure_soon = deferred(self, self._measure, _FRAME_MS)
         session.view_changed.connect(self._start_over)
@@ -124,7 +124,7 @@ class Live(QObject):
         self._announce = False
         self.segmented.emit()
         self.cells_changed.emit()
-        self._update()
+        self.update()
 
     def _inputs(self) -> Hashable:
         """Whatever the model or its result for this view depends on."""
@@ -139,7 +139,8 @@ class Live(QObject):
         settings = session.settings.key(*SEGMENTATION_STAGES)
         return images, own, settings, id(session.project.model)
 
-    def _update(self) -> None:
+    def update(self) -> None:
+        """Start whatever is out of date. Any change leads to this by itself, a moment later."""
         view = self._session.view
         if view is None:
             return

@@ -169,6 +169,7 @@ class StrokeLayer(QObject):
             session.bind_undo(layer)
             for event in (layer.events.paint, layer.events.set_data):
                 event.connect(self._commit_soon)
+            layer.events.paint.connect(self._stroke_ended)
             for event in (layer.events.mode, layer.events.selected_label, layer.events.brush_size):
                 event.connect(self._read_brush)
         self._apply_brush()
@@ -188,6 +189,12 @@ class StrokeLayer(QObject):
     def _commit_soon(self, _: object) -> None:
         if not self._filling:
             self._soon.start()
+
+    def _stroke_ended(self, _: object) -> None:
+        """Set the model to work before napari draws its next frame, and not after."""
+        self.commit()
+        self._session.live.update()
+        self._soon.start()
 
     def _read_brush(self, _: object) -> None:
         """Follow what the user does with napari's own controls."""
