@@ -132,7 +132,8 @@ class SegmentDock(Dock):
         span = max(min(view.window.shape) / 3, 48)
         # Near an edge, centring on the place would fill half the canvas with nothing.
         margin = np.minimum(span / 2, np.array(view.window.shape) / 2)
-        self.session.overlays.go_to(*np.clip(place, margin, view.window.shape - margin), span=span)
+        centre = np.clip(place, margin, view.window.shape - margin)
+        self.session.overlays.go_to(centre[0], centre[1], span)
         self.session.outlines.ring(place, round(span / 9))
         self.status.say("The model is least sure inside the red ring. Paint what is there.")
 
