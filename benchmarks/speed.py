@@ -89,11 +89,11 @@ def pairs(data: Path) -> None:
 
 
 def steps_of(model: cytoseg.Model, image: np.ndarray) -> list[tuple[str, float]]:
-    marks = []
-    with watching(lambda step, _: marks.append((step, time.perf_counter()))):
+    marks = {}
+    with watching(lambda step, _: marks.setdefault(step, time.perf_counter())):
         segment(model, image)
         report("")
-    return marks
+    return list(marks.items())
 
 
 def stages(data: Path) -> None:

@@ -103,7 +103,7 @@ def main() -> None:
             panel.plot(errors, label=name)
         panel.set(title=task.name, xlabel="corrections", ylim=(0, None), xticks=range(0, 21, 5))
     panels[0].set_ylabel("error")
-    panels[0].legend(frameon=False)
+    panels[1].legend(frameon=False, fontsize="small")
     figure.savefig(arguments.plot, dpi=90)
 
 

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 Watcher = Callable[[str, float], None]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_latest: ContextVar[tuple[str, float] | None] = ContextVar("latest report", default=None)
 
 
 class CancelledError(Exception):
@@ -16,17 +17,25 @@ class CancelledError(Exception):
 @contextmanager
 def watching(watcher: Watcher) -> Iterator[None]:
     """Send the reports of the work in this block to `watcher`, which may raise `CancelledError`."""
-    token = _watcher.set(watcher)
+    token, latest = _watcher.set(watcher), _latest.set(None)
     try:
         yield
     finally:
         _watcher.reset(token)
+        _latest.reset(latest)
 
 
 def report(step: str, fraction: float = 0.0) -> None:
     """Say how much of the named step is done. Work can be cancelled only here."""
     if (watcher := _watcher.get()) is not None:
+        _latest.set((step, fraction))
         watcher(step, fraction)
+
+
+def report_again() -> None:
+    """Lets work that does not know its step's name be cancelled too."""
+    if (latest := _latest.get()) is not None:
+        report(*latest)
 
 
 @contextmanager

@@ -13,11 +13,14 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from napari_cytoseg.progress import report_again
+
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _THREAD_NAME = "cytoseg-kernel"
+_ITEMS_BETWEEN_REPORTS = 8
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
@@ -44,7 +47,13 @@ def in_parallel(work: Callable[[Item], Output], items: Iterable[Item]) -> list[O
     items = list(items)
     if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
         return [work(item) for item in items]
-    return list(_pool(os.getpid()).map(work, items))
+    outputs = []
+    # Leaving this loop drops the items that have not begun, so cancelled work frees the cores at once.
+    for output in _pool(os.getpid()).map(work, items):
+        outputs.append(output)
+        if len(outputs) % _ITEMS_BETWEEN_REPORTS == 0:
+            report_again()
+    return outputs
 
 
 def in_bands(work: Callable[[int, int], Output], length: int, band: int) -> list[Output]:

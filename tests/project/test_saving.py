@@ -238,7 +238,7 @@ def test_files_past_the_limits_are_refused_before_they_are_decoded(project):
     home = project.path / "images" / project.entries[0].record.id
     tile = home / "strokes" / "0_0.png"
     write_classes(tile, np.ones((2000, 2000), np.uint8))
-    tile.write_bytes(tile.read_bytes()[:200])
+    tile.write_bytes(tile.read_bytes()[:-100])
     (home / "annotations").mkdir()
     (home / "annotations" / "a.geojson").write_bytes(b'"geometry"' * 1_001_000)
     opened = Project.open(project.path)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_cytoseg.imaging.geodesic import nearest_seeds
+from napari_cytoseg.pipeline.cache import fingerprint
 from napari_cytoseg.pipeline.field import Field
 from napari_cytoseg.threads import in_parallel
 
@@ -12,6 +13,11 @@ _FADE_RADII = 0.7
 
 def stroke_pull(field: Field, towards: np.ndarray, away: np.ndarray) -> np.ndarray:
     """From 1 on the strokes of one mask to -1 on those of the other, and 0 three radii from both."""
+    key = "pull", field.key, field.grid, fingerprint(towards), fingerprint(away)
+    return field.cache.get(key, lambda: _pull(field, towards, away))
+
+
+def _pull(field: Field, towards: np.ndarray, away: np.ndarray) -> np.ndarray:
     radius = field.grid.radius
     costs = (_FLAT_COST + np.float32(_EDGE_COST * radius) * field.edges).clip(max=255).astype(np.uint8)
     fade = _FLAT_COST * _FADE_RADII * radius
