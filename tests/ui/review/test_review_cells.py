@@ -235,7 +235,9 @@ def test_mouse_and_keys_on_a_real_canvas_and_closing_the_dock(window_session):
     assert page.check.tallies == [(len(field.centres), 1, 1)] and "painted" in page.basis.text()
     assert session.entry.work.strokes == strokes
 
+    listeners = len(viewer.layers.events.removed.callbacks)
     viewer.window.remove_dock_widget(holder)
+    assert len(viewer.layers.events.removed.callbacks) == listeners - 1
     QTest.qWait(50)
     assert [layer.name for layer in viewer.layers][1:] == ["Outlines", "Strokes"]
     assert not viewer.canvas.overlays.text.visible

@@ -1,7 +1,6 @@
 """The scores of the image in view, kept up with each stroke, slider and correction."""
 
 from dataclasses import dataclass
-from functools import partial
 from operator import is_
 from typing import Any
 
@@ -64,7 +63,7 @@ class Scorer(QObject):
         layers = session.viewer.layers
         layers.events.inserted.connect(self._watch_layers)
         layers.events.removed.connect(self._update_soon)
-        OnClose(self, partial(self.blockSignals, True))
+        OnClose(self, self._let_go)
         self._watch_layers()
 
     def want(self, side: int, reading: Reading) -> None:
@@ -92,6 +91,16 @@ class Scorer(QObject):
             for event in (layer.events.paint, layer.events.set_data):  # Undo fires only the second.
                 event.connect(self._notice_edit)
         self._update_soon()
+
+    def _let_go(self) -> None:
+        """napari's events would go on calling this after Qt has deleted it."""
+        self.blockSignals(True)
+        events = self._session.viewer.layers.events
+        events.inserted.disconnect(self._watch_layers)
+        events.removed.disconnect(self._update_soon)
+        for layer in self._layers().values():
+            for event in (layer.events.name, layer.events.paint, layer.events.set_data):
+                event.disconnect(self)
 
     def _notice_edit(self, _: object) -> None:
         self._edits += 1
