@@ -21,7 +21,9 @@ from napari_cytoseg.scale.folders import run_jobs
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        dask.config.set(
+            {"distributed.scheduler.allowed-failures": 1, "distributed.deploy.lost-worker-timeout": "10m"}
+        ),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

@@ -17,7 +17,7 @@ class TileStore:
     folder: Path
 
     def __contains__(self, place: Place) -> bool:
-        return self._path(place).exists()
+        return self._path(place).exists() and not self._mark(place).exists()
 
     def put(self, place: Place, tile: Tile) -> None:
         assert tile.confidence is not None
@@ -26,6 +26,7 @@ class TileStore:
             np.savez(
                 file, packed=packed, shape=tile.labels.shape, none=tile.labels[:0], confidence=tile.confidence
             )
+        self._mark(place).unlink(missing_ok=True)
 
     def get(self, place: Place) -> Tile | None:
         path = self._path(place)
@@ -36,8 +37,12 @@ class TileStore:
         except FileNotFoundError:
             return None
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-            path.unlink(missing_ok=True)
+            # Deleting it would let tasks that read it next take it for an empty tile.
+            self._mark(place).touch()
             raise CytosegError(f"{path} was damaged: run again to make it anew.") from error
+
+    def _mark(self, place: Place) -> Path:
+        return self._path(place).with_suffix(".damaged")
 
     def _path(self, place: Place) -> Path:
         return self.folder / "{}_{}.npz".format(*place)
