@@ -14,4 +14,5 @@ def needing_extra(extra: str, action: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise CytosegError(f'{action} needs {error.name}: pip install "napari-cytoseg[{extra}]".') from error
+        how = f'in napari-cytoseg\'s folder, run pip install ".[{extra}]"'
+        raise CytosegError(f"{action} needs {error.name}: {how}.") from error
