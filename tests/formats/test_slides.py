@@ -133,7 +133,7 @@ def test_what_is_no_slide_gets_one_sentence(tmp_path, monkeypatch):
 
     monkeypatch.delitem(sys.modules, "napari_cytoseg.formats.slides.tiff")
     monkeypatch.setitem(sys.modules, "zarr", None)
-    with pytest.raises(cytoseg.CytosegError, match=r"napari-cytoseg\[slide\]"):
+    with pytest.raises(cytoseg.CytosegError, match=r"pip install .\.\[slide\]"):
         open_slide(tmp_path / "a.tif")
 
 
