@@ -5,6 +5,7 @@ import numpy as np
 from labelled import Case, Change
 
 from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, NUCLEUS
+from napari_cytoseg.imaging.geodesic import distance_to
 
 
 def _stain(density: tuple[float, ...] = (1, 1, 1), lamp: tuple[float, ...] = (1, 1, 1)) -> Change:
@@ -24,7 +25,7 @@ def _resized(scale: float) -> Change:
 
 
 def _widened(mask: np.ndarray, pixels: int) -> np.ndarray:
-    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5) <= pixels
+    return distance_to(mask) <= pixels
 
 
 def _pieces(mask: np.ndarray) -> np.ndarray:

@@ -36,8 +36,12 @@ def slide_pixels(pixels: np.ndarray) -> np.ndarray:
 
 
 def glass_color(pixels: np.ndarray) -> np.ndarray:
-    """The median RGB of the brightest tenth of (N, 3) `slide_pixels`."""
-    pixels = slide_pixels(pixels)
+    """From a sample of an image's (N, 3) pixels."""
+    return brightest_color(slide_pixels(pixels))
+
+
+def brightest_color(pixels: np.ndarray) -> np.ndarray:
+    """The median RGB of the brightest tenth of (N, 3) pixels."""
     brightness = pixels @ np.ones(3, np.float32)
     bright = pixels[brightness >= np.quantile(brightness, 1 - _BRIGHTEST_SHARE)]
     return np.maximum(np.median(bright, axis=0), 1).astype(np.float32)

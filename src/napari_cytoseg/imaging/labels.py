@@ -28,3 +28,8 @@ def renumbered(labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         for x in range(labels.shape[1]):
             new[y, x] = numbers[labels[y, x]]
     return new
+
+
+def on_labels(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The value of each label, from 1, on its pixels, and 0 elsewhere."""
+    return np.pad(values, (1, 0)).take(labels)

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_cytoseg.classes import CYTOPLASM
 from napari_cytoseg.imaging.geodesic import distance_to
+from napari_cytoseg.imaging.labels import on_labels
 from napari_cytoseg.imaging.nucleus_contours import Typical
 from napari_cytoseg.imaging.scaling import shrink_strokes
 from napari_cytoseg.pipeline.field import Field
@@ -26,7 +27,7 @@ def calibrate(classifier: PixelClassifier, fields: Iterable[tuple[Field, np.ndar
         found, _ = candidate_nuclei(field, classifier.opinions(field), strokes, Typical())
         nuclei.append(found.painted)
         if found.is_painted.any() and (cytoplasm := strokes == CYTOPLASM).any():
-            sure = np.pad(found.likeness > _SURE_LIKENESS, (1, 0)).take(found.labels)
+            sure = on_labels(found.likeness > _SURE_LIKENESS, found.labels)
             distances.append(distance_to(sure)[cytoplasm] / field.grid.radius)
     rows = np.concatenate(nuclei)
     typical = Typical(*np.median(rows, axis=0).tolist()) if len(rows) else Typical()

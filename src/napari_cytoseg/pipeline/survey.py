@@ -6,7 +6,13 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from napari_cytoseg.imaging.glass import UNEVEN_GLASS, glass_color, sample_pixels, slide_pixels, unevenness
+from napari_cytoseg.imaging.glass import (
+    UNEVEN_GLASS,
+    brightest_color,
+    sample_pixels,
+    slide_pixels,
+    unevenness,
+)
 
 # Glass is mapped to a little under white, which leaves room for what is brighter still.
 WHITE = 235
@@ -45,7 +51,7 @@ class Look(NamedTuple):
     @classmethod
     def of(cls, image: np.ndarray) -> Self:
         pixels = slide_pixels(sample_pixels(image))
-        brightest, brightness = glass_color(pixels), pixels @ np.ones(3, np.float32)
+        brightest, brightness = brightest_color(pixels), pixels @ np.ones(3, np.float32)
         lowest = np.quantile(brightness, _DARKEST_SHARE)
         density = np.log(brightest / (pixels[brightness <= lowest].mean(0) + _BLACK)).clip(0.01)
         return cls(brightest, density, np.array(unevenness(pixels)))

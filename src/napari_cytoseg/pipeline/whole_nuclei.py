@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_cytoseg.classes import NUCLEUS
 from napari_cytoseg.imaging.context import wide_mean
+from napari_cytoseg.imaging.labels import on_labels
 from napari_cytoseg.imaging.membranes import insideness, trace_membranes
 from napari_cytoseg.imaging.nucleus_contours import Candidates, Typical, find_candidates
 from napari_cytoseg.imaging.scaling import blur
@@ -59,28 +60,23 @@ def _without_holes(mask: np.ndarray, largest: float) -> np.ndarray:
     return mask | (np.bincount(holes.ravel()) <= largest).take(holes) if mask.any() else mask
 
 
-def _spread(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each label's value on its pixels, and 0 elsewhere."""
-    return np.pad(values, (1, 0)).take(labels)
-
-
 def whole_nuclei(
     field: Field, opinions: Opinions, strokes: np.ndarray | None, typical: Typical, strictness: float
 ) -> WholeNuclei:
     radius = field.grid.radius
     found, by_pixel = candidate_nuclei(field, opinions, strokes, typical)
-    hopeful = _spread(found.likeness - strictness > _HOPELESS, found.labels)
+    hopeful = on_labels(found.likeness - strictness > _HOPELESS, found.labels)
     labels = split_nuclei(_without_holes(hopeful, _LARGEST_HOLE_SQUARED_RADII * radius**2), radius)
     clear_slope = _CLEAR_SHARE_OF_EDGE * max(typical.edge, 0.05) / radius
     membranes = trace_membranes(field.grey, by_pixel, labels, clear_slope)
     inside = labels > 0
-    sums = np.bincount(labels[inside], _spread(found.likeness, found.labels[inside]))[1:]
+    sums = np.bincount(labels[inside], on_labels(found.likeness, found.labels[inside]))[1:]
     likeness = sums / np.bincount(labels[inside])[1:] + _CLARITY_WEIGHT * (membranes.clarity - _USUAL_CLARITY)
     kept = likeness > strictness
-    nuclei = _spread((np.cumsum(kept) * kept).astype(np.int32), labels)
+    nuclei = on_labels((np.cumsum(kept) * kept).astype(np.int32), labels)
     by_contour = 2 * blur((nuclei > 0).astype(np.float32), max(_CONTOUR_BLUR_RADII * radius, 0.5)) - 1
     by_membrane = insideness(membranes.centers[kept], membranes.outlines[kept], labels.shape)
     odds = _OUTLINE_WEIGHT * (by_contour + by_membrane)
     odds += _PIXEL_WEIGHT * by_pixel.clip(-_STRONGEST_PIXEL, _STRONGEST_PIXEL) + _LEANING
     doubts = 1 / (1 + np.exp(np.abs(likeness - strictness).clip(max=30)))
-    return WholeNuclei(odds, nuclei, _spread(doubts.astype(np.float32), labels))
+    return WholeNuclei(odds, nuclei, on_labels(doubts.astype(np.float32), labels))
