@@ -7,7 +7,7 @@ import numpy as np
 from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.evaluation.objects import Objects, match_objects
 from napari_cytoseg.evaluation.segmentation import Segmentation
-from napari_cytoseg.imaging.shape import bounding_boxes
+from napari_cytoseg.imaging.labels import label_bounds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +69,7 @@ def locate(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     index = np.repeat(runs, np.diff(starts, append=len(values)))
     labels = np.zeros(cells.shape, np.int32)
     labels[inside] = index + 1
-    return numbers.astype(np.int64), bounding_boxes(labels, len(numbers) + 1)[1:], index
+    return numbers.astype(np.int64), label_bounds(labels, len(numbers))[1:], index
 
 
 def _confidence(

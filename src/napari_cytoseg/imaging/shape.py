@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from napari_cytoseg.imaging.labels import label_bounds
 from napari_cytoseg.threads import kernel
 
 
@@ -18,20 +19,6 @@ class Shapes(NamedTuple):
     circularity: np.ndarray
     eccentricity: np.ndarray
     solidity: np.ndarray
-
-
-@kernel
-def bounding_boxes(labels: np.ndarray, count: int) -> np.ndarray:
-    """Top, bottom, left and right of each label below `count`, as slice bounds. Absent labels end at 0."""
-    boxes = np.zeros((count, 4), np.int32)
-    boxes[:, 0], boxes[:, 2] = labels.shape
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            i = labels[y, x]
-            if i > 0:
-                boxes[i, 0], boxes[i, 1] = min(boxes[i, 0], y), y + 1
-                boxes[i, 2], boxes[i, 3] = min(boxes[i, 2], x), max(boxes[i, 3], x + 1)
-    return boxes
 
 
 @kernel
@@ -68,7 +55,7 @@ def measure_shapes(labels: np.ndarray, count: int) -> Shapes:
     spread = np.hypot(xx - yy, 2 * xy)
     perimeter = np.where(area > 0, np.pi / 8 * (straight + diagonal / np.sqrt(2)), np.nan)
     hull = np.ones(count)
-    for label, (top, bottom, left, right) in enumerate(bounding_boxes(labels, count).tolist()):
+    for label, (top, bottom, left, right) in enumerate(label_bounds(labels, count - 1).tolist()):
         if bottom:
             hull[label] = _hull_pixels(labels[top:bottom, left:right] == label)
     return Shapes(
