@@ -29,7 +29,7 @@ class Thresholds:
         return SimpleNamespace(glass=np.float32(GLASS))
 
     def tiling(self, pixel_size):
-        return Tiling(alignment=4, halo=16)
+        return Tiling(alignment=4, halo=16, factor=1)
 
     def save(self, path):
         path.write_text(repr((self.pixel_size, self.darkest_glass)))

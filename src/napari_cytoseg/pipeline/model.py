@@ -39,6 +39,8 @@ class Tiling(NamedTuple):
 
     alignment: int
     halo: int
+    factor: int
+    """How many pixels go to each of the working grid, along a side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,9 @@ class Model:
     def tiling(self, pixel_size: float | None = None) -> Tiling:
         grid = self._grid(pixel_size)
         halo = (self.habits.reach + _HALO_RADII) * grid.radius + self.settings.pde_iterations
-        return Tiling(grid.alignment, math.ceil(halo * grid.factor / grid.alignment) * grid.alignment)
+        return Tiling(
+            grid.alignment, math.ceil(halo * grid.factor / grid.alignment) * grid.alignment, grid.factor
+        )
 
     def _grid(self, pixel_size: float | None) -> Grid:
         return Grid.of(self.nucleus_radius, magnification(self.pixel_size, pixel_size), self.settings)

@@ -163,7 +163,7 @@ def propose_part(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
 ) -> CellMap:
     """A quick look at the cells in and around a `part` of the window. Their numbers do not last."""
-    alignment, halo = model.tiling(entry.record.pixel_size)
+    alignment, halo, _ = model.tiling(entry.record.pixel_size)
     around = part.grown(min(halo, round(_QUICK_HALO_RADII * model.nucleus_radius)), alignment).overlap(window)
     result = _segment(entry, model, pixels, window, around, cache)
     return Numbering(next_id=entry.numbering.next_id).number(result.cells, result.nuclei, around)

@@ -10,7 +10,7 @@ from napari_cytoseg.formats.slides.slide import Slide, level_of
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, find_pieces, gather, join_pieces
-from napari_cytoseg.scale.tiles import Grid, Segmenter, fitting_side, shrinking
+from napari_cytoseg.scale.tiles import Grid, Segmenter, fitting_side
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ class Cells(NamedTuple):
 
 def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> Cells:
     tiling = model.tiling(pixel_size)
-    pixels = image.shape[0] * image.shape[1] / shrinking(tiling) ** 2
+    pixels = image.shape[0] * image.shape[1] / tiling.factor**2
     # The means of whole regions have no bound, so tiles would change them.
     if pixels <= _MOST_WHOLE or model.settings.region_means == "whole":
         result = model.segment(image, pixel_size=pixel_size)

@@ -8,7 +8,6 @@ import numpy as np
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.slides.slide import Slide
-from napari_cytoseg.imaging.context import COARSEST_STEP
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.ink import inked_windows
@@ -80,7 +79,7 @@ class Segmenter:
     """If given, each tile's class values are written into it, and no confidence is worked out."""
 
     def __call__(self, place: Place) -> Tile:
-        alignment, halo = self.model.tiling(self.pixel_size)
+        alignment, halo, _ = self.model.tiling(self.pixel_size)
         # The engine's last small errors fade beyond its halo, and smaller tiles have more seams to show them.
         halo = max(round(halo * min(max(_LEAST_AT_PLAIN_HALO / self.grid.side, 1), 2)), BAND)
         window = self.grid.core(place).grown(halo, alignment).overlap(self.grid.whole)
@@ -128,14 +127,9 @@ class Segmenter:
         return Tile(labels, np.concatenate(confidence) if self.classes is None else None)
 
 
-def shrinking(tiling: "Tiling") -> int:
-    """How many pixels of an image go to each of the engine's working grid, along a side."""
-    return max(tiling.alignment // COARSEST_STEP, 1)
-
-
 def fitting_side(tiling: "Tiling") -> int:
     """The largest tile that takes about half a gigabyte, with its halo."""
-    window = min(_WORKING_WINDOW * shrinking(tiling), _LARGEST_WINDOW)
+    window = min(_WORKING_WINDOW * tiling.factor, _LARGEST_WINDOW)
     return max((window - 2 * tiling.halo) // 32 * 32, _SMALLEST_TILE)
 
 
