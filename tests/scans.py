@@ -37,9 +37,10 @@ class Thresholds:
     def segment(self, image, strokes=None, pixel_size=None, survey=None):
         self.seen.append(image.shape[0] * image.shape[1])
         green = image[..., 1] if strokes is None else np.choose(strokes, [image[..., 1], 236, 150, 30])
-        uncertainty = np.where(green < 100, np.float32(0.875), np.float32(0.25))
+        probabilities = np.broadcast_to(np.float32([0.125, 0.75, 0.125]), image.shape)
         cells, nuclei = (label(green < limit).astype(np.int32) for limit in (self.darkest_glass, 100))
-        return SimpleNamespace(cells=cells, nuclei=nuclei, uncertainty=uncertainty)
+        classes = np.uint8(1) + (cells > 0) + (nuclei > 0)
+        return SimpleNamespace(classes=classes, cells=cells, nuclei=nuclei, probabilities=probabilities)
 
 
 class FatalJob(Job):

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.evaluation.objects import Objects, match_objects
 from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.imaging.labels import label_bounds
+from napari_cytoseg.threads import kernel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,10 +26,12 @@ def score_cells(
     import pandas as pd
 
     cells = found.objects(CYTOPLASM)
-    numbers, boxes, index = locate(cells)
+    numbers, boxes, labels = locate(cells)
     table = pd.DataFrame(boxes, columns=BOX).assign(cell=numbers)
     if probabilities is not None:
-        table["confidence"] = _confidence(probabilities, found.classes, cells > 0, index)
+        table["confidence"] = confidence_of(
+            confidence_sums(labels, found.classes, probabilities, len(numbers))
+        )
     if truth is None:
         return table
 
@@ -61,7 +64,7 @@ def worst_first(table: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def locate(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cells' numbers and boxes and, for each of their pixels, its cell's place among them."""
+    """The cells' numbers and boxes and the cells numbered 1, 2, 3… in that order."""
     inside = cells > 0
     values = cells[inside]
     starts = np.flatnonzero(np.diff(values, prepend=0))
@@ -69,18 +72,32 @@ def locate(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     index = np.repeat(runs, np.diff(starts, append=len(values)))
     labels = np.zeros(cells.shape, np.int32)
     labels[inside] = index + 1
-    return numbers.astype(np.int64), label_bounds(labels, len(numbers))[1:], index
+    return numbers.astype(np.int64), label_bounds(labels, len(numbers))[1:], labels
 
 
-def _confidence(
-    probabilities: np.ndarray, classes: np.ndarray, inside: np.ndarray, index: np.ndarray
+@kernel
+def confidence_sums(
+    cells: np.ndarray, classes: np.ndarray, probabilities: np.ndarray, count: int
 ) -> np.ndarray:
+    """(count, 2, 2): for each cell's cytoplasm and nucleus, that class's summed probability and the area.
+
+    The sums of the tiles that a cell lies in add up to its own.
+    """
+    sums = np.zeros((count, 2, 2))
+    for y in range(cells.shape[0]):
+        for x in range(cells.shape[1]):
+            if cells[y, x] > 0:
+                value = max(int(classes[y, x]), BACKGROUND)
+                part = int(value == NUCLEUS)
+                sums[cells[y, x] - 1, part, 0] += probabilities[y, x, value - 1]
+                sums[cells[y, x] - 1, part, 1] += 1
+    return sums
+
+
+def confidence_of(sums: np.ndarray) -> np.ndarray:
     """The mean probability of each pixel's own class. A small nucleus weighs as much as its cytoplasm."""
-    values = classes[inside]
-    sure = probabilities.ravel().take(3 * np.flatnonzero(inside) + np.maximum(values, 1) - 1)
-    parts, length = 2 * index + (values == NUCLEUS), 2 * (index.max(initial=-1) + 1)
-    sums, areas = (np.bincount(parts, weights, length).reshape(-1, 2) for weights in (sure, None))
-    return (sums / np.maximum(areas, 1)).sum(axis=1) / (areas > 0).sum(axis=1)
+    sure, areas = sums.T
+    return (sure / np.maximum(areas, 1)).sum(axis=0) / (areas > 0).sum(axis=0)
 
 
 def _problems(found: Objects) -> np.ndarray:

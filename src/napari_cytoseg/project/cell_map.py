@@ -42,6 +42,8 @@ class CellMap:
     proposed: Mapping[int, Box] = field(default_factory=dict)
     """The cells that are the model's, each with the part of the arrays that holds it."""
     annotation: Annotation = field(default_factory=Annotation)
+    glass: Sequence[float] | None = None
+    """What optical density is measured against: the model's survey or, with none, the brightest pixels."""
 
     def __len__(self) -> int:
         return len(self.proposed) + len(self.annotation.cells)
@@ -115,22 +117,34 @@ class CellMap:
         return Outlines(tuple(sorted(cells, key=lambda cell: cell.id)), self.annotation.ignored)
 
     def measure(self, image: np.ndarray, pixel_size: float | None) -> "pd.DataFrame":
-        """A row for each cell, with its type and verdict. Overlapping cells are each measured whole."""
+        """A row for each cell, with its type and verdict. Overlapping cells are each measured whole.
+
+        `image` is the window's pixels, but positions are those in the whole image.
+        """
         import pandas as pd
 
-        annotation, glass = self.annotation, glass_color(sample_pixels(image))
+        annotation = self.annotation
+        glass = glass_color(sample_pixels(image)) if self.glass is None else np.array(self.glass)
         tables = [
             measure_cells(image, *_flatten(group, self.window), pixel_size, glass)
             for group in self._overlapping_groups
         ]
         tables.append(measure_cells(image, self.cells, self.nuclei, pixel_size, glass))
         table = pd.concat(tables).drop_duplicates("cell").sort_values("cell", ignore_index=True)
+        table = placed(table, self.window, pixel_size)
         if annotation.origin != "corrected":
             _blank_what_was_not_outlined(table, annotation)
         ids = table["cell"].tolist()
         table["type"] = [annotation.cells[i].type if i in annotation.cells else "" for i in ids]
         table["verdict"] = [annotation.verdicts.get(i, "") for i in ids]
         return table
+
+
+def placed(table: "pd.DataFrame", window: Window, pixel_size: float | None) -> "pd.DataFrame":
+    """A table that was measured in `window`, with its cells' centres in the whole image."""
+    x, y = table.filter(regex="^[xy]_").columns
+    length = pixel_size or 1
+    return table.assign(**{x: table[x] + window.left * length, y: table[y] + window.top * length})
 
 
 def covered(areas: Sequence[Area], window: Window) -> np.ndarray:
@@ -141,7 +155,9 @@ def compose(annotation: Annotation, proposal: CellMap | None, window: Window) ->
     """The annotation's own cells and, if it follows the model, the proposed ones that they leave room for."""
     own = list(annotation.cells.values())
     if proposal is None or not annotation.follows_model:
-        return CellMap(window, *_flatten(own, window), {}, annotation)
+        return CellMap(
+            window, *_flatten(own, window), {}, annotation, None if proposal is None else proposal.glass
+        )
     if not (own or annotation.cleared or annotation.ignored):
         return replace(proposal, annotation=annotation)
 
@@ -162,7 +178,7 @@ def compose(annotation: Annotation, proposal: CellMap | None, window: Window) ->
     for labels in (cells, nuclei):
         paint_areas(labels, claimed, 0, window[:2])
     _paint(own, cells, nuclei, window, proposal.highest_nucleus + 1)
-    return CellMap(window, cells, nuclei, proposed, annotation)
+    return CellMap(window, cells, nuclei, proposed, annotation, proposal.glass)
 
 
 def _blank_what_was_not_outlined(table: "pd.DataFrame", annotation: Annotation) -> None:

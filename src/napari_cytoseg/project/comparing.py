@@ -133,6 +133,7 @@ class Comparison:
     standing: Standing
     result: Result | None
     """The model's own, if `found` follows it."""
+    glass: Sequence[float] | None
 
     @classmethod
     def of(
@@ -161,7 +162,8 @@ class Comparison:
         else:
             standing = Standing.FROM_PROPOSAL if truth is not None and truth.is_models else Standing.HELD_OUT
         follows = annotation is not None and annotation.follows_model
-        return cls(entry, window, pixels, found, truth, standing, result if follows else None)
+        glass = None if result is None else result.survey.glass
+        return cls(entry, window, pixels, found, truth, standing, result if follows else None, glass)
 
     @property
     def segmentations(self) -> tuple[Segmentation, Segmentation | None]:
@@ -172,7 +174,7 @@ class Comparison:
         """The result's cells, also where they come from a layer."""
         found = self.found.segmentation
         if self.found.cells is None:
-            return CellMap(self.window, found.objects(CYTOPLASM), found.objects(NUCLEUS))
+            return CellMap(self.window, found.objects(CYTOPLASM), found.objects(NUCLEUS), glass=self.glass)
         return self.found.cells
 
     def cells_at(self, points: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import learn, propose
+from napari_cytoseg.project.learning import learn, propose, survey_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.window import Window
 
@@ -65,15 +65,16 @@ WRITERS: dict[str, Callable[[Path, Exported], None]] = {
 class Export:
     """One export of some entries. An image that cannot be exported is noted, and the rest go on."""
 
-    def __init__(self, project: Project, entries: Sequence[Entry], cache: StageCache = NO_CACHE) -> None:
-        self._project, self._entries, self._cache = project, entries, cache
+    def __init__(self, project: Project, entries: Sequence[Entry], cache: StageCache | None = None) -> None:
+        self._project, self._entries = project, entries
+        self._cache = StageCache() if cache is None else cache  # Or each image would train the model anew.
         self.count = 0
         self.problems: list[str] = []
 
     def to_files(self, kind: str, folder: Path) -> None:
         """A file or files for each image, of one of the `WRITERS`' kinds."""
         stems = dict(zip(self._project.entries, file_stems(self._project.entries), strict=True))
-        for item in self._items(self._entries):
+        for item in self._items(self._entries, measured=WRITERS[kind] is _write_geojson):
             WRITERS[kind](folder / stems[item.entry], item)
 
     def to_table(self, path: Path) -> None:
@@ -81,7 +82,7 @@ class Export:
 
         check_table_name(path)
         tables = []
-        for item in self._items(self._entries):
+        for item in self._items(self._entries, measured=True):
             record, annotation = item.entry.record, item.cells.annotation
             about = {
                 "image": record.name,
@@ -115,30 +116,37 @@ class Export:
             ),
         )
 
-    def _items(self, entries: Sequence[Entry]) -> Iterator[Exported]:
+    def _items(self, entries: Sequence[Entry], *, measured: bool = False) -> Iterator[Exported]:
+        """Cells that are `measured` need the model even where they are not its own, for its glass."""
         for index, entry in enumerate(entries):
             report(f"Exporting image {index + 1} of {len(entries)}", index / len(entries))
             try:
-                item = self._read(entry)
+                item = self._read(entry, measured)
             except CytosegError as error:
                 self.problems.append(str(error))
             else:
                 yield item
                 self.count += 1
 
-    def _read(self, entry: Entry) -> Exported:
+    def _read(self, entry: Entry, measured: bool) -> Exported:
         name = entry.record.name
         if entry.is_windowed:
             raise CytosegError(f"{name} is too large to export whole.")
         pixels = entry.pixels()
-        window, proposal = Window(0, 0, *pixels.shape[:2]), None
-        annotation = entry.work.truth or entry.work.annotation
-        if annotation.follows_model:
-            if (model := learn(self._project, self._cache, entry).model) is not None:
-                proposal = propose(entry, model, pixels, window, NO_CACHE)[1]
-            elif not annotation.cells:
+        window, annotation = Window(0, 0, *pixels.shape[:2]), entry.work.truth or entry.work.annotation
+        model = (
+            learn(self._project, self._cache, entry).model if annotation.follows_model or measured else None
+        )
+        if model is None:
+            if annotation.follows_model and not annotation.cells:
                 raise CytosegError(f"{name} has no cells yet.")
-        return Exported(entry, pixels, compose(annotation, proposal, window))
+            cells = compose(annotation, None, window)
+        elif annotation.follows_model:
+            cells = compose(annotation, propose(entry, model, pixels, window, NO_CACHE)[1], window)
+        else:
+            glass = survey_of(entry, model, pixels, self._cache).glass
+            cells = replace(compose(annotation, None, window), glass=glass)
+        return Exported(entry, pixels, cells)
 
 
 def file_stems(entries: Sequence[Entry]) -> list[str]:

@@ -1,7 +1,7 @@
 """One model from all of a project's strokes and approved truth."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.pipeline.result import Result
-from napari_cytoseg.pipeline.survey import Look
+from napari_cytoseg.pipeline.survey import Look, Survey
 from napari_cytoseg.pipeline.training import train
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.annotation import Annotation
@@ -156,7 +156,8 @@ def propose(
     work, result = entry.work, _segment(entry, model, pixels, window, window, cache)
     report("Numbering cells", 1.0)
     taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
-    return result, entry.numbering.number(result.cells, result.nuclei, window, taken)
+    cells = entry.numbering.number(result.cells, result.nuclei, window, taken)
+    return result, replace(cells, glass=result.survey.glass)
 
 
 def propose_part(
@@ -178,9 +179,13 @@ def _segment(
         pixels[part.within(window)],
         strokes.read(part) if strokes else None,
         pixel_size=entry.record.pixel_size,
-        survey=_look(entry, cache, pixels).survey(model.look),
+        survey=survey_of(entry, model, pixels, cache),
         cache=cache,
     )
+
+
+def survey_of(entry: Entry, model: Model, pixels: np.ndarray, cache: StageCache) -> Survey:
+    return _look(entry, cache, pixels).survey(model.look)
 
 
 def _look(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> Look:

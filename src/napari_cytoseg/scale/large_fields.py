@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from napari_cytoseg.classes import BACKGROUND
+from napari_cytoseg.classes import BACKGROUND, NUCLEUS
 from napari_cytoseg.formats.slides.slide import Slide, level_of
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, find_pieces, gather, join_pieces
 from napari_cytoseg.scale.tiles import Grid, Segmenter, fitting_side
+from napari_cytoseg.threads import kernel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,17 +46,27 @@ def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> 
     segmenter = Segmenter(Slide((level_of(image),)), grid, model, survey, pixel_size, classes=classes)
     tiles = {place: segmenter(place) for place in grid.places()}
     pieces = {place: find_pieces(grid, tiles.get, place) for place in tiles}
-    cells, nuclei = (
-        gather(
-            grid,
-            tiles.get,
-            join_pieces(grid, {p: found[kind] for p, found in pieces.items()}).numbers,
-            kind,
-            grid.whole,
-        )
-        for kind in (CELLS, NUCLEI)
-    )
+    numbers = [
+        join_pieces(grid, {p: found[kind] for p, found in pieces.items()}).numbers for kind in (CELLS, NUCLEI)
+    ]
+    cells, nuclei = (gather(grid, tiles.get, numbers[kind], kind, grid.whole) for kind in (CELLS, NUCLEI))
     tiles.clear()
-    return Cells(
-        classes, cells, nuclei, measure_cells(image, cells, nuclei, pixel_size, np.array(survey.glass))
-    )
+    for labels in (cells, nuclei):
+        _in_reading_order(labels, classes)
+    table = measure_cells(image, cells, nuclei, pixel_size, np.array(survey.glass))
+    return Cells(classes, cells, nuclei, table)
+
+
+@kernel
+def _in_reading_order(labels: np.ndarray, classes: np.ndarray) -> None:
+    """Renumber as the engine would: by the first pixel of nucleus, and those with none last."""
+    numbers, count = np.zeros(labels.max() + 1, np.int32), 0
+    for least in (NUCLEUS, BACKGROUND):
+        for y in range(labels.shape[0]):
+            for x in range(labels.shape[1]):
+                if labels[y, x] and not numbers[labels[y, x]] and classes[y, x] >= least:
+                    count += 1
+                    numbers[labels[y, x]] = count
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            labels[y, x] = numbers[labels[y, x]]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from napari_cytoseg.evaluation.cells import confidence_of
 from napari_cytoseg.imaging.labels import label_bounds, renumbered
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.tiles import Grid, Place, Tile
@@ -43,7 +44,7 @@ class Objects:
     boxes: np.ndarray
     """Top, left, bottom and right. Row 0 is object 1."""
     confidence: np.ndarray
-    """For cells, 1 less the mean uncertainty. The nucleus weighs as much as the cytoplasm."""
+    """Of cells only."""
 
 
 def find_pieces(grid: Grid, tiles: Tiles, place: Place) -> tuple[Pieces, Pieces]:
@@ -120,8 +121,7 @@ def join_pieces(
     if sums:
         totals = np.zeros((count, 2, 2))
         np.add.at(totals, owner, np.concatenate(sums))
-        sure, areas = totals[kept].T
-        confidence = (sure / np.maximum(areas, 1)).sum(axis=0) / (areas > 0).sum(axis=0)
+        confidence = confidence_of(totals[kept])
     return Objects(
         dict(zip(places, np.split(numbers[owner], starts[1:-1]), strict=True)), boxes[kept], confidence
     )

@@ -18,6 +18,7 @@ from napari_cytoseg.formats.polygons import trace_labels
 from napari_cytoseg.formats.slides.label_pyramid import GROUPS, LabelPyramid
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.pipeline.measuring import measure_cells
+from napari_cytoseg.project.cell_map import placed
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, Objects, Tiles, gather
 from napari_cytoseg.scale.tile_store import TileStore
@@ -117,9 +118,7 @@ class ShareWriter:
         image = segmenter.slide.levels[0][*(slice(part.start, part.stop, step) for part in window.slices)]
 
         table = measure_cells(image, cells, nuclei, (size or 1) * step, np.array(segmenter.survey.glass))
-        table["cell"] = ids[1:]
-        table["x_um"] += window.left * (size or 1)
-        table["y_um"] += window.top * (size or 1)
+        table = placed(table, window, size).assign(cell=ids[1:])
         table["touches_edge"] = ((boxes[:, :2] == 0) | (boxes[:, 2:] == grid.shape)).any(axis=1)
         table["confidence"], table[BOX_COLUMNS] = share.confidence[group], boxes
         if size is None:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.evaluation.cells import confidence_sums
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.ink import inked_windows
-from napari_cytoseg.threads import kernel
 
 if TYPE_CHECKING:
     from napari_cytoseg.pipeline.model import Model, Tiling
@@ -62,7 +62,7 @@ class Tile:
     labels: np.ndarray
     """(2, H, W) cells and nuclei in the tile's frame, in its own numbers."""
     confidence: np.ndarray | None
-    """(N, 2, 2): for each cell's cytoplasm and nucleus in the core, the summed certainty and the area."""
+    """The `confidence_sums` of the core, after a row for the number 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +110,11 @@ class Segmenter:
             placed = Window(window.top + part.top, window.left + part.left, *part.shape)
             own = core.overlap(placed)
             if self.classes is None:
-                inside = Window(own.top - placed.top, own.left - placed.left, *own.shape)
-                confidence.append(_sum_confidence(result.cells, result.nuclei, result.uncertainty, inside))
+                maps = (
+                    whole[own.within(placed)]
+                    for whole in (result.cells, result.classes, result.probabilities)
+                )
+                confidence.append(confidence_sums(*maps, int(result.cells.max())))
             else:
                 self.classes[own.slices] = result.classes[own.within(placed)]
             found.append((placed, result.cells, result.nuclei))
@@ -139,17 +142,3 @@ def _reaches_glass(cells: np.ndarray, part: Window, shape: tuple[int, int]) -> b
     is_cut = rows.start > 0, rows.stop < shape[0], columns.start > 0, columns.stop < shape[1]
     sides = cells[0], cells[-1], cells[:, 0], cells[:, -1]
     return any(cut and side.any() for cut, side in zip(is_cut, sides, strict=True))
-
-
-@kernel
-def _sum_confidence(
-    cells: np.ndarray, nuclei: np.ndarray, uncertainty: np.ndarray, core: Window
-) -> np.ndarray:
-    sums = np.zeros((cells.max(), 2, 2))
-    for y in range(core.top, core.top + core.height):
-        for x in range(core.left, core.left + core.width):
-            if cells[y, x] > 0:
-                part = int(nuclei[y, x] > 0)
-                sums[cells[y, x] - 1, part, 0] += 1 - uncertainty[y, x]
-                sums[cells[y, x] - 1, part, 1] += 1
-    return sums
