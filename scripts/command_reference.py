@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer.main
 
-from napari_cytoseg.cli.main import app
+from napari_cytoseg.cli.main import COMMANDS, app_with
 from napari_cytoseg.settings import Settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
@@ -41,7 +41,7 @@ def section(name: str, command) -> str:
 
 
 def current_page() -> str:
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(app_with(COMMANDS)).commands
     sections = "\n\n".join(section(name, command) for name, command in commands.items())
     return f"{PAGE.read_text('utf-8').partition(MARK)[0]}{MARK}\n## Reference\n\n{sections}\n"
 

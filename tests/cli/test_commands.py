@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -199,13 +200,18 @@ def test_gui_hands_its_path_to_the_launcher(run, monkeypatch):
     assert opened == [None, Path("images/a.png")]
 
 
-def test_help_loads_nothing_heavy():
-    script = (
-        "import sys; from napari_cytoseg.cli.main import app; "
-        "app(['train', '--help'], standalone_mode=False);"
-        "assert not {'numba', 'numpy', 'pandas', 'napari', 'qtpy'} & set(sys.modules)"
+@pytest.mark.parametrize(
+    ("words", "expected", "unwanted"),
+    [("--help", "Score results", "pydantic rich"), ("train --help", "color-space", "")],
+)
+def test_help_loads_nothing_heavy_and_prints_in_any_code_page(words, expected, unwanted):
+    script = "from napari_cytoseg.cli.main import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-c", script, *words.split()],
+        env=os.environ | {"PYTHONIOENCODING": "cp932"},
+        check=True,
+        capture_output=True,
     )
-    assert (
-        b"color-space"
-        in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
-    )
+    assert expected in done.stdout.decode("cp932")
+    imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
+    assert "typer" in imported and not imported & {"numba", "numpy", "napari", "qtpy", *unwanted.split()}

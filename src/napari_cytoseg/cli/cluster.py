@@ -1,18 +1,16 @@
 """`cytoseg cluster`."""
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import Scheduler, run_folder
-from napari_cytoseg.settings.clustering import CLUSTERING_STAGES
+from napari_cytoseg.cli.folders import run_folder
 
 
-@options.with_settings(CLUSTERING_STAGES)
 def cluster(
     images: options.Images,
     output: options.OutputFolder,
-    settings: options.SettingsOptions,
+    settings: options.ClusterSettings,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Find regions of even colour, and a skin lesion's border, with no strokes.
 

@@ -1,33 +1,25 @@
 """`cytoseg compare`."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.evaluate import FromProposal, Truth
 from napari_cytoseg.cli.folders import check_writable
-from napari_cytoseg.cli.terminal import counted, say, showing_progress, warn
-
-Strokes = Annotated[
-    Path | None,
-    typer.Option("--labels", metavar="PATH", help="Strokes to learn from, instead of part of the truth."),
-]
-INTERRUPTED = 130
+from napari_cytoseg.cli.terminal import INTERRUPTED, counted, say, showing_progress, warn
 
 
 def compare(
     images: options.Images,
     output: options.OutputFolder,
-    truth: Truth = None,
-    labels: Strokes = None,
+    truth: options.Truth = None,
+    labels: options.Strokes = None,
     pde: Annotated[
         Literal["both", "with", "without"],
         typer.Option(help="Run the trials with or without simplification."),
     ] = "both",
-    from_proposal: FromProposal = None,
+    from_proposal: options.FromProposal = None,
     mask_meaning: options.MaskMeaningText = None,
     outlines_are: options.OutlinesAre = None,
     pixel_size: options.PixelSize = None,

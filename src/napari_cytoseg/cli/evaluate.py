@@ -10,23 +10,13 @@ from napari_cytoseg.cli.folders import check_writable
 from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
 from napari_cytoseg.errors import CytosegError
 
-Truth = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="Masks, GeoJSON or ROIs, named after their images.")
-]
-FromProposal = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="PATH", help="Files named after the images whose truth began as the model's proposal."
-    ),
-]
-
 
 def evaluate(
     results: Annotated[
         Path, typer.Argument(metavar="RESULTS", help="From `cytoseg segment` or any other tool, or one file.")
     ],
     output: options.OutputFolder,
-    truth: Truth = None,
+    truth: options.Truth = None,
     images: Annotated[
         Path | None, typer.Option(metavar="PATH", help="The images, for overlays and for Liu's score.")
     ] = None,
@@ -42,7 +32,7 @@ def evaluate(
         Path | None,
         typer.Option(metavar="PATH", help="The strokes that the model learned from. All else is held out."),
     ] = None,
-    from_proposal: FromProposal = None,
+    from_proposal: options.FromProposal = None,
     mask_meaning: options.MaskMeaningText = None,
     result_meaning: Annotated[
         str | None, typer.Option(metavar="TEXT", help="As --mask-meaning, for another tool's results.")

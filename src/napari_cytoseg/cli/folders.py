@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from napari_cytoseg.cli.terminal import counted, listed, say, showing_progress, warn
+from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, listed, say, showing_progress, warn
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
 from napari_cytoseg.formats.tables import write_table
@@ -16,14 +16,6 @@ from napari_cytoseg.progress import report
 
 if TYPE_CHECKING:
     from napari_cytoseg.scale.folders import Job, Outcome
-
-INTERRUPTED = 130
-GO_ON = "Run the same command again to go on."
-
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, whose machines must share the folders."),
-]
 
 
 def run_folder(

@@ -1,34 +1,35 @@
 """The `cytoseg` command: its subcommands, and errors as one sentence."""
 
+import atexit
+import gc
+import io
 import logging
 import sys
 import warnings
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
 from typing import Annotated
 
 import typer
 
-from napari_cytoseg.cli import options
 from napari_cytoseg.cli.cluster import cluster
 from napari_cytoseg.cli.compare import compare
 from napari_cytoseg.cli.evaluate import evaluate
+from napari_cytoseg.cli.gui import gui
 from napari_cytoseg.cli.outlined import export, measure
 from napari_cytoseg.cli.segment import segment
+from napari_cytoseg.cli.settings import settings
 from napari_cytoseg.cli.slide import slide
 from napari_cytoseg.cli.terminal import say, warn
 from napari_cytoseg.cli.train import train
 from napari_cytoseg.cli.tune import tune
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.settings_file import ALL_STAGES, write_settings
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    # A traceback's local variables would show file names, which can hold patients' names.
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
+COMMANDS: dict[str, Callable[..., None]] = {
+    command.__name__: command
+    for command in (gui, train, segment, slide, cluster, evaluate, compare, tune, measure, export, settings)
+}
+# Python's own 700 spends a tenth of a short run on looking for garbage among the libraries as they load.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _show_version(wanted: bool) -> None:
@@ -39,7 +40,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def cytoseg(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -48,53 +48,43 @@ def cytoseg(
     """Outline and measure stained cells. Start with `cytoseg gui`."""
 
 
-def gui(
-    path: Annotated[
-        Path | None, typer.Argument(metavar="[IMAGE | PROJECT]", help="Without one, a painted sample opens.")
-    ] = None,
-) -> None:
-    """Open napari, ready to paint."""
-    if path is not None and not path.exists():
-        raise CytosegError(f"There is no file or folder called {path}.")
-    from napari_cytoseg.ui.launch import launch
+def app_with(names: Collection[str]) -> typer.Typer:
+    """Only these commands get their options. Listing the others needs neither the settings nor rich."""
+    app = typer.Typer(
+        callback=cytoseg,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode="rich" if names else None,
+        # A traceback's local variables would show file names, which can hold patients' names.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+    )
+    for name, command in COMMANDS.items():
+        if name in names:
+            from napari_cytoseg.cli.setting_options import with_settings
 
-    launch(path)
-
-
-@options.with_settings(ALL_STAGES)
-def settings(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The new TOML file.")],
-    settings: options.SettingsOptions,
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Start from this model's settings.")
-    ] = None,
-) -> None:
-    """Write every setting to a commented file that you can edit.
-
-    Example: cytoseg settings --preset paper -o paper.toml
-    """
-    if output.exists():
-        raise CytosegError(f"{output} already exists: choose another name with -o.")
-    base = None
-    if model is not None:
-        from napari_cytoseg.pipeline.model import Model
-
-        base = Model.load(model).settings
-    write_settings(output, settings.resolve(base))
-    say(f"Settings written to {output}.")
-
-
-for command in (gui, train, segment, slide, cluster, evaluate, compare, tune, measure, export, settings):
-    app.command()(command)
+            app.command(name)(with_settings(command))
+        else:
+            app.command(name, short_help=str(command.__doc__).partition("\n")[0])(lambda: None)
+    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command line, by default that of this process, and exit."""
     # Decoders log their own account of a damaged file, beside our one sentence.
     for decoder in ("tifffile", "imagecodecs", "roifile"):
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", module="PIL")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every code page has µ or ×.
+    if arguments is None:
+        # Left to read them itself, typer would take `a[1].png` for a pattern on Windows, and open `a1.png`.
+        arguments = sys.argv[1:]
+        if arguments[:1] != ["gui"]:
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # Or Python would look through every library's objects as it exits.
     try:
-        app(arguments, prog_name="cytoseg")
+        app_with(COMMANDS.keys() & arguments)(arguments, prog_name="cytoseg")
     except CytosegError as error:
         warn(str(error))
         sys.exit(1)

@@ -7,9 +7,7 @@ from typing import Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import Scheduler, run_folder
-from napari_cytoseg.cli.trained import ModelFile, ModelPixelSize, load_model
-from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.cli.folders import run_folder
 
 Extra = StrEnum("Extra", "overlay geojson rois xlsx")
 Also = Annotated[
@@ -27,17 +25,16 @@ def cell_tables(output: Path, also: list[Extra] | None) -> list[Path]:
     return [output / "cells.csv", *([output / "cells.xlsx"] if Extra.xlsx in (also or ()) else [])]
 
 
-@options.with_settings(SEGMENTATION_STAGES)
 def segment(
     images: options.Images,
-    model: ModelFile,
+    model: options.ModelFile,
     output: options.OutputFolder,
-    settings: options.SettingsOptions,
+    settings: options.SegmentSettings,
     also: Also = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
-    model_pixel_size: ModelPixelSize = None,
-    scheduler: Scheduler = None,
+    model_pixel_size: options.ModelPixelSize = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Outline and measure every cell with a trained model.
 
@@ -47,6 +44,7 @@ def segment(
 
     Example: cytoseg segment images --model smear.cytoseg -o results
     """
+    from napari_cytoseg.cli.trained import load_model
     from napari_cytoseg.scale.cell_jobs import ENDINGS, SegmentJob
     from napari_cytoseg.scale.folders import find_inputs
 

@@ -8,30 +8,27 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import GO_ON, INTERRUPTED, Scheduler, check_writable
-from napari_cytoseg.cli.terminal import counted, say, showing_progress, warn
-from napari_cytoseg.cli.trained import ModelFile, ModelPixelSize, load_model
+from napari_cytoseg.cli.folders import check_writable
+from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, say, showing_progress, warn
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
 
 if TYPE_CHECKING:
     from napari_cytoseg.pipeline.model import Model
 
 
-@options.with_settings(SEGMENTATION_STAGES)
 def slide(
     path: Annotated[
         Path, typer.Argument(metavar="SLIDE", help="SVS, TIFF, DICOM, OME-Zarr, or another scanner's file.")
     ],
-    model: ModelFile,
+    model: options.ModelFile,
     output: options.OutputFolder,
-    settings: options.SettingsOptions,
+    settings: options.SegmentSettings,
     regions: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="GeoJSON or ROIs. Only cells in these shapes are kept."),
     ] = None,
     pixel_size: options.PixelSize = None,
-    model_pixel_size: ModelPixelSize = None,
+    model_pixel_size: options.ModelPixelSize = None,
     plane: options.Plane = None,
     tile: Annotated[
         int | None,
@@ -39,7 +36,7 @@ def slide(
             metavar="N", help="A tile's side. By default it suits the model; smaller takes less memory."
         ),
     ] = None,
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Outline and measure every cell of a whole slide.
 
@@ -47,6 +44,7 @@ def slide(
 
     Example: cytoseg slide smear.svs --model smear.cytoseg -o results
     """
+    from napari_cytoseg.cli.trained import load_model
     from napari_cytoseg.formats.slides.opening import open_slide
     from napari_cytoseg.formats.slides.regions import read_regions
     from napari_cytoseg.scale.folders import refuse_overwriting

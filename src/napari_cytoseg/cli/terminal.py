@@ -11,15 +11,19 @@ from napari_cytoseg.progress import watching
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+INTERRUPTED = 130
+"""The exit status after Ctrl+C."""
+GO_ON = "Run the same command again to go on."
+
 _NAMES_LISTED = 5
 
 
 def say(text: str) -> None:
-    print(_printable(text, sys.stdout.encoding))
+    print(_printable(text))
 
 
 def warn(text: str) -> None:
-    print(_printable(text, sys.stderr.encoding), file=sys.stderr)
+    print(_printable(text), file=sys.stderr)
 
 
 def counted(count: int, noun: str) -> str:
@@ -58,6 +62,5 @@ def showing_progress(description: str) -> Iterator[None]:
             yield
 
 
-def _printable(text: str, encoding: str | None) -> str:
-    plain = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return plain.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -11,10 +11,8 @@ from napari_cytoseg.cli.folders import check_writable
 from napari_cytoseg.cli.terminal import counted, say, showing_progress
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.reading import naming
-from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
 
 
-@options.with_settings(SEGMENTATION_STAGES)
 def train(
     images: options.Images,
     labels: Annotated[
@@ -22,7 +20,7 @@ def train(
         typer.Option(metavar="PATH", help="Strokes, full masks, GeoJSON or ROIs, named after their images."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    settings: options.SettingsOptions,
+    settings: options.SegmentSettings,
     mask_meaning: options.MaskMeaningText = None,
     outlines_are: options.OutlinesAre = None,
     pixel_size: options.PixelSize = None,

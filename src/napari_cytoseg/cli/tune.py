@@ -1,34 +1,30 @@
 """`cytoseg tune`."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.compare import INTERRUPTED, Strokes
-from napari_cytoseg.cli.evaluate import FromProposal, Truth
 from napari_cytoseg.cli.folders import check_writable
-from napari_cytoseg.cli.terminal import counted, say, showing_progress, warn
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.settings_file import ALL_STAGES, write_settings
+from napari_cytoseg.cli.terminal import INTERRUPTED, counted, say, showing_progress, warn
 
 
-@options.with_settings(ALL_STAGES)
 def tune(
     images: options.Images,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="SETTINGS", help="The TOML file to write.")
     ],
-    settings: options.SettingsOptions,
-    truth: Truth = None,
-    labels: Strokes = None,
-    seconds: Annotated[float, typer.Option(metavar="N", help="How long to search and check.")] = 120,
+    settings: options.AllSettings,
+    truth: options.Truth = None,
+    labels: options.Strokes = None,
+    seconds: Annotated[
+        float, typer.Option(metavar="N", help="How long to search and check.", callback=options.positive)
+    ] = 120,
     method: Annotated[
         Literal["segment", "cluster"], typer.Option(help="Whose settings to tune.")
     ] = "segment",
-    from_proposal: FromProposal = None,
+    from_proposal: options.FromProposal = None,
     mask_meaning: options.MaskMeaningText = None,
     outlines_are: options.OutlinesAre = None,
     pixel_size: options.PixelSize = None,
@@ -42,12 +38,11 @@ def tune(
 
     Example: cytoseg tune images --truth truth --preset paper -o tuned.toml
     """
-    if not 0 < seconds < math.inf:
-        raise CytosegError(f"--seconds must be a positive number, not {seconds:g}.")
     start = settings.resolve()
     check_writable(output)
 
     from napari_cytoseg.cli.specimens import read_material
+    from napari_cytoseg.formats.settings_file import write_settings
     from napari_cytoseg.formats.tables import write_table
     from napari_cytoseg.pipeline.specimens import divide
     from napari_cytoseg.pipeline.trials import Bench
