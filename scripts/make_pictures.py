@@ -39,7 +39,7 @@ def settle(session: Session) -> None:
 
 def segmenting(session: Session) -> Pictures:
     dock = show_dock(session.viewer, "Segment cells")
-    session.overlays.fit_view(session.view.window.shape)
+    session.camera.fit(session.view.window.shape)
     yield "segment", dock.window()
     dock.layers.buttons["Uncertainty"].click()
     dock.where_next.click()
@@ -88,7 +88,7 @@ def reviewing(session: Session, scratch: Path) -> Pictures:
     Imported.read(entry, ClassMask(mask, None, as_strokes=False)).apply("")
     session.show(entry)
     settle(session)
-    session.overlays.fit_view(session.view.window.shape)
+    session.camera.fit(session.view.window.shape)
     yield "review", dock.window()
 
 

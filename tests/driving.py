@@ -1,9 +1,11 @@
 """Using the docks as a person does."""
 
 import time
+from contextlib import contextmanager
 
 import drawn
 import numpy as np
+import pytest
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
@@ -87,3 +89,10 @@ def answer_dialogs(monkeypatch, *paths):
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: next(answers))
     for name in ("getOpenFileName", "getSaveFileName"):
         monkeypatch.setattr(QFileDialog, name, lambda *_: (next(answers), ""))
+
+
+@contextmanager
+def answering(*paths):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        answer_dialogs(monkeypatch, *paths)
+        yield

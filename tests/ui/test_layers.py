@@ -96,7 +96,7 @@ def test_overlays_lie_on_a_transformed_image_and_areas_are_in_its_units(session,
     for _ in range(2):
         for layer in (session.strokes.layer, session.outlines.layer):
             assert np.allclose(layer.data_to_world((30, 150)), image.data_to_world((30, 150)))
-        assert np.allclose(session.overlays.pixel_at(image.data_to_world((30, 150))), (30, 150))
+        assert np.allclose(session.camera.pixel_at(image.data_to_world((30, 150))), (30, 150))
         image.translate = (-5, 11)
     area = np.pi * (drawn.CELL_RADIUS * side) ** 2
     assert session.live.table.cell_area_um2.median() == pytest.approx(area, rel=0.1)
@@ -115,7 +115,7 @@ class Slide:
 
 
 def test_a_slide_is_read_at_full_resolution_only_where_it_is_in_view(session, monkeypatch):
-    monkeypatch.setattr("napari_cytoseg.ui.image_layers._WINDOW", 512)
+    monkeypatch.setattr("napari_cytoseg.ui.following._WINDOW", 512)
     slide = Slide()
     session.viewer.add_image([slide, np.zeros((390, 390, 3), np.uint8)], rgb=True)
     settle(session)
@@ -135,13 +135,13 @@ def test_a_slide_is_read_at_full_resolution_only_where_it_is_in_view(session, mo
 def test_on_a_large_image_the_part_in_sight_comes_first_and_agrees_with_the_whole(session):
     session.viewer.add_image(np.tile(drawn.field(), (12, 9, 1)))
     settle(session)
-    session.overlays.go_to(900, 1000, span=300)
+    session.camera.go_to(900, 1000, span=300)
     shown = []
     session.outlines.drawn.connect(lambda: shown.append(session.outlines.layer.data.copy()))
     session.strokes.add(np.pad(drawn.strokes(), ((0, 11 * 120), (0, 8 * 180))))
     settle(session)
     early, whole = [lines for lines in shown if lines.any()]
-    sight = session.overlays.in_sight().slices
+    sight = session.camera.in_sight().slices
     assert early[sight].any() and np.count_nonzero(early) == np.count_nonzero(early[sight])
     assert (early[sight] != whole[sight]).sum() < 0.02 * np.count_nonzero(whole[sight])
     assert len(session.live.cells) == 6 * 12 * 9
@@ -219,7 +219,7 @@ def test_renaming_reordering_and_deleting_layers_in_mid_run_loses_nothing(sessio
     expected = session.strokes.layer.data.copy()
     session.strokes.layer.locked = True
     layers.remove(session.strokes.layer)
-    wait_until(lambda: not session.live.busy)
+    wait_until(lambda: not session.live.is_segmenting)
     layers.remove(session.outlines.layer)
     settle(session)
     session.strokes.choose(2)

@@ -40,7 +40,7 @@ def test_samples_docks_exports_and_commands_make_no_request(requests, session, t
     segment.try_sample.click()
     settle(session)
     assert len(session.live.cells) > 50
-    session.add_files(drawn.write_fields(tmp_path / "fields", 2))
+    session.open.images(drawn.write_fields(tmp_path / "fields", 2))
     settle(session)
     session.strokes.add(drawn.strokes())
     settle(session)

@@ -103,7 +103,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
         lambda: rng.random() < 0.3 and close_and_reopen(),
         lambda: session.step(rng.choice([-1, 1])),
         lambda: session.set_settings(Settings(seed=rng.randrange(9))),
-        lambda: docks[front].status.cancel_asked.emit(),
+        lambda: docks[front].status.cancel(),
         lambda: viewer.layers and viewer.layers.remove(any_layer()),
         lambda: viewer.layers and setattr(any_layer(), "visible", rng.random() < 0.5),
         lambda: viewer.layers and setattr(viewer.layers.selection, "active", any_layer()),
@@ -116,7 +116,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
             continue
         for dock in docks.values():
             if isinstance(dock, ReviewDock):  # Its searches may take minutes.
-                dock.status.cancel_asked.emit()
+                dock.status.cancel()
         settle(session)
         if step % 500 == 0:
             gc.collect()

@@ -12,7 +12,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 from napari_cytoseg import CytosegError, read_labels
-from napari_cytoseg.formats.geojson import read_geojson
+from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.unsaved import find_unsaved
 from napari_cytoseg.ui.launch import open_viewer
@@ -116,7 +116,7 @@ def test_correcting_with_the_mouse_and_saving_through_napari(window_session, tmp
 def test_the_canvas_shows_what_the_layers_hold_after_undo_hiding_and_switching(window_session, tmp_path):
     """Layers are updated in place, behind napari's back, so its own full refresh must change nothing."""
     session, viewer = window_session, window_session.viewer
-    session.add_files(drawn.write_fields(tmp_path, 2))
+    session.open.images(drawn.write_fields(tmp_path, 2))
     settle(session)
 
     def undo_unseen():

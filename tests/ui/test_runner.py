@@ -4,7 +4,7 @@ from driving import wait_until
 
 from napari_cytoseg import CytosegError
 from napari_cytoseg.progress import report
-from napari_cytoseg.ui.runner import Runner
+from napari_cytoseg.ui.runner import Runner, Workers
 from napari_cytoseg.ui.status import Status, StatusLine
 
 
@@ -16,7 +16,7 @@ def endless(started):
 
 
 def test_the_newest_request_wins_and_runs_off_the_gui_thread(qapp):
-    runner, started, delivered = Runner(Status()), threading.Event(), []
+    runner, started, delivered = Runner(Workers(), Status()), threading.Event(), []
     runner.submit(lambda: endless(started), delivered.append)
     started.wait()
     runner.submit(lambda: "overtaken", delivered.append)
@@ -28,7 +28,7 @@ def test_the_newest_request_wins_and_runs_off_the_gui_thread(qapp):
 
 def test_long_work_shows_progress_while_the_window_lives_and_can_be_cancelled(qapp):
     status = Status()
-    runner, line = Runner(status), StatusLine(status)
+    runner, line = Runner(Workers(), status), StatusLine(status)
     runner.submit(lambda: endless(threading.Event()), status.say)
     wait_until(lambda: line.bar.isVisibleTo(line))
     assert (line.bar.text(), line.bar.value()) == ("Thinking…", 50)
@@ -42,7 +42,7 @@ def test_no_failure_is_swallowed_or_leaves_the_runner_stuck(qtbot):
         raise error
 
     status = Status()
-    runner = Runner(status)
+    runner = Runner(Workers(), status)
     runner.submit(lambda: fail(CytosegError("A sentence.")), status.say)
     wait_until(lambda: not runner.busy)
     assert (status.text, status.is_error) == ("A sentence.", True)

@@ -88,7 +88,7 @@ def test_a_slide_is_painted_segmented_mapped_judged_and_reopened(session, slide_
     session.project.save_as(tmp_path / "project")
     session.set_project(Project())
     session.viewer.layers.clear()
-    session.open_project(tmp_path / "project")
+    session.open.project(tmp_path / "project")
     settle(session)
     assert session.entry.work.strokes == strokes and len(session.live.cells) == 3
     assert session.images.layer_of(session.entry).multiscale and CELLS in session.overlays
@@ -128,7 +128,7 @@ def test_cancelling_and_closing_the_slide_in_mid_run(session, slide_path, tmp_pa
     panel, layer = open_painted_slide(session, slide_path)
     answer_dialogs(monkeypatch, tmp_path / "out", tmp_path / "out")
     panel.start.click()
-    panel.state.status.cancel_asked.emit()
+    panel.state.status.cancel()
     settle(session)
     assert SlideResult.read(tmp_path / "out") is None and panel.start.isEnabled()
     panel.start.click()

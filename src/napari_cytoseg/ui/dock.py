@@ -1,10 +1,8 @@
 """What the four docks have in common: the shared session, a body that scrolls, and a status line."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qtpy.QtCore import QEvent, QObject, QSize, Qt
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, Signal
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
     QAbstractSlider,
@@ -20,6 +18,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_cytoseg.ui.closing import OnClose
 from napari_cytoseg.ui.session import session_of
 from napari_cytoseg.ui.status import Status, StatusLine
 from napari_cytoseg.ui.widgets import text_label
@@ -33,10 +32,15 @@ WIDTH = 340
 class Dock(QWidget):
     """Add widgets to `body`. `status` is the session's own unless the dock brings one."""
 
+    came_or_went = Signal()
+    """`is_in_front`, which is False behind another dock's tab."""
+
     def __init__(self, napari_viewer: "ViewerModel", status: Status | None = None) -> None:
         super().__init__()
         self.session = session_of(napari_viewer)
         self.status = status or self.session.status
+        self.is_in_front = True
+        self._is_docked = False
         self._content = QWidget()
         self.body = QVBoxLayout(self._content)
         self.body.setContentsMargins(8, 4, 8, 4)
@@ -61,17 +65,26 @@ class Dock(QWidget):
         self.session.saved.connect(self._show_save_error)
         self._show_save_error()
 
-    def save_file(self, path: Path, write: Callable[[], object]) -> None:
-        """Write in the background. Each file has a runner of its own, so that none cancels another."""
-        runner = self.session.new_runner(self.status)
-        runner.submit(write, lambda _: self.status.say(f"Saved {path.name}."), f"Saving {path.name}")
-
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 600)
 
+    def changeEvent(self, event: QEvent | None) -> None:
+        super().changeEvent(event)
+        if event is None or event.type() != QEvent.Type.ParentChange:
+            return
+        if isinstance(holder := self.parentWidget(), QDockWidget):
+            self._is_docked = True
+            holder.visibilityChanged.connect(self._follow_tab)
+        elif holder is None and self._is_docked:
+            # napari only lets go of a closed dock, which would go on working until it is collected.
+            self._is_docked = False
+            for step in self.findChildren(OnClose):
+                step.tidy()
+            self.deleteLater()
+
     def showEvent(self, event: QShowEvent | None) -> None:
         super().showEvent(event)
-        self.session.end_with(self)
+        self.session.window.find(self)
         if isinstance(holder := self.parentWidget(), QDockWidget):
             # With the plugin's name in each, four tabs would have no room for their own.
             holder.setWindowTitle(holder.windowTitle().partition(" (")[0])
@@ -86,6 +99,11 @@ class Dock(QWidget):
             QApplication.sendEvent(self._scroll.verticalScrollBar(), event)
             return True
         return False
+
+    def _follow_tab(self, in_front: bool) -> None:
+        if in_front != self.is_in_front and self._is_docked and not self.session.is_closed:
+            self.is_in_front = in_front
+            self.came_or_went.emit()
 
     def _show_save_error(self) -> None:
         error = self.session.project.save_error

@@ -32,10 +32,10 @@ def _open(path: str) -> list[tuple[None]]:
         raise CytosegError(f"{path} can be opened only in a napari window.")
     if Path(path).name == INDEX:
         show_dock(viewer, "Project")
-        session_of(viewer).open_project(Path(path))
+        session_of(viewer).open.project(Path(path))
     else:
         show_dock(viewer, "Segment cells")
-        session_of(viewer).load_model(Path(path))
+        session_of(viewer).open.model(Path(path))
     return [(None,)]  # napari's sign for a file that was read and gives no layer.
 
 

@@ -1,6 +1,6 @@
 """Ties the viewer's image layers to the project's images, and keeps the one being worked on in sight."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
     from napari_cytoseg.ui.session import Session, View
 
-_WINDOW, _WINDOW_STEP = 2048, 512
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
@@ -36,7 +35,7 @@ class ImageLayers(QObject):
     """
 
     def __init__(self, session: "Session") -> None:
-        super().__init__()
+        super().__init__(session)
         self._session = session
         self._layers = layers = session.viewer.layers
         self._entries: dict[Image, Entry] = {}
@@ -46,21 +45,18 @@ class ImageLayers(QObject):
         self._arranging = False
         self._identifier = session.new_runner(quiet=True)
         self._soon = deferred(self, self._settle)
-        self._after_move = deferred(self, self._follow_view, 150)
         layers.events.inserted.connect(self._inserted)
         layers.events.removing.connect(self._settle_soon)
         layers.events.removed.connect(self._removed)
         layers.events.reordered.connect(self._settle_soon)
         layers.selection.events.active.connect(self._selected)
-        session.viewer.dims.events.point.connect(self._moved)
-        session.viewer.scene.camera.events.center.connect(self._moved)
         for layer in self._images():
             self._watch(layer)
         self._waiting.sort(key=lambda layer: (layer is layers.selection.active, layer.visible))
 
     @property
     def busy(self) -> bool:
-        return self._soon.isActive() or self._after_move.isActive() or self._identifier.busy
+        return self._soon.isActive() or self._identifier.busy
 
     def layer_of(self, entry: Entry | None) -> Image | None:
         """The user's layer that shows `entry`, a visible one if there are several."""
@@ -86,39 +82,24 @@ class ImageLayers(QObject):
 
     def present(self, view: "View | None") -> None:
         """Bring the view's image into sight, and the overlays onto it. None hides all images."""
-        layer = None if view is None else self.layer_of(view.entry)
         if view is None:
             self._hide(self._images())
             return
+        layer = self.layer_of(view.entry)
         with self._arrange():
             is_opened_here = layer is None and view.entry.is_windowed
             if layer is None:
                 layer = self._add_slide(view.entry) if is_opened_here else self._fill_own(view)
-            layer.visible = True
+            if not layer.visible:  # napari would read and send its pixels again.
+                layer.visible = True
             covered = [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
             self._hide(covered)
-            self._session.overlays.place(plane_affine(layer, view.window), layer.units[-2:])
+            self._place(layer, view.window)
             is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
             if layer is self._own or (is_other_size and not view.entry.is_windowed):
-                self._session.overlays.fit_view(view.window.shape)
+                self._session.camera.fit(view.window.shape)
             elif is_opened_here:
                 self._session.viewer.reset_view()
-
-    def window_in_view(self, entry: Entry, around: Sequence[float] | None = None) -> Window:
-        """A window around a point of the world, by default the middle of the view.
-
-        It moves in steps, so that small pans leave it alone.
-        """
-        layer, shape = self.layer_of(entry), np.array(entry.shape)
-        centre = shape / 2
-        if layer is not None:
-            world = (*(around or self._session.viewer.scene.camera.center)[-2:], 1)
-            centre = np.linalg.solve(plane_affine(layer), world)[:2]
-        corner = np.rint((centre - _WINDOW / 2) / _WINDOW_STEP).astype(int) * _WINDOW_STEP
-        top, left = np.clip(
-            corner, 0, np.maximum(-((_WINDOW - shape) // _WINDOW_STEP) * _WINDOW_STEP, 0)
-        ).tolist()
-        return Window(top, left, _WINDOW, _WINDOW).overlap(Window(0, 0, *entry.shape))
 
     @contextmanager
     def _arrange(self) -> Iterator[None]:
@@ -128,6 +109,10 @@ class ImageLayers(QObject):
             yield
         finally:
             self._arranging = before
+
+    def _place(self, layer: Image, window: Window) -> None:
+        self._session.camera.affine = affine = plane_affine(layer, window)
+        self._session.overlays.place(affine, layer.units[-2:])
 
     def _images(self) -> list[Image]:
         return [layer for layer in self._layers if isinstance(layer, Image) and not is_overlay(layer)]
@@ -272,11 +257,11 @@ class ImageLayers(QObject):
                 layer = self._replace(layer, identity.source.data)
             self._entries[layer] = entry
             if entry.record.state == "new":
-                entry.update(plane=self._plane_in_view(layer, entry))
+                entry.update(plane=session.follower.plane_in_view(layer, entry))
                 if (strokes := layer.metadata.get(SAMPLE_MARK)) is not None:
                     entry.change(Work(Strokes(entry.shape).written(strokes)), undoable=False)
             else:
-                self._go_to_plane(layer, entry)
+                session.follower.go_to_plane(layer, entry)
         if isinstance(found[-1], CytosegError):
             session.show(None)
             session.status.fail(str(found[-1]))
@@ -307,34 +292,4 @@ class ImageLayers(QObject):
         entry.update(pixel_size=pixel_size_of(event.source) or entry.record.pixel_size)
         view = self._session.view
         if view is not None and view.entry is entry:
-            self._session.overlays.place(plane_affine(event.source, view.window), event.source.units[-2:])
-
-    def _plane_in_view(self, layer: Image, entry: Entry) -> int:
-        if entry.source is None or not (stack := entry.source.stack_shape):
-            return 0
-        position = np.rint(layer.world_to_data(self._session.viewer.dims.point)[: len(stack)]).astype(int)
-        return int(np.ravel_multi_index(tuple(position), stack, mode="clip"))
-
-    def _go_to_plane(self, layer: Image, entry: Entry) -> None:
-        if entry.source is not None and (stack := entry.source.stack_shape):
-            dims = self._session.viewer.dims
-            position = (*np.unravel_index(entry.record.plane, stack), *(0,) * (layer.ndim - len(stack)))
-            first = dims.ndim - layer.ndim
-            dims.set_point(range(first, first + len(stack)), layer.data_to_world(position)[: len(stack)])
-
-    def _moved(self, _: object) -> None:
-        entry = self._session.entry
-        if entry is not None and (entry.is_windowed or entry.record.planes > 1):
-            self._after_move.start()
-
-    def _follow_view(self) -> None:
-        session, entry = self._session, self._session.entry
-        if entry is None or (layer := self.layer_of(entry)) is None:
-            return
-        plane = entry.record.plane if entry.record.state == "approved" else self._plane_in_view(layer, entry)
-        has_moved = entry.is_windowed and (
-            not session.view or session.view.window != self.window_in_view(entry)
-        )
-        if has_moved or plane != entry.record.plane:
-            entry.update(plane=plane)
-            session.show(entry)
+            self._place(event.source, view.window)

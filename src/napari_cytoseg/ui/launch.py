@@ -44,7 +44,7 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
         show_dock(viewer, "Project")
         session.set_project(project)
     elif path is not None:
-        session.add_files([path])
+        session.open.images([path])
     else:
         open_painted_sample(session)
     return viewer

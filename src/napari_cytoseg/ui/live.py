@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.pipeline.result import Result
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.learning import Learned, learn, propose, propose_part
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.ui.advice import advice
 from napari_cytoseg.ui.outline_layer import Drawing
-from napari_cytoseg.ui.widgets import counted, deferred, some_problems
+from napari_cytoseg.ui.widgets import deferred, some_problems
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ class Live(QObject):
     """`table`: a row for each of `cells`."""
 
     def __init__(self, session: "Session") -> None:
-        super().__init__()
+        super().__init__(session)
         self._session = session
         self.learned: Learned | None = None
         self.result: Result | None = None
@@ -70,7 +70,7 @@ class Live(QObject):
         self.was_cancelled = False
         """Whether the user stopped the segmenting, so that there is no result until the next change."""
         self._announce = self._reported = False
-        session.status.cancel_asked.connect(self._cancel)  # Before the runners hear of it.
+        session.status.cancelling.connect(self._cancel)
         self._previewer = session.new_runner()
         self._segmenter = session.new_runner()
         self._composer = session.new_runner(quiet=True)
@@ -81,10 +81,6 @@ class Live(QObject):
         session.view_changed.connect(self._start_over)
         for signal in (session.settings_changed, session.project_changed, session.entry_changed):
             signal.connect(self._update_soon)
-
-    @property
-    def busy(self) -> bool:
-        return self.is_segmenting or self._measure_soon.isActive()
 
     @property
     def is_segmenting(self) -> bool:
@@ -159,7 +155,7 @@ class Live(QObject):
     def _preview(self, view: "View") -> None:
         session = self._session
         project, cache, pen = session.project, session.cache, session.outlines.pen()
-        sight, stroke = session.overlays.in_sight(), session.strokes.last_place
+        sight, stroke = session.camera.in_sight(), session.strokes.last_place
 
         def preview() -> tuple[Drawing, Window] | None:
             if (model := learn(project, cache, view.entry).model) is None:
@@ -190,12 +186,8 @@ class Live(QObject):
             if learned.model is None:
                 return learned, None, None, None
             result, proposal = propose(view.entry, learned.model, view.pixels, view.window, cache)
-            return (
-                learned,
-                result,
-                proposal,
-                pen.draw(compose(view.entry.work.annotation, proposal, view.window)),
-            )
+            cells = compose(view.entry.work.annotation, proposal, view.window)
+            return learned, result, proposal, pen.draw(cells)
 
         self._previewer.cancel()
         self._segmenter.submit(segment, self._take_result, "Segmenting", self._fail)
@@ -230,12 +222,8 @@ class Live(QObject):
 
     def _compose(self) -> None:
         if (view := self._session.view) is not None:
-            annotation, proposal, pen = (
-                view.entry.work.annotation,
-                self.proposal,
-                self._session.outlines.pen(),
-            )
-            self._composed = annotation
+            self._composed = annotation = view.entry.work.annotation
+            proposal, pen = self.proposal, self._session.outlines.pen()
             self._composer.submit(
                 lambda: pen.draw(compose(annotation, proposal, view.window)), self._take_cells
             )
@@ -253,8 +241,10 @@ class Live(QObject):
             if view.entry.work.annotations or view.entry.work.strokes:
                 session.project.save_entry(view.entry)
         if self._announce:
-            if not self._reported:
-                self._say_what_next(len(cells))
+            if problems := [] if self._reported else session.project.take_problems():
+                session.status.fail(some_problems(problems))
+            elif not self._reported and self.learned is not None:
+                session.status.say(advice(session, view.entry, self.learned, len(cells)))
             self._announce = self._reported = False
         self.cells_changed.emit()
 
@@ -267,37 +257,3 @@ class Live(QObject):
     def _take_table(self, table: "pd.DataFrame") -> None:
         self.table = table
         self.measured.emit()
-
-    def _say_what_next(self, count: int) -> None:
-        session, learned = self._session, self.learned
-        assert session.view is not None and learned is not None
-        entry = session.view.entry
-        words = [] if entry.work.strokes else [session.images.note(entry)]
-        if entry.work.annotation.approved:
-            words.append(f"{counted(count, 'cell')}, approved as ground truth.")
-        elif not entry.work.annotation.follows_model:
-            words.append(f"{counted(count, 'cell')} in “{entry.work.active}”, which strokes do not change.")
-        elif learned.model is not None:
-            words.append(f"{counted(count, 'cell')}, {self._source(learned)}. Paint over any mistake.")
-        elif entry.work.strokes and entry in session.project.held_out():
-            words.append("This image is in the test set, so its strokes teach nothing.")
-        elif learned.classes:
-            missing = [CLASS_NAMES[c] for c in (NUCLEUS, CYTOPLASM, BACKGROUND) if c not in learned.classes]
-            words.append(f"Now paint some {' and some '.join(missing)}.")
-        else:
-            words.append("Press a brush and paint a few strokes of each class.")
-        if entry.is_windowed:
-            words.append("Zoomed out, only the framed part is live.")
-        if learned.skipped:
-            words.append(f"Left out {counted(len(learned.skipped), 'image')} that cannot be read.")
-        if problems := session.project.take_problems():
-            session.status.fail(some_problems(problems))
-        else:
-            session.status.say(" ".join(filter(None, words)))
-
-    def _source(self, learned: Learned) -> str:
-        if self._session.project.model is not None:
-            return "from the loaded model"
-        if learned.entries == (self._session.entry,):
-            return "from your strokes"
-        return f"learned from {counted(len(learned.entries), 'image')}"

@@ -36,7 +36,7 @@ TYPE_COLORS = (
 CELLS_KEY = "cytoseg_cells"
 """In a layer's metadata, the `CellMap` that it shows, for the writers."""
 
-_KEY = "outlines"
+_KEY = "Outlines"
 OUTLINE_COLORS = {
     # Darker than the brush, or a thin line would vanish on blue-green cytoplasm.
     CYTOPLASM: tuple(round(0.65 * channel) for channel in CLASS_COLORS[CYTOPLASM]),
@@ -45,7 +45,6 @@ OUTLINE_COLORS = {
     GESTURE: (255, 40, 40),
     **dict(enumerate(TYPE_COLORS, FIRST_TYPE)),
 }
-_THICKEST = 6
 
 
 def draw_outlines(cells: CellMap, types: Sequence[str], thickness: int = 1) -> np.ndarray:
@@ -125,7 +124,7 @@ class OutlineLayer(QObject):
     """The layer holds new outlines."""
 
     def __init__(self, session: "Session") -> None:
-        super().__init__()
+        super().__init__(session)
         self._session = session
         self._thickness = 1
         self._ring: tuple[tuple[int, int], int] | None = None
@@ -134,10 +133,6 @@ class OutlineLayer(QObject):
         session.view_changed.connect(self._drawer.cancel)
         session.project_changed.connect(self.redraw)
         session.viewer.scene.camera.events.zoom.connect(self._zoomed)
-
-    @property
-    def busy(self) -> bool:
-        return self._after_zoom.isActive()
 
     @property
     def layer(self) -> Labels | None:
@@ -152,7 +147,7 @@ class OutlineLayer(QObject):
         return self._session.overlays.get(_KEY)
 
     def pen(self) -> Pen:
-        return Pen(tuple(self._session.project.types), self._fitting_thickness())
+        return Pen(tuple(self._session.project.types), self._session.camera.line_thickness())
 
     def take(self, drawing: Drawing) -> None:
         """Show the new cells, as the worker that made them has drawn them."""
@@ -182,7 +177,7 @@ class OutlineLayer(QObject):
         if cells is None or not self._is_worth_a_layer(cells):
             self._drawer.cancel()
             return
-        self._thickness = thickness = self._fitting_thickness()
+        self._thickness = thickness = self._session.camera.line_thickness()
         ring = self._ring
 
         def draw() -> np.ndarray:
@@ -211,22 +206,16 @@ class OutlineLayer(QObject):
 
     def _show(self, lines: np.ndarray) -> None:
         is_new = self.layer is None
-        layer = self._session.overlays.show_labels(
-            _KEY, "Outlines", lines, OUTLINE_COLORS, opacity=1, height=LINES, reuse=True
-        )
+        layer = self._session.overlays.show_labels(_KEY, lines, OUTLINE_COLORS, 1, LINES)
         layer.metadata[CELLS_KEY] = self._session.live.cells
         if is_new:
             self._session.bind_undo(layer)
         self.drawn.emit()
-
-    def _fitting_thickness(self) -> int:
-        """Lines thinner than a pixel of the screen would break up."""
-        return int(np.clip(np.ceil(0.9 / self._session.overlays.magnification()), 1, _THICKEST))
 
     def _zoomed(self, _: object) -> None:
         if self._session.live.cells is not None:
             self._after_zoom.start()
 
     def _follow_zoom(self) -> None:
-        if self.layer is not None and self._fitting_thickness() != self._thickness:
+        if self.layer is not None and self._session.camera.line_thickness() != self._thickness:
             self.redraw()

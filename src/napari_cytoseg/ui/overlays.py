@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
-from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
-from numpy.typing import DTypeLike
+from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.project.window import Window
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 Colors = Mapping[int, Sequence[float]]
 
 _MARK = "cytoseg_overlay"
+_BAND = 64
 # Heights in the layer list, above the images.
 PICTURE, FILL, LINES, STROKES = range(4)
 
@@ -34,17 +34,36 @@ def is_overlay(layer: Layer) -> bool:
     return _MARK in layer.metadata
 
 
-def label_colormap(colors: Colors, dtype: DTypeLike = np.uint8) -> CyclicLabelColormap | DirectLabelColormap:
-    """Colours are RGB or RGBA from 0 to 255. Labels without one are transparent."""
-    rgba: dict[Any, Any] = {label: np.array([*color, 255][:4]) / 255 for label, color in colors.items()}
-    if dtype == np.uint8:
-        # For the first direct colormap of a run, napari compiles for a second on the GUI thread.
-        return CyclicLabelColormap(colors=[rgba.get(label, np.zeros(4)) for label in range(256)])
-    return DirectLabelColormap(color_dict=dict.fromkeys((None, 0), np.zeros(4)) | rgba)
+def narrowed(labels: np.ndarray) -> np.ndarray:
+    """A copy for a layer to keep. For more than 16 bits napari compiles a kernel on the GUI thread."""
+    return labels.astype(
+        np.uint16 if labels.itemsize > 2 and labels.max(initial=0) < 1 << 16 else labels.dtype
+    )
+
+
+def changed_rows(new: np.ndarray, old: np.ndarray) -> slice:
+    """Rows outside these are equal. Compared in bands from both ends, since this runs on the GUI thread."""
+
+    def differs(top: int) -> bool:
+        return not np.array_equal(new[top : top + _BAND], old[top : top + _BAND])
+
+    tops = range(0, len(old), _BAND)
+    if (first := next(filter(differs, tops), None)) is None:
+        return slice(0, 0)
+    return slice(first, min(next(filter(differs, reversed(tops))) + _BAND, len(old)))
+
+
+def label_colormap(colors: Colors) -> CyclicLabelColormap:
+    """For uint8 labels. Colours are RGB or RGBA from 0 to 255, and labels without one are transparent."""
+    table = np.zeros((256, 4))
+    for label, color in colors.items():
+        table[label] = [*color, 255][:4]
+    # For the first direct colormap of a run, napari would compile for a second on the GUI thread.
+    return CyclicLabelColormap(colors=table / 255)
 
 
 class Overlays(QObject):
-    """Layers by key, whatever the user renames them to.
+    """Layers by the names that they were made with, whatever the user renames them to.
 
     They lie exactly on the image in view, update in place, keep the user's visibility and opacity, and
     never take the selection from the brush. When the view changes they go blank until shown again.
@@ -57,10 +76,7 @@ class Overlays(QObject):
         super().__init__()
         self._viewer = viewer
         self._layers: dict[str, Layer] = {}
-        self._colors: dict[str, Colors | None] = {}
         self._fixed: set[str] = set()
-        self._reused: set[str] = set()
-        self._affine = np.eye(3)
         self._placement: dict[str, Any] = {}
         self.adding = False
         viewer.layers.events.removed.connect(self._forget)
@@ -73,64 +89,39 @@ class Overlays(QObject):
         return self._layers.get(key)
 
     def show_labels(
-        self,
-        key: str,
-        name: str,
-        data: np.ndarray,
-        colors: Colors | None = None,
-        *,
-        opacity: float = 0.6,
-        height: int = FILL,
-        editable: bool = False,
-        reuse: bool = False,
+        self, name: str, data: np.ndarray, colors: Colors | None, opacity: float, height: int
     ) -> Labels:
-        """Without `colors`, each label gets one of napari's own.
+        """`data` is ours to overwrite later, which is far quicker than replacing it.
 
-        With `reuse`, the uint8 `data` is ours to overwrite later, which is far quicker than replacing it.
+        Without `colors`, each label gets one of napari's own.
         """
-        if data.dtype.itemsize > 2 and data.max(initial=0) < 1 << 16:
-            data = data.astype(np.uint16)  # For wider labels napari compiles a kernel on the GUI thread.
-        layer = self.get(key)
+        layer = self.get(name)
         if layer is None:
-            colormap = None if colors is None else label_colormap(colors, data.dtype)
+            colormap = None if colors is None else label_colormap(colors)
             layer = Labels(data, name=name, opacity=opacity, colormap=colormap, **self._placement)
-            self._add(key, layer, height)
+            layer.editable = False
+            self._add(name, layer, height)
+        elif (layer.data.shape, layer.data.dtype) == (data.shape, data.dtype):
+            rows = changed_rows(data, layer.data)
+            layer.data[rows] = data[rows]
+            self.refresh(name, Window(rows.start, 0, rows.stop - rows.start, data.shape[1]))
         else:
-            if colors is not None and colors != self._colors[key]:
-                layer.colormap = label_colormap(colors, data.dtype)
-            if reuse and (layer.data.shape, layer.data.dtype) == (data.shape, data.dtype):
-                layer.data[:] = data
-                self.refresh(key)
-            else:
-                layer.data = data
-        self._colors[key] = colors
-        if reuse:
-            self._reused.add(key)
-        layer.editable = editable  # Assigning data resets it.
+            layer.data = data
+        layer.editable = False  # Assigning data resets it.
         return layer
 
-    def show_image(
-        self,
-        key: str,
-        name: str,
-        data: np.ndarray,
-        *,
-        limits: tuple[float, float] | None = None,
-        **style: Any,
-    ) -> Image:
+    def show_image(self, name: str, data: np.ndarray, limits: tuple[float, float], **style: Any) -> None:
         """A grey or RGB picture. `style` holds arguments of napari's `Image`, used when the layer is made."""
-        layer = self.get(key)
+        layer = self.get(name)
         if layer is None:
             layer = Image(
                 data, name=name, rgb=data.ndim == 3, contrast_limits=limits, **style, **self._placement
             )
-            self._add(key, layer, PICTURE)
-        else:
+            self._add(name, layer, PICTURE)
+        elif layer.data is not data:
             layer.data = data
-            if limits is not None and tuple(layer.contrast_limits_range) != limits:
-                layer.contrast_limits_range = limits
-                layer.contrast_limits = limits
-        return layer
+            if tuple(layer.contrast_limits_range) != limits:
+                layer.contrast_limits_range = layer.contrast_limits = limits
 
     def show_fixed(self, key: str, layer: Layer, height: int) -> None:
         """A layer with a placement of its own, such as a whole slide's, which stays when the view changes."""
@@ -139,13 +130,16 @@ class Overlays(QObject):
         self._add(key, layer, height)
 
     def refresh(self, key: str, part: Window | None = None) -> None:
-        """Send what was written into a reused layer's array to the screen."""
+        """Send what was written into a Labels layer's array to the screen."""
         layer = self.get(key)
         whole = Window(0, 0, *layer.data.shape)
         part = whole.overlap(part or whole)
-        if layer.contour or not layer.visible:
+        dims = self._viewer.dims
+        is_upright = tuple(dims.displayed) == (dims.ndim - 2, dims.ndim - 1)
+        if layer.contour or not layer.visible or not is_upright:
             layer.refresh()
         elif all(part.shape):
+            # What napari's own brush does. Its `refresh` would send the whole array.
             layer.events.labels_update(
                 data=np.ascontiguousarray(layer.data[part.slices]), offset=list(part[:2])
             )
@@ -156,50 +150,22 @@ class Overlays(QObject):
 
     def blank(self, key: str) -> None:
         """Show nothing, but keep the layer and what the user set on it."""
-        if (layer := self.get(key)) is not None:
+        if (layer := self.get(key)) is not None and (layer.data.shape[:2] != (1, 1) or layer.data.any()):
             layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
             layer.editable = False
 
     def blank_all(self, *, for_now: bool = False) -> None:
         """`for_now` says that another image follows, which is likely to have the same size."""
         for key in self._layers.keys() - self._fixed:
-            if for_now and key in self._reused:
+            if for_now and isinstance(self.get(key), Labels):
                 self.get(key).data[:], self.get(key).editable = 0, False
                 self.refresh(key)
             else:
                 self.blank(key)
 
-    def pixel_at(self, position: Sequence[float]) -> tuple[float, float]:
-        """The (row, column) in the view's pixels of a position in napari's world."""
-        row, column, _ = np.linalg.solve(self._affine, (*position[-2:], 1))
-        return float(row), float(column)
-
-    def magnification(self) -> float:
-        """Pixels of the screen for each of the image."""
-        return self._viewer.scene.camera.zoom * self._pixel_side()
-
-    def in_sight(self) -> Window:
-        """The view's pixels that the canvas would show, were the image endless."""
-        centre = np.array(self.pixel_at(self._viewer.scene.camera.center))
-        size = np.ceil(np.array(self._viewer.canvas.size) / self.magnification())
-        return Window(*np.floor(centre - size / 2).astype(int).tolist(), *size.astype(int).tolist())
-
-    def go_to(self, row: float, column: float, span: float | None = None) -> None:
-        """Centre the view on a pixel and, given a `span`, zoom so that this many pixels fit."""
-        camera = self._viewer.scene.camera
-        camera.center = tuple((self._affine @ (row, column, 1))[:2])
-        if span is not None:
-            camera.zoom = min(self._viewer.canvas.size) / (span * self._pixel_side())
-
-    def fit_view(self, shape: tuple[int, int]) -> None:
-        """Show all of the view's pixels. napari's own reset would make room for hidden layers too."""
-        self.go_to(shape[0] / 2, shape[1] / 2)
-        fit = min(np.array(self._viewer.canvas.size) / shape)
-        self._viewer.scene.camera.zoom = 0.97 * fit / self._pixel_side()
-
     def place(self, affine: np.ndarray, units: Any) -> None:
         """Lay all layers, now and later, where this matrix takes them, and lift them above the images."""
-        self._affine, self._placement = affine, layer_arguments(affine, units)
+        self._placement = layer_arguments(affine, units)
         for layer in map(self.get, self._layers.keys() - self._fixed):
             for name, value in self._placement.items():
                 if not np.array_equal(getattr(layer, name), value):
@@ -242,9 +208,6 @@ class Overlays(QObject):
         higher = (i for i, other in enumerate(layers) if other.metadata.get(_MARK, -1) > height)
         self.insert(next(higher, len(layers)), layer)
         self.changed.emit()
-
-    def _pixel_side(self) -> float:
-        return float(np.sqrt(abs(np.linalg.det(self._affine))))
 
     def _restack(self) -> None:
         layers = self._viewer.layers

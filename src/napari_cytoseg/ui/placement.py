@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image
+from numpy.typing import ArrayLike
 
 from napari_cytoseg.project.window import Window
 
@@ -20,6 +21,11 @@ def plane_affine(layer: Image, window: Window | None = None) -> np.ndarray:
         for row, column in ((0, 0), (1, 0), (0, 1))
     )
     return np.vstack([np.column_stack([down - origin, right - origin, origin]), (0, 0, 1)])
+
+
+def from_world(affine: np.ndarray, positions: ArrayLike) -> np.ndarray:
+    """The (row, column) of one position in the world, or of each of several."""
+    return (np.asarray(positions)[..., -2:] - affine[:2, 2]) @ np.linalg.inv(affine[:2, :2]).T
 
 
 def layer_arguments(affine: np.ndarray, units: Any) -> dict[str, Any]:

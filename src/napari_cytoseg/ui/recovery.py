@@ -26,7 +26,7 @@ class RecoveryBanner(QFrame):
         layout.addWidget(self.message)
         layout.addWidget(row(self.restore, self.later, self.delete))
         self.hide()
-        self._finder = session.new_runner(quiet=True)
+        self._finder = session.new_runner(owner=self, quiet=True)
         session.project_changed.connect(self._show)
         self._finder.submit(find_unsaved, self._take)
 
@@ -48,7 +48,7 @@ class RecoveryBanner(QFrame):
         self._show()
 
     def _restore(self) -> None:
-        self._session.open_project(self._found[0].path)
+        self._session.open.project(self._found[0].path)
 
     def _delete(self) -> None:
         work = self._found[0]

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from qtpy.compat import isalive
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.progress import CancelledError, watching
@@ -17,6 +17,7 @@ Value = TypeVar("Value")
 
 # Qt repaints the whole window at once for each step of a progress bar.
 _SECONDS_BETWEEN_REPORTS = 0.2
+_SECONDS_A_TURN = 0.005
 
 
 @dataclass(eq=False)
@@ -28,31 +29,47 @@ class _Request:
     last_report: float = 0.0
 
 
-class Runner(QObject):
+class Workers(QObject):
+    """The runners that are at work, and their way back to the GUI thread. An idle one is only its owner's."""
+
+    posted = Signal(object)
+    """Any thread may emit a function, which the GUI thread then calls."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.threads: dict[Runner, threading.Thread] = {}
+        self.is_closed = False
+        self.posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def close(self) -> None:
+        """Cancel everything, and wait until the threads have ended."""
+        self.is_closed = True
+        for thread in self.threads.values():
+            thread.join()
+        self.threads.clear()
+
+    def _call(self, function: Callable[[], object]) -> None:
+        if not self.is_closed:
+            function()
+
+
+class Runner:
     """Runs one request at a time. A new one cancels the last, whose outcome is never delivered.
 
-    Work stops at its next `progress.report`. It must not touch layers or widgets; `done` may.
+    Work stops at its next `progress.report`. It must not touch layers or widgets; `done` may. A `done` with
+    much to do is a generator, and the window answers the user wherever it yields.
     """
 
-    idle = Signal()
-    _reported = Signal(object, str, float)
-    _ended = Signal(object, object, object)
-
-    def __init__(self, status: Status, *, quiet: bool = False) -> None:
+    def __init__(self, workers: Workers, status: Status, *, quiet: bool = False) -> None:
         """A `quiet` runner shows no progress, and so offers no Cancel."""
-        super().__init__()
-        self._status = status
-        self._quiet = quiet
+        self.when_idle: Callable[[], object] = lambda: None
+        self._workers, self._status, self._quiet = workers, status, quiet
         self._wanted: _Request | None = None
-        self._thread: threading.Thread | None = None
-        self._reported.connect(self._show_progress, Qt.ConnectionType.QueuedConnection)
-        self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
-        if not quiet:
-            status.cancel_asked.connect(self._cancel_for_user)
+        self._is_closed = False
 
     @property
     def busy(self) -> bool:
-        return self._thread is not None
+        return self in self._workers.threads
 
     @property
     def is_wanted(self) -> bool:
@@ -62,74 +79,100 @@ class Runner(QObject):
     def submit(
         self,
         work: Callable[[], Value],
-        done: Callable[[Value], object],
+        done: Callable[[Value], object] = lambda _: None,
         step: str = "Working",
         failed: Callable[[str], object] | None = None,
     ) -> None:
         """Call `done(work())`, or `failed(message)`, which by default tells the status line."""
-        self._wanted = _Request(work, done, failed or self._status.fail, step)
-        self._show_progress(self._wanted, step, 0.0)
-        self._start_next()
+        if not self._is_closed and not self._workers.is_closed:
+            self._wanted = _Request(work, done, failed or self._status.fail, step)
+            self._show_progress(self._wanted, step, 0.0)
+            self._start_next()
 
     def cancel(self) -> None:
         if self._wanted is not None:
             self._wanted = None
-            self._status.set_progress(self, None)
+            self._status.set_progress(self.cancel, None)
 
     def close(self) -> None:
-        """Cancel, and wait until the thread has ended."""
-        self._wanted = None
-        if self._thread is not None:
-            self._thread.join()
-
-    def _cancel_for_user(self) -> None:
-        if self._wanted is not None:
-            self.cancel()
-            self._status.say("Cancelled.")
+        """Cancel, and take no more work."""
+        self._is_closed = True
+        self.cancel()
 
     def _start_next(self) -> None:
-        if self._thread is None and self._wanted is not None:
-            self._thread = threading.Thread(target=self._run, args=(self._wanted,), name="cytoseg-runner")
-            self._thread.start()
+        if not self.busy and self._wanted is not None:
+            thread = threading.Thread(target=self._run, args=(self._wanted,), name="cytoseg-runner")
+            self._workers.threads[self] = thread
+            thread.start()
 
     def _run(self, request: _Request) -> None:
+        post = self._workers.posted.emit
+
         def watch(step: str, fraction: float) -> None:
-            if request is not self._wanted or not threading.main_thread().is_alive():
+            if (
+                request is not self._wanted
+                or self._workers.is_closed
+                or not threading.main_thread().is_alive()
+            ):
                 raise CancelledError
-            if (now := time.monotonic()) - request.last_report > _SECONDS_BETWEEN_REPORTS:
+            if not self._quiet and (now := time.monotonic()) - request.last_report > _SECONDS_BETWEEN_REPORTS:
                 request.last_report = now
-                self._reported.emit(request, step, fraction)
+                post(partial(self._show_progress, request, step, fraction))
 
         try:
             with watching(watch):
                 value = request.work()
         except Exception as error:
-            self._ended.emit(request, None, error)
+            post(partial(self._deliver, request, None, error))
         else:
-            self._ended.emit(request, value, None)
+            post(partial(self._deliver, request, value, None))
 
     def _show_progress(self, request: _Request, step: str, fraction: float) -> None:
         if request is self._wanted and not self._quiet:
-            self._status.set_progress(self, (step, fraction))
+            self._status.set_progress(self.cancel, (step, fraction))
 
     def _deliver(self, request: _Request, value: Any, error: Exception | None) -> None:
-        self._thread = None
-        if request is not self._wanted:
-            self._start_next()
-        else:
+        thread = self._workers.threads.pop(self)
+        if request is self._wanted:
             self.cancel()
-            if error is None:
-                # The dock that asked may have been closed since.
-                if not isinstance(asker := getattr(request.done, "__self__", None), QObject) or isalive(
-                    asker
-                ):
-                    request.done(value)
-            elif isinstance(error, CytosegError):
-                request.failed(str(error))
-            elif isinstance(error, MemoryError):
-                request.failed("There is not enough memory for this.")
-            elif not isinstance(error, CancelledError):
-                request.failed(f"Something went wrong: {error!r}.")
-                raise error  # A fault of ours: napari shows its traceback.
-        if not self.busy:
-            self.idle.emit()
+            if error is not None:
+                _explain(error, request.failed)
+            elif isinstance(steps := request.done(value), Generator):
+                self._wanted = request
+                self._go_on(request, steps, thread)
+                return
+        self._rest()
+
+    def _go_on(self, request: _Request, steps: Generator[None, None, None], thread: threading.Thread) -> None:
+        """Take steps for one turn of the event loop. The runner stays busy, and can be cancelled."""
+        deadline, is_paused = time.monotonic() + _SECONDS_A_TURN, False
+        self._workers.threads[self] = thread
+        try:
+            while request is self._wanted and not is_paused and next(steps, True) is None:
+                is_paused = time.monotonic() > deadline
+        finally:
+            if is_paused:
+                # At 0 ms the step would come before the user's own events.
+                QTimer.singleShot(
+                    3, partial(self._workers.posted.emit, partial(self._go_on, request, steps, thread))
+                )
+            else:
+                del self._workers.threads[self]
+                if request is self._wanted:
+                    self.cancel()
+                self._rest()
+
+    def _rest(self) -> None:
+        self._start_next()
+        if not self.busy and not self._is_closed:
+            self.when_idle()
+
+
+def _explain(error: Exception, failed: Callable[[str], object]) -> None:
+    if isinstance(error, CytosegError):
+        failed(str(error))
+    elif isinstance(error, MemoryError):
+        failed("There is not enough memory for this.")
+    elif not isinstance(error, CancelledError):
+        failed(f"Something went wrong: {error!r}.")
+        raise error  # A fault of ours: napari shows its traceback.

@@ -3,44 +3,44 @@
 import atexit
 import getpass
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from qtpy.QtCore import QObject, Signal
-from qtpy.QtOpenGLWidgets import QOpenGLWidget
-from qtpy.QtWidgets import QWidget
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.pairing import find_images
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.folder import project_in
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.relinking import notice_missing
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.settings import Settings
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.camera import Camera
+from napari_cytoseg.ui.closing import OnClose
+from napari_cytoseg.ui.following import Follower
 from napari_cytoseg.ui.image_layers import ImageLayers
 from napari_cytoseg.ui.live import Live
+from napari_cytoseg.ui.opener import Opener
 from napari_cytoseg.ui.outline_layer import OutlineLayer
 from napari_cytoseg.ui.overlays import Overlays, import_for_layers
-from napari_cytoseg.ui.runner import Runner
+from napari_cytoseg.ui.runner import Runner, Workers
 from napari_cytoseg.ui.slide.pictures import slide_levels
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.stroke_layer import StrokeLayer
 from napari_cytoseg.ui.tools import Tools
-from napari_cytoseg.ui.widgets import counted
+from napari_cytoseg.ui.window import WindowTie
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
 
-HIDE_KEY = "H"
 NO_IMAGE = "Open an image, or drag one into the window."
 
 _sessions: WeakValueDictionary[int, "Session"] = WeakValueDictionary()
@@ -80,8 +80,6 @@ class Session(QObject):
     """Another project, or its list of images or types."""
     entry_changed = Signal(object)
     """An entry's record or work."""
-    pointed = Signal(int)
-    """The id of the cell under the pointer, or 0."""
     saved = Signal()
     """Saving began to fail, or works again."""
 
@@ -98,23 +96,24 @@ class Session(QObject):
         self.entry: Entry | None = None
         self.view: View | None = None
         self.is_closed = False
-        self._runners: list[Runner] = []
-        self._ends_with: QWidget | None = None
+        self._workers = Workers()
         self._loader = self.new_runner(quiet=True)
-        self._opener = self.new_runner()
         self._adopt(Project())
+        self.open = Opener(self)
+        self.window = WindowTie(viewer, self.close)
+        self.camera = Camera(viewer)
         self.overlays = Overlays(viewer)
         self.strokes = StrokeLayer(self)
         self.live = Live(self)
         self.outlines = OutlineLayer(self)
+        self.follower = Follower(self)
         self.images = ImageLayers(self)
         self.tools = Tools(self)
 
         def hide_overlays(_: object) -> Any:
             yield from self.overlays.hidden()
 
-        viewer.bind_key(HIDE_KEY, hide_overlays, overwrite=True)
-        viewer.mouse_move_callbacks.append(self._point)
+        viewer.bind_key(keys.HIDE, hide_overlays, overwrite=True)
         self.bind_undo(viewer)
 
     @property
@@ -124,13 +123,22 @@ class Session(QObject):
     @property
     def busy(self) -> bool:
         """Whether anything is still to be shown."""
-        waiting = self.images.busy or self.strokes.busy or self.live.busy or self.outlines.busy
-        return waiting or any(runner.busy for runner in self._runners)
+        return bool(self._workers.threads) or any(timer.isActive() for timer in self.findChildren(QTimer))
 
-    def new_runner(self, status: Status | None = None, *, quiet: bool = False) -> Runner:
-        """A runner that counts towards `busy`, and ends with the session."""
-        self._runners.append(Runner(status or self.status, quiet=quiet))
-        return self._runners[-1]
+    def new_runner(
+        self, status: Status | None = None, *, owner: QObject | None = None, quiet: bool = False
+    ) -> Runner:
+        """A runner that counts towards `busy`, and ends with the session or with its `owner`'s dock."""
+        runner = Runner(self._workers, status or self.status, quiet=quiet)
+        if owner is not None:
+            OnClose(owner, runner.close)
+        return runner
+
+    def save_file(self, path: Path, write: Callable[[], object], status: Status) -> None:
+        """Write in the background. Neither another file nor closing the dock stops it."""
+        self.new_runner(status).submit(
+            write, lambda _: status.say(f"Saved {path.name}."), f"Saving {path.name}"
+        )
 
     def attempt(self, action: Callable[[], object], status: Status | None = None) -> bool:
         """Do something quick, and put its refusal, if any, on the status line."""
@@ -156,33 +164,6 @@ class Session(QObject):
         self.project.set_model(model)
         self.set_settings(self.settings if model is None else model.settings)
 
-    def load_model(self, path: Path) -> None:
-        self._opener.submit(lambda: Model.load(path), self.use_model, "Loading the model")
-
-    def open_project(self, path: Path) -> None:
-        if self.project.path == project_in(path).resolve():
-            self.status.say("This project is already open.")
-        else:
-            self._opener.submit(lambda: Project.open(path), self.set_project, "Opening the project")
-
-    def add_files(self, paths: Sequence[Path]) -> None:
-        """Add image files, and those in folders, to the project, and show the first."""
-        project = self.project
-
-        def added(outcome: tuple[list[Entry], list[str]]) -> None:
-            entries, problems = outcome
-            if project is not self.project:
-                return
-            if entries:
-                self.show(entries[0])
-            if problems or not entries:
-                self.live.report(f"Added {counted(len(entries), 'image')}.", problems)
-
-        def add() -> tuple[list[Entry], list[str]]:
-            return project.add_files(file.path for path in paths for file in find_images(path))
-
-        self.new_runner().submit(add, added, "Adding images")
-
     def set_project(self, project: Project) -> None:
         self.strokes.commit()
         if not self.project.close():
@@ -198,7 +179,7 @@ class Session(QObject):
         entries = project.entries
         unfinished = (entry for entry in entries if entry.record.state in ("painted", "corrected"))
         self.show(next(unfinished, entries[0] if entries else None))
-        self.new_runner(quiet=True).submit(lambda: notice_missing(project), lambda _: None)
+        self.new_runner(quiet=True).submit(lambda: notice_missing(project))
 
     def show(self, entry: Entry | None, window: Window | None = None) -> None:
         """Work on another image. `view` follows once its pixels have been read."""
@@ -213,7 +194,7 @@ class Session(QObject):
             self.status.say(NO_IMAGE)
             return
         if entry.is_windowed and window is None:
-            window = self.images.window_in_view(entry)
+            window = self.follower.window_in_view(entry)
 
         def read() -> View:
             pixels = entry.pixels(window, self.cache)
@@ -258,18 +239,7 @@ class Session(QObject):
 
     def bind_undo(self, keymap_owner: Any) -> None:
         """Bind the image's history on a viewer, or on a Labels layer, whose own undo would come first."""
-        keymap_owner.bind_key("Control-Z", lambda _: self.undo(), overwrite=True)
-        keymap_owner.bind_key("Control-Shift-Z", lambda _: self.redo(), overwrite=True)
-
-    def end_with(self, dock: QWidget) -> None:
-        """Close when the window that holds `dock` is destroyed. Closing only a dock loses nothing."""
-        window = dock
-        while (parent := window.parentWidget()) is not None:
-            window = parent
-        if window is not dock and self._ends_with is None:
-            self._ends_with = window
-            window.destroyed.connect(self.close)
-            self.viewer.layers.events.removing.connect(self._make_canvas_current)
+        keys.bind(keymap_owner, {keys.UNDO: self.undo, keys.REDO: self.redo})
 
     def close(self) -> None:
         """Stop all work, save, and let go of the project."""
@@ -277,24 +247,11 @@ class Session(QObject):
             return
         self.is_closed = True
         self.strokes.commit()
-        self.view = self.entry = self._ends_with = None
+        self.view = self.entry = None
         self.blockSignals(True)
-        for runner in self._runners:
-            runner.close()
+        self._workers.close()
         self.project.close()
         _sessions.pop(id(self.viewer), None)
-
-    def _make_canvas_current(self, _: object) -> None:
-        """napari frees a removed layer's textures in whichever OpenGL context is current, and can crash."""
-        if self._ends_with is not None:
-            for canvas in self._ends_with.findChildren(QOpenGLWidget):
-                canvas.makeCurrent()
-
-    def _point(self, _: object, event: Any) -> None:
-        if (cells := self.live.cells) is not None:
-            row, column = map(round, self.overlays.pixel_at(event.position))
-            is_inside = Window(0, 0, *cells.window.shape).holds(row, column)
-            self.pointed.emit(int(cells.cells[row, column]) if is_inside else 0)
 
     def _adopt(self, project: Project) -> None:
         self.project, self.reading = project, ""

@@ -1,5 +1,7 @@
 """The one line that says what happened or what to do next, with the progress of long work."""
 
+from collections.abc import Callable
+
 from qtpy.QtCore import QObject, Qt, Signal
 from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
@@ -13,13 +15,14 @@ class Status(QObject):
     """A message and the work in progress. Several lines may show one status."""
 
     changed = Signal()
-    cancel_asked = Signal()
+    cancelling = Signal()
+    """The user asks, and the work in progress has yet to hear of it."""
 
     def __init__(self, text: str = "") -> None:
         super().__init__()
         self.text = text
         self.is_error = False
-        self._work: dict[int, tuple[str, float]] = {}
+        self._work: dict[Callable[[], object], tuple[str, float]] = {}
 
     @property
     def progress(self) -> tuple[str, float] | None:
@@ -34,12 +37,19 @@ class Status(QObject):
         self.text, self.is_error = text, True
         self.changed.emit()
 
-    def set_progress(self, worker: object, progress: tuple[str, float] | None) -> None:
+    def set_progress(self, cancel: Callable[[], object], progress: tuple[str, float] | None) -> None:
+        """Work is known by the function that cancels it. None says that it has ended."""
         if progress is None:
-            self._work.pop(id(worker), None)
+            self._work.pop(cancel, None)
         else:
-            self._work[id(worker)] = progress
+            self._work[cancel] = progress
         self.changed.emit()
+
+    def cancel(self) -> None:
+        self.cancelling.emit()
+        for cancel in list(self._work):
+            cancel()
+            self.say("Cancelled.")
 
 
 class StatusLine(QWidget):
@@ -50,7 +60,7 @@ class StatusLine(QWidget):
         self.message.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.message.setMinimumHeight(2 * self.message.fontMetrics().lineSpacing() + 4)
         self.bar = QProgressBar()
-        self.cancel = button("Cancel", "Stop this work. Nothing is lost.", status.cancel_asked.emit)
+        self.cancel = button("Cancel", "Stop this work. Nothing is lost.", status.cancel)
         self._busy_row = QWidget()
         row = QHBoxLayout(self._busy_row)
         row.setContentsMargins(0, 0, 0, 0)

@@ -1,6 +1,7 @@
 """The layer that the user paints on, kept equal to the strokes of the image in view."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import cv2
@@ -13,7 +14,8 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.pipeline.inputs import checked_strokes
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window
-from napari_cytoseg.ui.overlays import STROKES
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.overlays import STROKES, changed_rows
 from napari_cytoseg.ui.widgets import deferred
 
 if TYPE_CHECKING:
@@ -22,17 +24,15 @@ if TYPE_CHECKING:
 # Neighbours under the left hand, which napari's Labels layers leave free. E is napari's own eraser.
 BRUSH_KEYS = {NUCLEUS: "A", CYTOPLASM: "S", BACKGROUND: "D", UNPAINTED: "E"}
 
-_KEY = "strokes"
+_KEY = "Strokes"
+_IDLE_MODES = ("pan_zoom", "transform", "pick")
 # Until the user chooses a width, the brush grows with the image.
 _THINNEST, _PIXELS_A_WIDTH = 3, 200
 
 
 def _changed_part(new: np.ndarray, old: np.ndarray) -> Window | None:
-    # In bands that stay in the processor's cache, since this runs on the GUI thread.
-    bands = (slice(top, top + 64) for top in range(0, len(old), 64))
-    if not (differing := [band for band in bands if not np.array_equal(new[band], old[band])]):
+    if (rows := changed_rows(new, old)).start == rows.stop:
         return None
-    rows = slice(differing[0].start, differing[-1].stop)
     left, top, width, height = cv2.boundingRect((new[rows] != old[rows]).view(np.uint8))
     return Window(rows.start + top, left, height, width)
 
@@ -43,7 +43,7 @@ class StrokeLayer(QObject):
     brush_changed = Signal()
 
     def __init__(self, session: "Session") -> None:
-        super().__init__()
+        super().__init__(session)
         self._session = session
         self.brush: int | None = None
         """The class being painted, `UNPAINTED` for the eraser, or None."""
@@ -60,13 +60,8 @@ class StrokeLayer(QObject):
         session.entry_changed.connect(self._follow_work)
         session.overlays.changed.connect(self._notice_deletion)
         session.viewer.layers.selection.events.active.connect(self._read_brush)
-        for value, key in BRUSH_KEYS.items():
-            session.viewer.bind_key(key, lambda _, value=value: self.choose(value), overwrite=True)
+        keys.bind(session.viewer, {key: partial(self.choose, value) for value, key in BRUSH_KEYS.items()})
         self.layer: Labels | None = None
-
-    @property
-    def busy(self) -> bool:
-        return self._soon.isActive()
 
     def choose(self, brush: int | None) -> None:
         """Take up a brush, making the layer if need be, or put it down."""
@@ -87,6 +82,9 @@ class StrokeLayer(QObject):
         self.brush_size, self._size_is_chosen = max(size, 1), True
         if self.layer is not None:
             self.layer.brush_size = self.brush_size
+
+    def widen_brush(self, by: int) -> None:
+        self.set_brush_size(self.brush_size + by)
 
     def add(self, values: np.ndarray) -> int:
         """Add class values of the view's size where nothing is painted, as one step of undo.
@@ -151,15 +149,7 @@ class StrokeLayer(QObject):
         self._shown = view.entry.work.strokes
         self._committed = self._shown.read(view.window)
         self._filling = True
-        layer = session.overlays.show_labels(
-            _KEY,
-            "Strokes",
-            self._shown.read(view.window),
-            CLASS_COLORS,
-            opacity=0.85,
-            height=STROKES,
-            reuse=True,
-        )
+        layer = session.overlays.show_labels(_KEY, self._shown.read(view.window), CLASS_COLORS, 0.85, STROKES)
         # Coming from not editable empties napari's own history, which would replay on the wrong strokes.
         layer.editable = True
         layer.brush_size = self.brush_size
@@ -203,11 +193,7 @@ class StrokeLayer(QObject):
             return
         self._size_is_chosen |= self.brush_size != layer.brush_size
         self.brush_size = layer.brush_size
-        if session.viewer.layers.selection.active is not layer or layer.mode in (
-            "pan_zoom",
-            "transform",
-            "pick",
-        ):
+        if session.viewer.layers.selection.active is not layer or layer.mode in _IDLE_MODES:
             self.brush = None
         elif layer.mode == "erase":
             self.brush = UNPAINTED

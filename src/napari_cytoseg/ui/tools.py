@@ -1,7 +1,7 @@
 """The correction tools: mouse gestures and keys on the canvas."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,12 +14,12 @@ from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.approval import approved, reopen
 from napari_cytoseg.project.editor import Editor, Part
 from napari_cytoseg.project.gestures import Point, lasso
+from napari_cytoseg.project.window import Window
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.camera import CLICK_PIXELS
 
 if TYPE_CHECKING:
     from napari_cytoseg.ui.session import Session
-
-# A press that moves less than this on the screen is a click.
-_CLICK_PIXELS = 4
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Tools(QObject):
     """While a tool is in hand the outlines are the selected layer, and dragging does not move the view."""
 
     changed = Signal()
+    pointed = Signal()
+    """`cell_under_pointer`."""
 
     def __init__(self, session: "Session") -> None:
         super().__init__()
@@ -54,21 +56,20 @@ class Tools(QObject):
         self.part: Part = "nucleus"
         self.type = ""
         self._layer: Labels | None = None
-        self._pointed = 0
+        self.cell_under_pointer = 0
         session.viewer.mouse_drag_callbacks.append(self._gesture)
         session.viewer.layers.selection.events.active.connect(self._notice_selection)
-        session.pointed.connect(self._point_at)
+        session.viewer.mouse_move_callbacks.append(self._point)
 
     def bind_keys(self) -> None:
-        session = self._session
-        keys: dict[str, Callable[[], object]] = {
-            "PageDown": lambda: session.step(1),
-            "PageUp": lambda: session.step(-1),
-            "Control-Enter": self.approve,
-        }
-        keys |= {tool.key: partial(self.choose, name) for name, tool in TOOLS.items()}
-        for key, action in keys.items():
-            session.viewer.bind_key(key, lambda _, action=action: action(), overwrite=True)
+        step = self._session.step
+        keys.bind(
+            self._session.viewer,
+            {"PageDown": partial(step, 1), "PageUp": partial(step, -1), keys.APPROVE: self.approve},
+        )
+        keys.bind(
+            self._session.viewer, {tool.key: partial(self.choose, name) for name, tool in TOOLS.items()}
+        )
 
     def choose(self, tool: str | None) -> None:
         session = self._session
@@ -160,26 +161,30 @@ class Tools(QObject):
             layer.mouse_pan = self.tool is None
 
         layer.bind_key("Space", pan, overwrite=True)
-        layer.bind_key("Escape", lambda _: self.choose(None), overwrite=True)
-        strokes = self._session.strokes
-        for key, step in (("[", -1), ("]", 1)):
-            layer.bind_key(
-                key, lambda _, step=step: strokes.set_brush_size(strokes.brush_size + step), overwrite=True
-            )
-        for digit in range(10):
-            layer.bind_key(str(digit), lambda _, digit=digit: self._type_pointed(digit), overwrite=True)
+        widen = self._session.strokes.widen_brush
+        keys.bind(
+            layer, {"Escape": partial(self.choose, None), "[": partial(widen, -1), "]": partial(widen, 1)}
+        )
+        keys.bind(layer, {str(digit): partial(self._type_pointed, digit) for digit in range(10)})
 
     def _type_pointed(self, digit: int) -> None:
         names = ["", *self._session.project.types]
         if digit >= len(names):
             self._session.status.fail(f"There is no type {digit}: press Types to write your list.")
-        elif not self._pointed:
+        elif not self.cell_under_pointer:
             self._session.status.say("Point at a cell, then press its type's number.")
         else:
-            self._session.edit(lambda editor: editor.set_type(self._pointed, names[digit]))
+            self._session.edit(lambda editor: editor.set_type(self.cell_under_pointer, names[digit]))
 
-    def _point_at(self, cell: int) -> None:
-        self._pointed = cell
+    def _point(self, _: object, event: Any) -> None:
+        if (cells := self._session.live.cells) is not None:
+            row, column = map(round, self._session.camera.pixel_at(event.position))
+            cell = (
+                int(cells.cells[row, column]) if Window(0, 0, *cells.window.shape).holds(row, column) else 0
+            )
+            if cell != self.cell_under_pointer:
+                self.cell_under_pointer = cell
+                self.pointed.emit()
 
     def _notice_selection(self, event: Any) -> None:
         if self.tool is not None and event.value is not self._layer and not self._session.overlays.adding:
@@ -195,10 +200,10 @@ class Tools(QObject):
             or self._layer.mouse_pan
         ):
             return
-        trail = [session.overlays.pixel_at(event.position)]
+        trail = [session.camera.pixel_at(event.position)]
         yield
         while event.type == "mouse_move":
-            trail.append(session.overlays.pixel_at(event.position))
+            trail.append(session.camera.pixel_at(event.position))
             if session.view is view:
                 session.outlines.draw_gesture(
                     trail[-2], trail[-1], session.strokes.brush_size if self.tool == "Border" else 1
@@ -206,11 +211,8 @@ class Tools(QObject):
             yield
         if session.view is not view:
             return
-        trail.append(session.overlays.pixel_at(event.position))
-        if (
-            max(math.dist(trail[0], place) for place in trail) * session.overlays.magnification()
-            < _CLICK_PIXELS
-        ):
+        trail.append(session.camera.pixel_at(event.position))
+        if max(math.dist(trail[0], place) for place in trail) * session.camera.magnification() < CLICK_PIXELS:
             del trail[1:]
         session.outlines.redraw()
         self.use([(view.window.left + column + 0.5, view.window.top + row + 0.5) for row, column in trail])

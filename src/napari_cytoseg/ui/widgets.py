@@ -4,7 +4,9 @@ import html
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtGui import QImage
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
@@ -164,6 +166,13 @@ def ask_folder(parent: QWidget, title: str) -> Path | None:
     return Path(path) if path else None
 
 
+def as_qimage(pixels: np.ndarray) -> QImage:
+    """RGB or RGBA. Workers may call it."""
+    height, width, channels = pixels.shape
+    kind = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
+    return QImage(pixels.tobytes(), width, height, channels * width, kind).copy()
+
+
 def deferred(parent: QObject, call: Callable[[], object], milliseconds: int = 0) -> QTimer:
     """A timer that calls once, this long after the last of any number of `start()`s."""
     timer = QTimer(parent)
@@ -190,4 +199,6 @@ def confirm(parent: QWidget, question: str) -> bool:
     box = QMessageBox(QMessageBox.Icon.Question, "Cytoseg", question, buttons.Yes | buttons.No, parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setDefaultButton(buttons.No)
-    return box.exec() == buttons.Yes
+    answer = box.exec()
+    box.deleteLater()
+    return answer == buttons.Yes

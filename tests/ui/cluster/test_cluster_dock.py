@@ -39,7 +39,7 @@ def mark(dock, index):
 
 def test_every_stage_is_a_layer(open_dock, session):
     dock = open_dock(IMAGE)
-    for button in dock.layer_buttons.values():
+    for button in dock.layers.buttons.values():
         if not button.isChecked():
             button.click()
     settle(session)
@@ -106,7 +106,7 @@ def test_clusters_are_painted_as_named(open_dock, session):
 
 def test_the_lesion_is_measured_and_saved(open_dock, session, tmp_path, monkeypatch):
     dock = open_dock(mole(np.random.default_rng(0))[0])
-    dock.layer_buttons["Lesion"].click()
+    dock.layers.buttons["Lesion"].click()
     settle(session)
     assert f"{dock.found.lesion.sum():,} px²" in dock.lesion_line.text()
     monkeypatch.setattr("napari_cytoseg.ui.cluster.dock.ask_save_path", lambda *_: tmp_path / "a.csv")
@@ -118,7 +118,7 @@ def test_the_lesion_is_measured_and_saved(open_dock, session, tmp_path, monkeypa
 def test_no_lesion_is_said_and_every_layer_copes(open_dock, session):
     dock = open_dock(skin(np.random.default_rng(0)))
     session.change_settings(scope="lesion")
-    for button in dock.layer_buttons.values():
+    for button in dock.layers.buttons.values():
         button.click()
     settle(session)
     assert "No lesion" in dock.status.text

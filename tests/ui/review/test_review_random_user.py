@@ -48,7 +48,7 @@ def test_the_scores_on_show_are_those_of_the_image_on_show(dock, entries, give_r
     for _ in range(120):
         rng.choice(actions)()
         QTest.qWait(rng.choice([0, 0, 5, 40]))
-    dock.status.cancel_asked.emit()
+    dock.status.cancel()
     drawn.paint(entries[0], drawn.strokes())  # Undo may have taken them.
     session.show(entries[2])
     give_reading(entries[2], "last")

@@ -1,12 +1,9 @@
 """Regions of even colour with no strokes, tuned while watching the histogram."""
 
-from collections.abc import Hashable
-from functools import partial
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QDockWidget, QGridLayout, QWidget
 
 from napari_cytoseg.classes import CLASS_NAMES, UNPAINTED
 from napari_cytoseg.formats.tables import write_table
@@ -20,15 +17,18 @@ from napari_cytoseg.settings.clustering import (
     PlaneSettings,
     ScopeSettings,
 )
+from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.cluster.cluster_list import ClusterList, in_units
 from napari_cytoseg.ui.cluster.histogram_view import HistogramView
-from napari_cytoseg.ui.cluster.layers import LESION, OUTPUTS, layer_data, show_layer
+from napari_cytoseg.ui.cluster.layers import LESION, OUTPUTS
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.form import SettingRows, SettingsForm
-from napari_cytoseg.ui.segment.image_rows import ImageChoice, PixelSize
+from napari_cytoseg.ui.image_rows import ImageChoice, PixelSize
+from napari_cytoseg.ui.layer_buttons import Drawn, LayerButtons
 from napari_cytoseg.ui.session import NO_IMAGE
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.widgets import (
+    TABLES,
     Fold,
     ask_save_path,
     button,
@@ -51,14 +51,11 @@ class ClusterDock(Dock):
         super().__init__(napari_viewer, Status(NO_IMAGE))
         session = self.session
         self.found: Clustering | None = None
-        self._runner = session.new_runner(self.status)
-        self._painter = session.new_runner(self.status)
+        self._runner = session.new_runner(self.status, owner=self)
+        self._painter = session.new_runner(self.status, owner=self)
         self._asked: tuple[object, object] | None = None
-        self._in_front = True
-        self._holder: QDockWidget | None = None
         self._centres: np.ndarray | None = None
         self._centres_for: Hashable = None
-        self._on_screen: set[str] = set()
         self._put_away: set[str] = set()
 
         self.histogram = HistogramView()
@@ -82,11 +79,8 @@ class ClusterDock(Dock):
             "Save table…", "Write the regions' and lesion's measurements.", self._save_table
         )
         self.lesion_line = text_label()
-        self.layer_buttons = {
-            name: toggle(name, output.tip, partial(self._want_layer, name))
-            for name, output in OUTPUTS.items()
-        }
-        self.layer_buttons["Borders"].setChecked(True)
+        self.layers = LayerButtons(session, OUTPUTS)
+        self.layers.buttons["Borders"].setChecked(True)
         self.form = SettingsForm(session, CLUSTERING_STAGES, without=_ALWAYS_SHOWN)
         for widget in (
             ImageChoice(session),
@@ -94,7 +88,7 @@ class ClusterDock(Dock):
             self.main_settings,
             self.clusters,
             row(self.use_as_strokes, self.save_table),
-            column(heading("Show as a layer"), self._button_grid(), self.lesion_line),
+            column(heading("Show as a layer"), self.layers, self.lesion_line),
             Fold("Fine tuning", column(self.form, PixelSize(session))),
         ):
             self.body.addWidget(widget)
@@ -105,32 +99,10 @@ class ClusterDock(Dock):
         session.view_changed.connect(self._start_over)
         session.settings_changed.connect(self._update)
         session.entry_changed.connect(self._update)
-        session.overlays.changed.connect(self._notice_deletion)
-        self._runner.idle.connect(self._update)
-        for runner in (self._runner, self._painter):
-            self.destroyed.connect(runner.cancel)
+        self.layers.changed.connect(self._update)
+        self.came_or_went.connect(self._update)
+        self._runner.when_idle = self._update
         self._start_over()
-
-    def showEvent(self, event: QShowEvent | None) -> None:
-        super().showEvent(event)
-        if isinstance(holder := self.parentWidget(), QDockWidget) and holder is not self._holder:
-            self._holder = holder
-            holder.visibilityChanged.connect(self._follow_tab)
-
-    def _follow_tab(self, in_front: bool) -> None:
-        """Behind another dock's tab, lay no regions over the images that the user goes on to."""
-        self._in_front = in_front
-        self._update()
-
-    def _button_grid(self) -> QWidget:
-        widget = QWidget()
-        grid = QGridLayout(widget)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(3)
-        for index, made in enumerate(self.layer_buttons.values()):
-            made.setStyleSheet("padding: 2px;")
-            grid.addWidget(made, *divmod(index, 3))
-        return widget
 
     def _start_over(self) -> None:
         self._runner.cancel()
@@ -142,7 +114,8 @@ class ClusterDock(Dock):
 
     def _update(self) -> None:
         view, settings, cache = self.session.view, self.session.settings, self.session.cache
-        if view is None or not self._in_front:
+        # Behind another dock's tab, lay no regions over the images that the user goes on to.
+        if view is None or not self.is_in_front:
             return
         # Chosen centres stand in for the peaks, so whatever moves the peaks brings those back.
         peaks_for = (
@@ -152,7 +125,7 @@ class ClusterDock(Dock):
         if peaks_for != self._centres_for:
             self._centres, self._centres_for = None, peaks_for
         centres, size = self._centres, view.entry.record.pixel_size
-        names = [name for name, made in self.layer_buttons.items() if made.isChecked()]
+        names = self.layers.wanted
         subject = settings.key(FilterSettings), None if centres is None else centres.tobytes(), size, names
         asked = subject, settings.key(*CLUSTERING_STAGES)
         # A dragged slider would cancel every result before it shows, so quick stages finish first.
@@ -160,28 +133,26 @@ class ClusterDock(Dock):
             return
         self._asked = asked
 
-        def work() -> tuple[Clustering, dict[str, np.ndarray], str]:
+        def work() -> tuple[Clustering, dict[str, Drawn | None], str]:
             found = cluster(view.pixels, settings, pixel_size=size, centres=centres, cache=cache)
             found.table  # noqa: B018 (measured here, so that the GUI thread never has to)
             about_lesion = _describe_lesion(found) if LESION in names or settings.scope == "lesion" else ""
-            return found, layer_data(found, names), about_lesion
+            return found, {name: OUTPUTS[name].draw(found) for name in names}, about_lesion
 
         self._runner.submit(work, lambda outcome: self._take(*outcome), "Clustering colours")
 
-    def _take(self, found: Clustering, layers: dict[str, np.ndarray], about_lesion: str) -> None:
+    def _take(self, found: Clustering, layers: dict[str, Drawn | None], about_lesion: str) -> Iterator[None]:
         self._show_result(found, about_lesion)
-        for name, data in layers.items():
-            show_layer(self.session.overlays, name, data)
-            if name in self._put_away:
-                self.session.overlays.get(name).visible = True
-            self._on_screen.add(name)
-        self._put_away.clear()
         if found.warnings:
             self.status.fail(" ".join(found.warnings))
         else:
             part = " in the part in view" if self.session.entry and self.session.entry.is_windowed else ""
             advice = "Click the histogram to add a centre, or a mark to remove it."
             self.status.say(f"{counted(len(found.centres), 'cluster')}{part}. {advice}")
+        yield from self.layers.show_drawn(layers)
+        while self._put_away:
+            if (layer := self.session.overlays.get(self._put_away.pop())) is not None:
+                layer.visible = True
 
     def _show_result(self, found: Clustering | None, about_lesion: str = "") -> None:
         self.found = found
@@ -216,17 +187,6 @@ class ClusterDock(Dock):
         else:
             self.status.fail("The last centre stays: add another first.")
 
-    def _want_layer(self, name: str, wanted: bool) -> None:
-        if not wanted:
-            self.session.overlays.remove(name)
-        self._update()
-
-    def _notice_deletion(self) -> None:
-        for name in [name for name in self._on_screen if name not in self.session.overlays]:
-            self._on_screen.remove(name)
-            self.layer_buttons[name].setChecked(False)
-            self._update()
-
     def _make_strokes(self) -> None:
         found, classes = self.found, self.clusters.classes
         if found is None or not any(classes):
@@ -239,19 +199,20 @@ class ClusterDock(Dock):
             self.status.say("Nothing was added: the clusters' sure parts, if any, are painted already.")
             return
         # The cells' outlines come next, and these would hide them. The next clustering brings them back.
-        for name in self._on_screen:
+        for name in self.layers.shown:
             if (layer := self.session.overlays.get(name)).visible:
                 layer.visible = False
                 self._put_away.add(name)
         painted = [CLASS_NAMES[value] for value in CLASS_NAMES if (strokes == value).any()]
         unsure = {CLASS_NAMES[value] for value in self.clusters.classes if value != UNPAINTED} - set(painted)
         note = f" No {' or '.join(sorted(unsure))} was sure enough." if unsure else ""
-        self.status.say(f"Painted {', '.join(painted)}.{note} Go on in “Segment cells”, or undo with Ctrl+Z.")
+        next_step = f"Go on in “Segment cells”, or undo with {keys.spelled('Ctrl+Z')}."
+        self.status.say(f"Painted {', '.join(painted)}.{note} {next_step}")
 
     def _save_table(self) -> None:
-        path = ask_save_path(self, "Save the table", "regions.csv", "CSV (*.csv);;Excel (*.xlsx)")
+        path = ask_save_path(self, "Save the table", "regions.csv", TABLES)
         if path and (found := self.found) is not None:
-            self.save_file(path, lambda: write_table(path, found.full_table))
+            self.session.save_file(path, lambda: write_table(path, found.full_table), self.status)
 
 
 def _describe_lesion(found: Clustering) -> str:

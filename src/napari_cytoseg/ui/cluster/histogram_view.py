@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QWidget
 from napari_cytoseg.imaging.color_planes import AXIS_NAMES
 from napari_cytoseg.pipeline.clustering import Clustering
 from napari_cytoseg.ui.cluster.layers import CLUSTER_COLORS
-from napari_cytoseg.ui.widgets import tooltip
+from napari_cytoseg.ui.widgets import as_qimage, tooltip
 
 _HEIGHT = 150
 _MARGIN = 14
@@ -46,11 +46,7 @@ class HistogramView(QWidget):
             counts = found.smoothed_counts if self._smoothed else found.histogram.counts
             heights = np.log1p(counts.T[::-1])
             levels = np.ascontiguousarray(heights * (255 / heights.max()), np.uint8)
-            colors = cv2.applyColorMap(levels, cv2.COLORMAP_MAGMA)
-            rows, columns = levels.shape
-            self._picture = QImage(
-                colors.tobytes(), columns, rows, 3 * columns, QImage.Format.Format_BGR888
-            ).copy()
+            self._picture = as_qimage(cv2.applyColorMap(levels, cv2.COLORMAP_MAGMA)[..., ::-1])
         self.update()
 
     def show_smoothed(self, smoothed: bool) -> None:
@@ -94,11 +90,8 @@ class HistogramView(QWidget):
         painter.drawText(inner, align.AlignTop | align.AlignLeft, f"↑ {up}")
 
         for number, (start, centre) in enumerate(zip(found.starts, found.centres, strict=True), start=1):
-            color, mark, end = (
-                QColor(*CLUSTER_COLORS[number]),
-                self.position_of(start),
-                self.position_of(centre),
-            )
+            color = QColor(*CLUSTER_COLORS[number])
+            mark, end = self.position_of(start), self.position_of(centre)
             painter.setPen(QPen(color, 1.5))
             painter.drawLine(mark, end)
             painter.setPen(QColor("black"))

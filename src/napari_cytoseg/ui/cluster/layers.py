@@ -1,14 +1,12 @@
 """Each stage of clustering as a layer, and the colours that tell clusters apart."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
 from napari_cytoseg.imaging.filters import disc
 from napari_cytoseg.pipeline.clustering import Clustering
-from napari_cytoseg.ui.overlays import FILL, LINES, Colors, Overlays
+from napari_cytoseg.ui.layer_buttons import Output, picture
+from napari_cytoseg.ui.overlays import LINES
 
 # Neighbouring numbers, which are often neighbouring regions, differ in lightness as well as hue.
 CLUSTER_COLORS = dict(
@@ -52,45 +50,21 @@ def _mixture(found: Clustering) -> np.ndarray:
     return np.rint(found.memberships @ colors).astype(np.uint8)
 
 
-@dataclass(frozen=True)
-class Output:
-    tip: str
-    data: Callable[[Clustering], np.ndarray]
-    colors: Colors | None = None
-    """None for a picture."""
-    is_lines: bool = False
-
-
 OUTPUTS = {
-    "Filtered": Output("The image after filtering.", lambda found: found.filtered),
-    "Component 1": Output("The plane's first component: across the histogram.", lambda found: found.plane[0]),
-    "Component 2": Output("The plane's second component: up the histogram.", lambda found: found.plane[1]),
-    "Memberships": Output("The clusters' colours, mixed by each pixel's share in them.", _mixture),
-    "Raw clusters": Output(
-        "Each pixel's cluster, before cleaning.", lambda found: found.clusters, CLUSTER_COLORS
+    "Filtered": picture("The image after filtering.", lambda found: found.filtered),
+    "Component 1": picture(
+        "The plane's first component: across the histogram.", lambda found: found.plane[0]
     ),
-    "Regions": Output("The cleaned regions, filled.", lambda found: found.regions, CLUSTER_COLORS),
+    "Component 2": picture("The plane's second component: up the histogram.", lambda found: found.plane[1]),
+    "Memberships": picture("The clusters' colours, mixed by each pixel's share in them.", _mixture),
+    "Raw clusters": Output(
+        "Each pixel's cluster, before cleaning.", lambda f: f.clusters, CLUSTER_COLORS, 0.45
+    ),
+    "Regions": Output("The cleaned regions, filled.", lambda found: found.regions, CLUSTER_COLORS, 0.45),
     "Borders": Output(
-        "The cleaned regions, outlined.", lambda found: _borders(found.regions), CLUSTER_COLORS, is_lines=True
+        "The cleaned regions, outlined.", lambda f: _borders(f.regions), CLUSTER_COLORS, 1, LINES
     ),
     LESION: Output(
-        "Find a skin lesion's border, and measure it.", _lesion_outline, {1: (0, 255, 60)}, is_lines=True
+        "Find a skin lesion's border, and measure it.", _lesion_outline, {1: (0, 255, 60)}, 1, LINES
     ),
 }
-
-
-def layer_data(found: Clustering, names: Collection[str]) -> dict[str, np.ndarray]:
-    """The slow part, for a worker. Layers get copies, since napari lets the user paint on labels."""
-    return {name: np.array(OUTPUTS[name].data(found)) for name in names}
-
-
-def show_layer(overlays: Overlays, name: str, data: np.ndarray) -> None:
-    output = OUTPUTS[name]
-    if output.colors is not None:
-        opacity, height = (1.0, LINES) if output.is_lines else (0.45, FILL)
-        overlays.show_labels(name, name, data, output.colors, opacity=opacity, height=height)
-    elif data.ndim == 2:
-        low = float(data.min())
-        overlays.show_image(name, name, data, limits=(low, max(float(data.max()), low + 1)))
-    else:
-        overlays.show_image(name, name, data)

@@ -33,7 +33,7 @@ class ProjectDock(Dock):
     def __init__(self, napari_viewer: "ViewerModel") -> None:
         super().__init__(napari_viewer)
         session = self.session
-        self._chooser = session.new_runner()
+        self._chooser = session.new_runner(owner=self)
         self.imports, self.exports = Imports(session, self), Exports(session, self)
         self.recovery = RecoveryBanner(session)
         self.title = heading("")
@@ -90,10 +90,10 @@ class ProjectDock(Dock):
         session.entry_changed.connect(self._show_title_soon)
         session.project_changed.connect(self._remember)
         self._show_title()
-        self._memory.submit(last_project, self._offer)
+        session.new_runner(owner=self, quiet=True).submit(last_project, self._offer)
         self._remember()
         session.tools.bind_keys()
-        session.new_runner(quiet=True).submit(warm_up, lambda _: None)
+        session.new_runner(quiet=True).submit(warm_up)
 
     def _show_title_soon(self) -> None:
         self._soon.start()
@@ -115,12 +115,12 @@ class ProjectDock(Dock):
 
     def _resume(self) -> None:
         if self._last is not None:
-            self.session.open_project(self._last)
+            self.session.open.project(self._last)
 
     def _remember(self) -> None:
         if not self.session.project.is_unsaved and (folder := self.session.project.path) != self._last:
             self._last = folder
-            self._memory.submit(lambda: remember_project(folder), lambda _: None)
+            self._memory.submit(lambda: remember_project(folder))
 
     def _ask_home(self) -> Path | None:
         """A folder that already holds something, such as the images, gets the project as a subfolder."""
@@ -138,20 +138,20 @@ class ProjectDock(Dock):
 
     def _open(self) -> None:
         if folder := ask_folder(self, "The project's folder"):
-            self.session.open_project(folder)
+            self.session.open.project(folder)
 
     def _save_as(self) -> None:
         project = self.session.project
         if folder := self._ask_home():
-            self.save_file(folder, lambda: project.save_as(folder))
+            self.session.save_file(folder, lambda: project.save_as(folder), self.status)
 
     def _add_files(self) -> None:
         if paths := QFileDialog.getOpenFileNames(self, "Add images", "", _IMAGES)[0]:
-            self.session.add_files(list(map(Path, paths)))
+            self.session.open.images(list(map(Path, paths)))
 
     def _add_folder(self) -> None:
         if folder := ask_folder(self, "Add the images of a folder and its subfolders"):
-            self.session.add_files([folder])
+            self.session.open.images([folder])
 
     def _remove(self) -> None:
         session, entries = self.session, self.images.selected_entries()

@@ -17,7 +17,7 @@ class ImageFacts(QWidget):
     def __init__(self, session: Session, images: ImageList) -> None:
         super().__init__()
         self._session, self._images = session, images
-        self._relinker = session.new_runner()
+        self._relinker = session.new_runner(owner=self)
         self.case = QLineEdit()
         self.case.setPlaceholderText("patient or slide")
         self.case.setToolTip(

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QAbstractItemView, QListView, QStyle, QStyledItemDele
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.widgets import counted, deferred, tooltip
+from napari_cytoseg.ui.widgets import as_qimage, counted, deferred, tooltip
 
 _THUMBNAIL = QSize(52, 38)
 _STATE_COLORS = {"new": "#8c8c8c", "painted": "#3d8bff", "corrected": "#f0a000", "approved": "#00b386"}
@@ -29,21 +29,20 @@ def _thumbnail(entry: Entry) -> QImage | None:
         return None
     scale = 2 * min(_THUMBNAIL.height() / pixels.shape[0], _THUMBNAIL.width() / pixels.shape[1])
     height, width = np.maximum(np.rint(np.array(pixels.shape[:2]) * scale), 1).astype(int).tolist()
-    small = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
-    return QImage(small.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+    return as_qimage(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
 
 
 class _Images(QAbstractListModel):
     """Thumbnails are made in the background, and only for rows that are drawn."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__()
+    def __init__(self, parent: QListView, session: Session) -> None:
+        super().__init__(parent)
         self._session = session
         self.entries: list[Entry] = []
         self._held_out: set[Entry] = set()
         self._thumbnails: dict[object, QImage | None] = {}
         self._wanted: dict[Entry, None] = {}
-        self._maker = session.new_runner(quiet=True)
+        self._maker = session.new_runner(owner=self, quiet=True)
         self._soon = deferred(self, self.refresh)
         self._make_soon = deferred(self, self._make_thumbnails)
         session.project_changed.connect(self.refresh)
@@ -151,7 +150,7 @@ class ImageList(QListView):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.images = _Images(session)
+        self.images = _Images(self, session)
         self.setModel(self.images)
         self.setItemDelegate(_Row(self.images))
         self.setUniformItemSizes(True)

@@ -35,8 +35,7 @@ _Files = dict[Entry, dict[str, Path]]
 class Imports:
     def __init__(self, session: Session, parent: QWidget) -> None:
         self._session, self._parent = session, parent
-        self._runner = session.new_runner()
-        parent.destroyed.connect(self._runner.cancel)
+        self._runner = session.new_runner(owner=parent)
         self.preview: Preview | None = None
 
     def menu(self) -> Menu:

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLabel, QVBoxLayout, QWidget
 
 from napari_cytoseg.classes import CLASS_COLORS, UNPAINTED
@@ -15,7 +15,7 @@ from napari_cytoseg.formats.masks import Mask, check_size, read_mask
 from napari_cytoseg.formats.outlines import Outlines, labels_from_outlines
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.ui.widgets import counted, text_label
+from napari_cytoseg.ui.widgets import as_qimage, counted, text_label
 
 _SIDE = 380
 # A mask with more values than this gets a line for its first few, and one for all the others.
@@ -73,9 +73,7 @@ class Preview(QDialog):
         self.show_picture(picture)
 
     def show_picture(self, pixels: np.ndarray) -> None:
-        height, width = pixels.shape[:2]
-        image = QImage(pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
-        self.picture.setPixmap(QPixmap.fromImage(image))
+        self.picture.setPixmap(QPixmap.fromImage(as_qimage(pixels)))
 
 
 class MeaningPreview(Preview):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 
 from napari_cytoseg.project.annotation import PROPOSAL, Annotation
+from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.widgets import button, combo_box, menu_button, row, text_label
 
@@ -114,7 +115,7 @@ class Readings(QWidget):
         self.approve.setToolTip(
             "Allow corrections again."
             if annotation.approved
-            else "Freeze these cells as ground truth. Key: Ctrl+Enter."
+            else f"Freeze these cells as ground truth. Key: {keys.spelled('Ctrl+Enter')}."
         )
         inviting = view is not None and not annotation.approved
         if self.approve.property("inviting") != inviting:

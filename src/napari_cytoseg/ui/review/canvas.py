@@ -9,22 +9,14 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.window import Window
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.camera import CLICK_PIXELS
+from napari_cytoseg.ui.closing import OnClose
 from napari_cytoseg.ui.overlays import STROKES, Colors
-from napari_cytoseg.ui.review.page import OnClose
 from napari_cytoseg.ui.session import Session
 
 DARK, LIGHT = 1, 2
 FRAME_COLORS = {DARK: (20, 20, 20), LIGHT: (255, 255, 255)}
-
-# A press that moves less than this on the screen is a click.
-_CLICK_PIXELS = 4
-_THICKEST = 8
-
-
-def line_thickness(session: Session) -> int:
-    """In the image's pixels, so that a line covers at least one of the screen's."""
-    return min(math.ceil(0.9 / session.overlays.magnification()), _THICKEST)
 
 
 def draw_frames(marks: np.ndarray, boxes: np.ndarray, thickness: int) -> None:
@@ -37,7 +29,7 @@ def draw_frames(marks: np.ndarray, boxes: np.ndarray, thickness: int) -> None:
 
 
 class MarkLayer(QObject):
-    """A layer of marks. While it is the selected one, clicks and `keys` are ours and the brush is down."""
+    """A layer of marks. While it is the selected one, clicks and keys are ours and the brush is down."""
 
     clicked = Signal(float, float, bool)
     """Row and column in the whole image, and whether Shift was held."""
@@ -50,10 +42,10 @@ class MarkLayer(QObject):
         session: Session,
         name: str,
         colors: Colors,
-        keys: Mapping[str, Callable[[], object]],
+        actions: Mapping[str, Callable[[], object]],
     ) -> None:
         super().__init__(parent)
-        self._session, self._name, self._colors, self._keys = session, name, colors, keys
+        self._session, self._name, self._colors, self._actions = session, name, colors, actions
         self._bound: object = None
         self._heading_for: tuple[Entry, Sequence[int], float] | None = None
         session.view_changed.connect(self._arrive)
@@ -61,23 +53,12 @@ class MarkLayer(QObject):
 
     def show(self, marks: np.ndarray, *, take_keys: bool = False) -> None:
         session = self._session
-        layer = session.overlays.get(self._name)
-        if layer is None or layer.data.shape != marks.shape:
-            layer = session.overlays.show_labels(
-                self._name, self._name, marks, self._colors, opacity=1, height=STROKES
-            )
-        elif (
-            changed := Window(*np.array(cv2.boundingRect(marks ^ layer.data))[[1, 0, 3, 2]].tolist())
-        ).height:
-            # Replacing a large layer's data takes many times as long.
-            layer.data[changed.slices] = marks[changed.slices]
-            layer.events.labels_update(data=marks[changed.slices].copy(), offset=list(changed[:2]))
+        layer = session.overlays.show_labels(self._name, marks, self._colors, 1, STROKES)
         if layer is not self._bound:
             self._bound = layer
             layer.mouse_drag_callbacks.append(self._press)
             session.bind_undo(layer)
-            for key, action in self._keys.items():
-                layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
+            keys.bind(layer, self._actions)
         if take_keys and session.viewer.layers.selection.active is not layer:
             layer.visible = True
             session.viewer.layers.selection.active = layer
@@ -101,7 +82,7 @@ class MarkLayer(QObject):
         if heading_for is not None and heading_for[0] is view.entry:
             _, (top, bottom, left, right), span = heading_for
             row, column = (top + bottom - 1) / 2 - view.window.top, (left + right - 1) / 2 - view.window.left
-            self._session.overlays.go_to(row, column, span)
+            self._session.camera.go_to(row, column, span)
         self.arrived.emit()
 
     def _press(self, _: object, event: Any) -> Iterator[None]:
@@ -109,6 +90,6 @@ class MarkLayer(QObject):
         yield
         while event.type == "mouse_move":
             yield
-        if button == 1 and session.view is not None and math.dist(start, event.pos) < _CLICK_PIXELS:
-            row, column = np.add(session.overlays.pixel_at(event.position), session.view.window[:2])
+        if button == 1 and session.view is not None and math.dist(start, event.pos) < CLICK_PIXELS:
+            row, column = np.add(session.camera.pixel_at(event.position), session.view.window[:2])
             self.clicked.emit(row, column, "Shift" in event.modifiers)

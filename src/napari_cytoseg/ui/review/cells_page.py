@@ -11,7 +11,7 @@ from napari_cytoseg.evaluation.cells import BOX
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.project.annotation import Verdict
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames, line_thickness
+from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames
 from napari_cytoseg.ui.review.cell_plot import CellPlot
 from napari_cytoseg.ui.review.cell_table import CellTable
 from napari_cytoseg.ui.review.gallery import VERDICT_MARKS, Gallery
@@ -236,7 +236,7 @@ class CellsPage(Page):
             rows = rows[rows == listing.current if picked is None else picked[rows]]
             boxes = self._boxes(rows) - np.repeat(view.window[:2], 2)
             in_view = (boxes[:, 1::2] > 0).all(axis=1) & (boxes[:, ::2] < marks.shape).all(axis=1)
-            draw_frames(marks, boxes[in_view], line_thickness(self.session))
+            draw_frames(marks, boxes[in_view], self.session.camera.line_thickness())
         self.marks.show(marks, take_keys=self._wants_keys)
         self._wants_keys = False
 
@@ -261,4 +261,4 @@ class CellsPage(Page):
     def _save(self) -> None:
         cells = self.listing.cells
         if cells is not None and (path := ask_save_path(self, "Save the table", "cells.csv", TABLES)):
-            self.save_file(path, lambda: write_table(path, cells.exported()))
+            self.session.save_file(path, lambda: write_table(path, cells.exported()), self.status)

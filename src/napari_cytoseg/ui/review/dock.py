@@ -2,14 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from qtpy.QtCore import QEvent
-from qtpy.QtWidgets import QDockWidget
-
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.review.cells_page import CellsPage
 from napari_cytoseg.ui.review.compare_page import ComparePage
 from napari_cytoseg.ui.review.images_page import ImagesPage
-from napari_cytoseg.ui.review.page import ACCENT, Book, OnClose
+from napari_cytoseg.ui.review.page import ACCENT, Book
 from napari_cytoseg.ui.review.scored_outlines import ScoredOutlines
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.review.scores_page import ScoresPage
@@ -62,35 +59,19 @@ class ReviewDock(Dock):
         self._passed_on = session.status.text
         session.status.changed.connect(self._pass_on_errors)
         self._outlines = ScoredOutlines(self, session, status, self.scorer)
-        self._holder: QDockWidget | None = None
-        self._in_front = True
+        self.came_or_went.connect(self._turn)
         self.book.switch.chosen.connect(self._dress_canvas)
         self.book.enter()
 
-    def changeEvent(self, event: QEvent | None) -> None:
-        super().changeEvent(event)
-        if event is None or event.type() != QEvent.Type.ParentChange:
-            return
-        if isinstance(holder := self.parentWidget(), QDockWidget):
-            self._holder = holder
-            holder.visibilityChanged.connect(self._follow_tab)
-        elif holder is None and self._holder is not None:
-            # napari only lets go of a closed dock, which would go on scoring.
-            for step in self.findChildren(OnClose):
-                step.tidy()
-            self.deleteLater()
-
-    def _follow_tab(self, in_front: bool) -> None:
+    def _turn(self) -> None:
         """Behind another dock's tab the scores still follow each stroke, but the canvas is that dock's."""
-        if in_front != self._in_front and not self.session.is_closed:
-            self._in_front = in_front
-            (self.book.enter if in_front else self.book.leave)()
-            self._dress_canvas()
+        (self.book.enter if self.is_in_front else self.book.leave)()
+        self._dress_canvas()
 
     def _dress_canvas(self) -> None:
-        self._outlines.want(self._in_front)
+        self._outlines.want(self.is_in_front)
         self.scores.layers.show_fills(
-            not self._in_front or self.book.page not in (self.cells, self.spot_check)
+            not self.is_in_front or self.book.page not in (self.cells, self.spot_check)
         )
 
     def _pass_on_errors(self) -> None:

@@ -13,9 +13,10 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.ui.review.listing import Listing, value_text
-from napari_cytoseg.ui.review.page import ACCENT, BAD, GOOD, WARY, as_qimage, runner_of
+from napari_cytoseg.ui.review.page import ACCENT, BAD, GOOD, WARY
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import as_qimage
 
 VERDICT_MARKS = {"accepted": ("✓", GOOD), "rejected": ("✕", BAD), "flagged": ("⚑", WARY)}
 
@@ -29,7 +30,7 @@ class Gallery(QAbstractScrollArea):
         self._listing = listing
         self.bar: Any = self.verticalScrollBar()
         self._port: Any = self.viewport()
-        self._maker = runner_of(self, session, status, quiet=True)
+        self._maker = session.new_runner(status, owner=self, quiet=True)
         # An outdated picture stands in until its successor is made, so that nothing flickers.
         self._pictures: LRUCache[Hashable, QImage] = LRUCache(_MOST_KEPT)
         self._fresh: set[int] = set()
@@ -38,7 +39,7 @@ class Gallery(QAbstractScrollArea):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMinimumHeight(120)
-        self._maker.idle.connect(self._lay_out)
+        self._maker.when_idle = self._lay_out
         listing.replaced.connect(self._outdate)
         listing.ordered.connect(self._lay_out)
         listing.judged.connect(self._lay_out)

@@ -9,11 +9,11 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 from napari_cytoseg.evaluation.names import SCORE_LABELS, written
 from napari_cytoseg.evaluation.scores import mean_scores
 from napari_cytoseg.project.reviewing import Reviewed, Survey
-from napari_cytoseg.ui.review.page import PANEL, WARY, Page, as_qimage, colored, rich_label
+from napari_cytoseg.ui.review.page import PANEL, WARY, Page, colored, rich_label
 from napari_cytoseg.ui.review.surveyor import Surveyor
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import button, counted, deferred, row, tooltip
+from napari_cytoseg.ui.widgets import as_qimage, button, counted, deferred, row, tooltip
 
 _ICON = QSize(56, 44)
 

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from qtpy.QtCore import QObject, Qt, Signal
-from qtpy.QtGui import QImage
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from napari_cytoseg.formats.tables import write_table
@@ -22,25 +20,6 @@ if TYPE_CHECKING:
 
 GOOD, BAD, WARY, ACCENT = "#00a87e", "#e0563c", "#c77d00", "#3d8bff"
 PANEL = "background: rgba(128, 128, 128, 30); border: none; border-radius: 6px;"
-
-
-class OnClose(QObject):
-    """Something that the dock does when the user closes it.
-
-    Not Qt's `destroyed`, which also fires as Python exits, when there is nothing left to tidy.
-    """
-
-    def __init__(self, owner: QObject, tidy: Callable[[], object]) -> None:
-        super().__init__(owner)
-        self.tidy = tidy
-
-
-def runner_of(owner: QObject, session: Session, status: Status, *, quiet: bool = False) -> Runner:
-    """A runner that delivers nothing once the dock is closed."""
-    runner = session.new_runner(status, quiet=quiet)
-    OnClose(owner, runner.cancel)
-    OnClose(owner, lambda: owner.destroyed.connect(runner.cancel))  # Tidying may itself start work.
-    return runner
 
 
 class Page(QWidget):
@@ -62,13 +41,7 @@ class Page(QWidget):
             self.lines.addStretch()
 
     def new_runner(self, *, quiet: bool = False) -> Runner:
-        return runner_of(self, self.session, self.status, quiet=quiet)
-
-    def save_file(self, path: Path, write: Callable[[], object]) -> None:
-        """Closing the dock does not stop it."""
-        self.session.new_runner(self.status).submit(
-            write, lambda _: self.status.say(f"Saved {path.name}."), "Saving"
-        )
+        return self.session.new_runner(self.status, owner=self, quiet=quiet)
 
     def save_report(
         self, name: str, write: Callable[[Path], object], table: Callable[[], "pd.DataFrame"]
@@ -83,7 +56,7 @@ class Page(QWidget):
             write(path)
 
         if not beside.exists() or confirm(self, f"{beside.name} is written beside it. Replace that too?"):
-            self.save_file(path, write_both)
+            self.session.save_file(path, write_both, self.status)
 
     def enter(self) -> None:
         self.status.say(self.hint)
@@ -182,12 +155,6 @@ def tables_html(tables: Iterable[Table]) -> str:
         return f'{title}<table width="100%" style="border-collapse: collapse" cellpadding="2">{lines}</table>'
 
     return "".join(map(whole, tables))
-
-
-def as_qimage(pixels: np.ndarray) -> QImage:
-    height, width, channels = pixels.shape
-    kind = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
-    return QImage(pixels.tobytes(), width, height, channels * width, kind).copy()
 
 
 class Picker(QWidget):

@@ -9,11 +9,12 @@ from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
 
 from napari_cytoseg.report.plots import Plot, render
-from napari_cytoseg.ui.review.page import BAD, as_qimage, runner_of
+from napari_cytoseg.ui.camera import CLICK_PIXELS
+from napari_cytoseg.ui.review.page import BAD
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets import as_qimage
 
-_CLICK_PIXELS = 4
 _REDRAWING_EVENTS = (QEvent.Type.Show, QEvent.Type.Resize, QEvent.Type.PaletteChange)
 
 
@@ -26,13 +27,13 @@ class PlotView(QWidget):
     def __init__(self, session: Session, status: Status, height: int) -> None:
         self._draw: Callable[[Any], object] | None = None
         super().__init__()
-        self._runner = runner_of(self, session, status, quiet=True)
+        self._runner = session.new_runner(status, owner=self, quiet=True)
         self._plot: Plot | None = None
         self._picture = QImage()
         self._drawn: object = None
         self._mark: tuple[float, float] | None = None
         self._drag: list[QPointF] = []
-        self._runner.idle.connect(self._render)
+        self._runner.when_idle = self._render
         self.setFixedHeight(height)
 
     def show_drawing(self, draw: Callable[[Any], object] | None) -> None:
@@ -113,7 +114,7 @@ class PlotView(QWidget):
         if event is not None and drag and self._plot is not None:
             ends = np.array([(point.x(), point.y() - self.height()) for point in (drag[0], event.position())])
             points = self._plot.to_data.transform(ends / self._scale())
-            if np.abs(ends[1] - ends[0]).max() < _CLICK_PIXELS:
+            if np.abs(ends[1] - ends[0]).max() < CLICK_PIXELS:
                 self.clicked.emit(points[0])
             else:
                 self.dragged.emit(np.sort(points, axis=0))

@@ -1,23 +1,22 @@
 """Scores as layers, each with its legend."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from qtpy.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.evaluation.error_map import ERROR_COLORS, ERROR_NAMES, error_map
 from napari_cytoseg.evaluation.homogeneity import homogeneity
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.report.pictures import TRUTH_COLOR
-from napari_cytoseg.ui.overlays import Colors
-from napari_cytoseg.ui.review.page import OnClose, Page, legend, rich_label, swatches
+from napari_cytoseg.ui.closing import OnClose
+from napari_cytoseg.ui.layer_buttons import Drawn, LayerButtons, Output
+from napari_cytoseg.ui.review.page import legend, rich_label, swatches
 from napari_cytoseg.ui.review.scorer import Scored, Scorer
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import toggle
 
 # From bad to good, apart for colour-blind readers too.
 _GRADES = {1: (215, 25, 28), 2: (253, 140, 60), 3: (255, 235, 130), 4: (140, 205, 235), 5: (30, 110, 200)}
@@ -64,14 +63,10 @@ def _changes(scored: Scored) -> np.ndarray | None:
     return changes
 
 
-@dataclass(frozen=True)
-class _Output:
-    tip: str
-    make: Callable[[Scored], np.ndarray | None]
-    colors: Colors
+@dataclass(frozen=True, kw_only=True)
+class _Output(Output):
     legend: str
-    needs: str = ""
-    opacity: float = 0.6
+    needs: str = "cells"
 
 
 def _scale(name: str, bad: str, good: str) -> str:
@@ -83,114 +78,86 @@ OUTPUTS = {
         "Where nucleus or cytoplasm was missed, or found falsely.",
         _mistakes,
         ERROR_COLORS,
-        legend({ERROR_NAMES[kind]: color for kind, color in ERROR_COLORS.items()}),
-        "truth",
+        0.6,
+        legend=legend({ERROR_NAMES[kind]: color for kind, color in ERROR_COLORS.items()}),
+        needs="truth",
     ),
     "Truth": _Output(
-        "The true outlines.", _truth, {1: TRUTH_COLOR}, legend({"Truth": TRUTH_COLOR}), "truth", 1
+        "The true outlines.",
+        _truth,
+        {1: TRUTH_COLOR},
+        1,
+        legend=legend({"Truth": TRUTH_COLOR}),
+        needs="truth",
     ),
     "Changes": _Output(
         "What differs from the pinned result.",
         _changes,
         _CHANGES,
-        legend(dict(zip(("Better", "Worse", "Changed"), _CHANGES.values(), strict=True))),
-        "a pinned result",
         0.8,
+        legend=legend(dict(zip(("Better", "Worse", "Changed"), _CHANGES.values(), strict=True))),
+        needs="a pinned result",
     ),
     "Cell IoU": _Output(
         "Each cell by how well it overlaps its true outline.",
         partial(_graded_cells, "iou", (0.5, 0.7, 0.8, 0.9)),
         _GRADES,
-        _scale("IoU", "under 0.5", "over 0.9"),
-        "truth",
+        0.6,
+        legend=_scale("IoU", "under 0.5", "over 0.9"),
+        needs="truth",
     ),
     "Confidence": _Output(
         "Each cell by how sure the model is of its pixels.",
         partial(_graded_cells, "confidence", (0.6, 0.7, 0.8, 0.9)),
         _GRADES,
-        _scale("Confidence", "under 60%", "over 90%"),
-        "the model's own cells",
+        0.6,
+        legend=_scale("Confidence", "under 60%", "over 90%"),
+        needs="the model's own cells",
     ),
     "Liu's share": _Output(
         "Each region by its share of Liu's score. Large regions of uneven colour have the most.",
         _liu_shares,
         _GRADES,
-        _scale("Liu's share", "over 10%", "under 0.01%"),
-        opacity=0.45,
+        0.45,
+        legend=_scale("Liu's share", "over 10%", "under 0.01%"),
     ),
 }
 
 
-class ScoreLayers(Page):
+class ScoreLayers(LayerButtons):
+    """`legend` is left for the page to place."""
+
     def __init__(self, session: Session, status: Status, scorer: Scorer) -> None:
-        super().__init__(session, status)
-        self._scorer = scorer
-        self._maker = self.new_runner(quiet=True)
-        self._shown: set[str] = set()
+        super().__init__(session, OUTPUTS)
+        self._status, self._scorer = status, scorer
+        self._maker = session.new_runner(status, owner=self, quiet=True)
         self._with_fills = True
-        self.buttons = {
-            name: toggle(name, out.tip, partial(self._set, name)) for name, out in OUTPUTS.items()
-        }
+        for name in ("Mistakes", "Truth"):
+            self.buttons[name].setChecked(True)
         self.legend = rich_label()
-        buttons = QWidget()
-        buttons.setStyleSheet("QPushButton { padding: 2px; }")
-        grid = QGridLayout(buttons)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(3)
-        for index, (name, made) in enumerate(self.buttons.items()):
-            made.setChecked(name in ("Mistakes", "Truth") or name in session.overlays)
-            grid.addWidget(made, *divmod(index, 3))
-        self.add(buttons, self.legend, stretched=self.legend)
         self.legend.hide()
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self.changed.connect(self._refresh)
         scorer.changed.connect(self._refresh)
-        session.overlays.changed.connect(self._notice_deletion)
-        for name in OUTPUTS:  # A closed dock no longer keeps them true.
-            OnClose(self, partial(session.overlays.remove, name))
+        OnClose(self, self.remove_layers)  # A closed dock no longer keeps them true.
 
     def show_fills(self, wanted: bool) -> None:
         """They would hide the very cells that the user is asked to judge."""
-        self._with_fills = wanted
-        self._refresh()
+        if wanted != self._with_fills:
+            self._with_fills = wanted
+            self._refresh()
 
-    def _set(self, name: str, wanted: bool) -> None:
-        if not wanted:
-            self.session.overlays.remove(name)
-        self._refresh(asked=name if wanted else "")
-
-    def _refresh(self, asked: str = "") -> None:
-        scored, wanted = (
-            self._scorer.scored,
-            [name for name, made in self.buttons.items() if made.isChecked()],
+    def _refresh(self, pressed: str = "") -> None:
+        scored, wanted = self._scorer.scored, self.wanted
+        names = [name for name in wanted if scored is not None and (self._with_fills or name == "Truth")]
+        self._maker.submit(
+            lambda: {name: OUTPUTS[name].draw(scored) if name in names else None for name in wanted},
+            partial(self._show, pressed),
         )
-        if scored is None:
-            self._maker.cancel()
-            self._show(asked, dict.fromkeys(wanted))
-        else:
-            made = [name for name in wanted if self._with_fills or name == "Truth"]
-            self._maker.submit(
-                lambda: {name: OUTPUTS[name].make(scored) if name in made else None for name in wanted},
-                partial(self._show, asked),
-            )
 
-    def _show(self, asked: str, made: dict[str, np.ndarray | None]) -> None:
-        legends = []
-        for name, data in made.items():
-            output = OUTPUTS[name]
-            if data is None:
-                self.session.overlays.blank(name)
-                if name == asked:
-                    self.status.say(f"“{name}” needs {output.needs or 'cells'}, and will appear then.")
-            else:
-                self.session.overlays.show_labels(name, name, data, output.colors, opacity=output.opacity)
-                self._shown.add(name)
-                legends.append(output.legend)
+    def _show(self, pressed: str, drawn: dict[str, Drawn | None]) -> Iterator[None]:
+        if pressed in drawn and drawn[pressed] is None:
+            self._status.say(f"“{pressed}” needs {OUTPUTS[pressed].needs}, and will appear then.")
+        legends = [OUTPUTS[name].legend for name, one in drawn.items() if one is not None]
         self.legend.setText("<br>".join(legends))
         self.legend.setVisible(bool(legends))
-
-    def _notice_deletion(self) -> None:
-        if deleted := {name for name in self._shown if name not in self.session.overlays}:
-            self._shown -= deleted
-            for name in deleted:
-                self.buttons[name].setChecked(False)
-            self._refresh()
+        yield from self.show_drawn(drawn)

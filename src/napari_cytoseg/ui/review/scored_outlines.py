@@ -6,10 +6,9 @@ import numpy as np
 from qtpy.QtCore import QObject
 
 from napari_cytoseg.project.comparing import reading_on_show
+from napari_cytoseg.ui.closing import OnClose
 from napari_cytoseg.ui.outline_layer import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.ui.overlays import LINES
-from napari_cytoseg.ui.review.canvas import line_thickness
-from napari_cytoseg.ui.review.page import OnClose, runner_of
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
@@ -21,7 +20,7 @@ class ScoredOutlines(QObject):
     def __init__(self, parent: QObject, session: Session, status: Status, scorer: Scorer) -> None:
         super().__init__(parent)
         self._session, self._scorer = session, scorer
-        self._drawer = runner_of(self, session, status, quiet=True)
+        self._drawer = session.new_runner(status, owner=self, quiet=True)
         self._is_wanted = True
         self._undo = ExitStack()
         OnClose(self, self._undo.close)
@@ -47,7 +46,7 @@ class ScoredOutlines(QObject):
         ):
             self._undo.close()
         else:
-            thickness = line_thickness(self._session)
+            thickness = self._session.camera.line_thickness()
             self._drawer.submit(lambda: draw_outlines(scored.comparison.cells, (), thickness), self._show)
 
     def _show(self, lines: np.ndarray) -> None:
@@ -55,7 +54,7 @@ class ScoredOutlines(QObject):
         if SCORED not in session.overlays:
             self._undo.close()
             self._undo.callback(session.overlays.remove, SCORED)
-        session.overlays.show_labels(SCORED, SCORED, lines, OUTLINE_COLORS, opacity=1, height=LINES)
+        session.overlays.show_labels(SCORED, lines, OUTLINE_COLORS, 1, LINES)
         if (usual := session.outlines.layer) is not None and usual.visible and session.tools.tool is None:
             usual.visible = False
             self._undo.callback(setattr, usual, "visible", True)

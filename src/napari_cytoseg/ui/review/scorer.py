@@ -19,8 +19,8 @@ from napari_cytoseg.project.comparing import (
 )
 from napari_cytoseg.project.reviewing import Reviewed, ReviewedCells
 from napari_cytoseg.report.evaluation import Assessment, assess
+from napari_cytoseg.ui.closing import OnClose, listen
 from napari_cytoseg.ui.overlays import is_overlay
-from napari_cytoseg.ui.review.page import OnClose, runner_of
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.widgets import deferred
@@ -55,14 +55,14 @@ class Scorer(QObject):
         self._asked: tuple[object, list[Any]] = None, []
         self._edits = 0
         self._complaint = ""
-        self._runner = runner_of(self, session, status, quiet=True)
+        self._runner = session.new_runner(status, owner=self, quiet=True)
         self._soon = deferred(self, self._update)
         session.view_changed.connect(self._start_over)
         session.live.cells_changed.connect(self._update_soon)
         session.entry_changed.connect(self._update_soon)
         layers = session.viewer.layers
-        layers.events.inserted.connect(self._watch_layers)
-        layers.events.removed.connect(self._update_soon)
+        listen(self, layers.events.inserted, self._watch_layers)
+        listen(self, layers.events.removed, self._update_soon)
         OnClose(self, self._let_go)
         self._watch_layers()
 
@@ -95,9 +95,6 @@ class Scorer(QObject):
     def _let_go(self) -> None:
         """napari's events would go on calling this after Qt has deleted it."""
         self.blockSignals(True)
-        events = self._session.viewer.layers.events
-        events.inserted.disconnect(self._watch_layers)
-        events.removed.disconnect(self._update_soon)
         for layer in self._layers().values():
             for event in (layer.events.name, layer.events.paint, layer.events.set_data):
                 event.disconnect(self)

@@ -8,13 +8,13 @@ from napari_cytoseg.evaluation.names import SCORE_LABELS, written, written_chang
 from napari_cytoseg.evaluation.standing import Standing
 from napari_cytoseg.project.comparing import NOTHING
 from napari_cytoseg.report.evaluation import summary_tables
+from napari_cytoseg.ui.closing import OnClose
 from napari_cytoseg.ui.project.imports import Imports
 from napari_cytoseg.ui.review.page import (
     BAD,
     GOOD,
     PANEL,
     WARY,
-    OnClose,
     Page,
     Picker,
     colored,
@@ -85,6 +85,7 @@ class ScoresPage(Page):
             row(self.pin, self.on_canvas, importing),
             heading("Show as a layer"),
             self.layers,
+            self.layers.legend,
             self.tables,
         )
         scorer.offered.connect(self._offer)

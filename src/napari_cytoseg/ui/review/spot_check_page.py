@@ -13,7 +13,7 @@ from napari_cytoseg.project.comparing import MODEL
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.spot_checks import SpotCheck, field_side
 from napari_cytoseg.project.window import Window
-from napari_cytoseg.ui.review.canvas import DARK, FRAME_COLORS, LIGHT, MarkLayer, draw_frames, line_thickness
+from napari_cytoseg.ui.review.canvas import DARK, FRAME_COLORS, LIGHT, MarkLayer, draw_frames
 from napari_cytoseg.ui.review.page import PANEL, WARY, Page, colored, legend, rich_label
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.session import Session
@@ -169,7 +169,7 @@ class SpotCheckPage(Page):
         shown, scored = self.field, self._scorer.scored
         if shown is None or shown.cells is None or scored is None:
             return
-        reach = _MARK_PIXELS / self.session.overlays.magnification()
+        reach = _MARK_PIXELS / self.session.camera.magnification()
         near = [point for point in shown.missed if math.dist(point, (row, column)) < 1.5 * reach]
         under = scored.comparison.cells_at(np.array([(row, column)]))[0]
         dots = (n for n, centre in shown.centres.items() if math.dist(centre, (row, column)) < reach)
@@ -186,10 +186,10 @@ class SpotCheckPage(Page):
 
     def _draw(self, shown: _Field, *, take_keys: bool = False) -> None:
         assert shown.cells is not None
-        view, thickness = shown.cells.window, line_thickness(self.session)
+        view, thickness = shown.cells.window, self.session.camera.line_thickness()
         marks, radius = (
             np.zeros(view.shape, np.uint8),
-            max(round(_MARK_PIXELS / self.session.overlays.magnification()), 3),
+            max(round(_MARK_PIXELS / self.session.camera.magnification()), 3),
         )
         rows, columns = shown.window.within(view)
         inset = 2 * thickness + 1  # A frame around the whole image must still be on it.

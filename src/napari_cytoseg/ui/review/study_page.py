@@ -12,10 +12,10 @@ from napari_cytoseg.pipeline.trials import STAGES, Bench, Method
 from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.specimens import evidence_key, specimens_of
 from napari_cytoseg.settings import Settings
+from napari_cytoseg.ui.closing import OnClose
 from napari_cytoseg.ui.outline_layer import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.ui.overlays import LINES
-from napari_cytoseg.ui.review.canvas import line_thickness
-from napari_cytoseg.ui.review.page import WARY, OnClose, Page, colored
+from napari_cytoseg.ui.review.page import WARY, Page, colored
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.widgets import button
@@ -58,7 +58,7 @@ class StudyPage(Page):
         self._ticker = QTimer(self)
         self._ticker.setInterval(250)
         self._ticker.timeout.connect(self.show_found)
-        self.runner.idle.connect(self._finish)
+        self.runner.when_idle = self._finish
         session.view_changed.connect(self._draw_preview)
         session.project_changed.connect(self._notice_project)
         OnClose(self, self._shown_alone.close)
@@ -125,7 +125,7 @@ class StudyPage(Page):
         if view is None or bench is None or settings is None:
             self._previewer.cancel()
             return
-        thickness = line_thickness(self.session)
+        thickness = self.session.camera.line_thickness()
 
         def draw() -> np.ndarray:
             cells, nuclei = bench.outlined(settings, view.pixels, view.entry.record.pixel_size)
@@ -138,7 +138,7 @@ class StudyPage(Page):
             if PREVIEW not in overlays:  # The present result's layers would be taken for the preview's.
                 self._shown_alone.enter_context(contextmanager(overlays.hidden)())
                 self._shown_alone.callback(overlays.remove, PREVIEW)
-            overlays.show_labels(PREVIEW, PREVIEW, lines, OUTLINE_COLORS, opacity=1, height=LINES)
+            overlays.show_labels(PREVIEW, lines, OUTLINE_COLORS, 1, LINES)
 
         self._previewer.submit(draw, show, "Previewing")
 

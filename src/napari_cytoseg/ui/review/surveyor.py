@@ -3,7 +3,6 @@
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.project.reviewing import ReviewedCells, Survey, basis_of, survey
-from napari_cytoseg.ui.review.page import runner_of
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.review.shelf import shelf_of
 from napari_cytoseg.ui.session import Session
@@ -21,7 +20,7 @@ class Surveyor(QObject):
     def __init__(self, parent: QObject, session: Session, status: Status, scorer: Scorer) -> None:
         super().__init__(parent)
         self._session, self._status, self._scorer = session, status, scorer
-        self._runner = runner_of(self, session, status)
+        self._runner = session.new_runner(status, owner=self)
         self._project = session.project
         self.survey: Survey | None = None
         self._basis: object = None

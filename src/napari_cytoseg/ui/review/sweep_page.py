@@ -10,12 +10,12 @@ from napari_cytoseg.pipeline.sweep import has_effect, most_affected, sweep
 from napari_cytoseg.pipeline.trials import STAGES, Trial, method_of
 from napari_cytoseg.report import plots
 from napari_cytoseg.report.studies import setting_title, sweep_picture
-from napari_cytoseg.ui.review.page import PANEL, Picker, as_qimage, rich_label
+from napari_cytoseg.ui.review.page import PANEL, Picker, rich_label
 from napari_cytoseg.ui.review.plot_view import PlotView
 from napari_cytoseg.ui.review.study_page import Benches, StudyPage
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import button, row
+from napari_cytoseg.ui.widgets import as_qimage, button, row
 
 _SIDE = 90
 

@@ -6,7 +6,8 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QGridLayout, QLabel
 
-from napari_cytoseg.ui.session import HIDE_KEY, Session
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.widgets import counted, text_label, tooltip
 
 # Caption: the table's column, with {} for its unit, and what it means.
@@ -24,7 +25,6 @@ class CellCard(QFrame):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._cell = 0
         self.setObjectName("card")
         self.setStyleSheet(
             "#card { background: rgba(128, 128, 128, 36); border-radius: 6px; } QLabel { background: none; }"
@@ -45,17 +45,12 @@ class CellCard(QFrame):
                 grid.addWidget(label, line, place)
             grid.setColumnStretch(place, (15, 17, 14, 11)[place])
         self.setToolTip(
-            tooltip(f"Point at a cell to see its own figures. Hold {HIDE_KEY} to see the bare image.")
+            tooltip(f"Point at a cell to see its own figures. Hold {keys.HIDE} to see the bare image.")
         )
-        session.pointed.connect(self._point_at)
+        session.tools.pointed.connect(self._show)
         session.live.measured.connect(self._show)
         session.live.cells_changed.connect(self._show)
         self._show()
-
-    def _point_at(self, cell: int) -> None:
-        if cell != self._cell:
-            self._cell = cell
-            self._show()
 
     def _show(self) -> None:
         cells, table = self._session.live.cells, self._session.live.table
@@ -66,16 +61,12 @@ class CellCard(QFrame):
             return
         unit = "um" if "cell_area_um2" in table else "px"
         columns = {caption: column.format(unit) for caption, (column, _) in _FIGURES.items()}
-        values: Any = table[table["cell"] == self._cell]
+        cell = self._session.tools.cell_under_pointer
+        values: Any = table[table["cell"] == cell]
         if len(values):
             values = values.iloc[0]
             nuclei = f"{values['nuclei']} nuclei" if values["nuclei"] > 1 else ""
-            facts = (
-                f"Cell {self._cell}",
-                values["type"],
-                nuclei,
-                "at the edge" if values["touches_edge"] else "",
-            )
+            facts = f"Cell {cell}", values["type"], nuclei, "at the edge" if values["touches_edge"] else ""
             self.title.setText(" · ".join(filter(None, facts)))
         else:
             values = {column: table[column].dropna().median() for column in columns.values()}

@@ -14,12 +14,12 @@ from napari_cytoseg.settings import Settings
 from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.form import SettingRows, SettingsForm
+from napari_cytoseg.ui.image_rows import ImageChoice, PixelSize
 from napari_cytoseg.ui.recovery import RecoveryBanner
 from napari_cytoseg.ui.samples import open_painted_sample
 from napari_cytoseg.ui.segment.brushes import Brushes
 from napari_cytoseg.ui.segment.cell_card import CellCard
-from napari_cytoseg.ui.segment.image_rows import ImageChoice, PixelSize
-from napari_cytoseg.ui.segment.stage_layers import StageLayers
+from napari_cytoseg.ui.segment.stage_layers import UNCERTAINTY, StageLayers
 from napari_cytoseg.ui.slide.panel import SlidePanel
 from napari_cytoseg.ui.warm_up import warm_up
 from napari_cytoseg.ui.widgets import (
@@ -47,8 +47,8 @@ class SegmentDock(Dock):
     def __init__(self, napari_viewer: "ViewerModel") -> None:
         super().__init__(napari_viewer)
         session = self.session
-        self._files = session.new_runner()
-        self._guide = session.new_runner(quiet=True)
+        self._files = session.new_runner(owner=self)
+        self._guide = session.new_runner(owner=self, quiet=True)
         self.recovery = RecoveryBanner(session)
         self.try_sample = button(
             "Try it on a sample", "Open a painted Papanicolaou field.", lambda: open_painted_sample(session)
@@ -88,7 +88,7 @@ class SegmentDock(Dock):
             self.try_sample,
             self.image_choice,
             self.brushes,
-            row(self.where_next, self.layers.buttons["Uncertainty"]),
+            row(self.where_next, self.layers.buttons[UNCERTAINTY]),
             self.slide,
             self.card,
             column(self.method, self.pixel_size),
@@ -104,7 +104,7 @@ class SegmentDock(Dock):
             signal.connect(self._show_state)
         session.live.segmented.connect(self._guide.cancel)
         self._show_state()
-        session.new_runner(quiet=True).submit(warm_up, lambda _: None)
+        session.new_runner(quiet=True).submit(warm_up)
 
     def _show_state(self) -> None:
         session, live = self.session, self.session.live
@@ -133,7 +133,7 @@ class SegmentDock(Dock):
         # Near an edge, centring on the place would fill half the canvas with nothing.
         margin = np.minimum(span / 2, np.array(view.window.shape) / 2)
         centre = np.clip(place, margin, view.window.shape - margin)
-        self.session.overlays.go_to(centre[0], centre[1], span)
+        self.session.camera.go_to(centre[0], centre[1], span)
         self.session.outlines.ring(place, round(span / 9))
         self.status.say("The model is least sure inside the red ring. Paint what is there.")
 
@@ -149,11 +149,13 @@ class SegmentDock(Dock):
     def _save_settings(self) -> None:
         settings = self.session.settings
         if path := ask_save_path(self, "Save settings", "settings.toml", _SETTINGS):
-            self.save_file(path, lambda: write_settings(path, settings, SEGMENTATION_STAGES))
+            self.session.save_file(
+                path, lambda: write_settings(path, settings, SEGMENTATION_STAGES), self.status
+            )
 
     def _load_model(self) -> None:
         if path := ask_open_path(self, "Load a model", _MODELS):
-            self.session.load_model(path)
+            self.session.open.model(path)
 
     def _save_model(self) -> None:
         if path := ask_save_path(self, "Save the model", "model.cytoseg", _MODELS):
@@ -167,11 +169,13 @@ class SegmentDock(Dock):
                     raise CytosegError("There is no model to save: paint at least two classes.")
                 model.save(path)
 
-            self.save_file(path, save)
+            self.session.save_file(path, save, self.status)
 
     def _save_table(self) -> None:
         path = ask_save_path(self, "Save the table", "cells.csv", TABLES)
         view, cells = self.session.view, self.session.live.current_cells()
         if path and view and cells is not None:
             size = view.entry.record.pixel_size
-            self.save_file(path, lambda: write_table(path, cells.measure(view.pixels, size)))
+            self.session.save_file(
+                path, lambda: write_table(path, cells.measure(view.pixels, size)), self.status
+            )

@@ -14,7 +14,7 @@ from napari_cytoseg.classes import CLASS_COLORS
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.wide_strokes import overview, with_line
 from napari_cytoseg.ui.overlays import LINES, label_colormap
-from napari_cytoseg.ui.placement import layer_arguments, plane_affine
+from napari_cytoseg.ui.placement import from_world, layer_arguments, plane_affine
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.slide.result_layers import squares_affine
 from napari_cytoseg.ui.widgets import deferred
@@ -56,7 +56,7 @@ class FarStrokes(QObject):
             path.append(tuple(event.position[-2:]))
             self._trail(path[-2:], brush)
             yield
-        points = np.linalg.solve(plane_affine(slide), np.column_stack([path, np.ones(len(path))]).T).T[:, :2]
+        points = from_world(plane_affine(slide), path)
         session.strokes.commit()
         work = view.entry.work
         strokes = with_line(work.strokes, points, session.strokes.brush_size, brush, view.window)
@@ -64,7 +64,7 @@ class FarStrokes(QObject):
             # One drag is one step of undo, though the layer has already made that step for its own part.
             view.entry.change(replace(work, strokes=strokes), undoable=work.strokes is before)
             if not view.window.holds(*points[-1]) and view is session.view:
-                session.show(view.entry, session.images.window_in_view(view.entry, path[-1]))
+                session.show(view.entry, session.follower.window_in_view(view.entry, path[-1]))
 
     def _trail(self, ends: list[tuple[float, ...]], brush: int) -> None:
         if (layer := self._session.overlays.get(_KEY)) is not None and layer.data.size > 1:
@@ -89,17 +89,12 @@ class FarStrokes(QObject):
             return
         affine = plane_affine(slide)
         live, strokes = session.view.window, session.view.entry.work.strokes
-        camera = session.viewer.scene.camera
-        reach = np.array(session.viewer.canvas.size) / camera.zoom / 2
-        world = [(*(camera.center[-2:] + reach * (y, x)), 1) for y in (-1, 1) for x in (-1, 1)]
-        corners = np.linalg.solve(affine, np.transpose(world))[:2]
-        start, stop = corners.min(axis=1).astype(int), corners.max(axis=1).astype(int) + 1
-        seen = Window(*start.tolist(), *(stop - start).tolist()).overlap(Window(0, 0, *strokes.shape))
+        seen = session.camera.in_sight(affine).overlap(Window(0, 0, *strokes.shape))
         if seen.overlap(live).shape == seen.shape or 0 in seen.shape:
             self._drawer.cancel()
             session.overlays.blank(_KEY)
             return
-        step = math.ceil(_SCREEN_PIXELS_A_SQUARE / session.overlays.magnification())
+        step = math.ceil(_SCREEN_PIXELS_A_SQUARE / session.camera.magnification())
         placement = layer_arguments(affine @ squares_affine((step, step), *seen[:2]), slide.units[-2:])
 
         def draw() -> np.ndarray:

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.scale.heat_map import mappable
 from napari_cytoseg.scale.slides import OneSizeUnknownError, SlideResult, check_sizes
+from napari_cytoseg.ui.closing import listen
 from napari_cytoseg.ui.form import labelled
 from napari_cytoseg.ui.placement import layer_arguments, plane_affine
 from napari_cytoseg.ui.session import Session
@@ -47,7 +48,7 @@ class SlidePanel(QWidget):
 
         layers = session.viewer.layers
         for event in (layers.events.inserted, layers.events.removed):
-            event.connect(self._list_shapes)
+            listen(self, event, self._list_shapes)
         state.changed.connect(self._show_state)
         state.cells_changed.connect(self._list_measurements)
         self._list_shapes()
@@ -83,7 +84,7 @@ class SlidePanel(QWidget):
                 name="Regions",
                 face_color="transparent",
                 edge_color="#e0563c",
-                edge_width=3 / session.overlays.magnification(),
+                edge_width=3 / session.camera.magnification(),
                 **layer_arguments(plane_affine(slide), slide.units[-2:]),
             )
             session.viewer.layers.append(layer)
@@ -93,12 +94,8 @@ class SlidePanel(QWidget):
         self.state.status.say("Drag rectangles around what matters, then press Segment slide.")
 
     def _ask_and_start(self) -> None:
-        session, entry, slide, shapes = (
-            self._session,
-            self.state.entry,
-            self.state.layer,
-            self._chosen_shapes(),
-        )
+        session, shapes = self._session, self._chosen_shapes()
+        entry, slide = self.state.entry, self.state.layer
         session.strokes.commit()
         model = session.live.learned and session.live.learned.model
         if entry is None or slide is None or not model:

@@ -6,6 +6,7 @@ from napari.layers import Shapes
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.polygons import valid_area
+from napari_cytoseg.ui.placement import from_world
 
 _TURN = np.linspace(0, 2 * np.pi, 128, endpoint=False)
 
@@ -15,9 +16,9 @@ def drawn_regions(layer: Shapes, slide_affine: np.ndarray) -> shapely.Geometry:
     areas = []
     for corners, kind in zip(layer.data, layer.shape_type, strict=True):
         if kind in ("rectangle", "ellipse", "polygon") and len(corners) > 2:
-            world = np.array([(*layer.data_to_world(corner)[-2:], 1) for corner in corners])
+            world = [layer.data_to_world(corner) for corner in corners]
             # napari's coordinates are of pixels' centres, and ours of their corners.
-            xy = np.linalg.solve(slide_affine, world.T).T[:, 1::-1] + 0.5
+            xy = from_world(slide_affine, world)[:, ::-1] + 0.5
             if kind == "ellipse":
                 xy = (
                     xy.mean(axis=0)

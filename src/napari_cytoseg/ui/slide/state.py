@@ -43,7 +43,7 @@ class SlideState(QObject):
         self._loader, self._mapper = (session.new_runner(self.status, quiet=True) for _ in range(2))
         FarStrokes(session)
         session.view_changed.connect(self._follow_entry)
-        self._segmenter.idle.connect(self.changed)
+        self._segmenter.when_idle = self.changed.emit
         self._follow_entry()
 
     @property

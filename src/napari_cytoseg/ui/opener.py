@@ -1,0 +1,48 @@
+"""Opening models, projects and images in the background."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_cytoseg.formats.pairing import find_images
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.folder import project_in
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.ui.widgets import counted
+
+if TYPE_CHECKING:
+    from napari_cytoseg.ui.session import Session
+
+
+class Opener:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self._runner = session.new_runner()
+
+    def model(self, path: Path) -> None:
+        self._runner.submit(lambda: Model.load(path), self._session.use_model, "Loading the model")
+
+    def project(self, path: Path) -> None:
+        if self._session.project.path == project_in(path).resolve():
+            self._session.status.say("This project is already open.")
+        else:
+            self._runner.submit(lambda: Project.open(path), self._session.set_project, "Opening the project")
+
+    def images(self, paths: Sequence[Path]) -> None:
+        """Add image files, and those in folders, to the project, and show the first."""
+        session, project = self._session, self._session.project
+
+        def add() -> tuple[list[Entry], list[str]]:
+            return project.add_files(file.path for path in paths for file in find_images(path))
+
+        def added(outcome: tuple[list[Entry], list[str]]) -> None:
+            entries, problems = outcome
+            if project is not session.project:
+                return
+            if entries:
+                session.show(entries[0])
+            if problems or not entries:
+                session.live.report(f"Added {counted(len(entries), 'image')}.", problems)
+
+        session.new_runner().submit(add, added, "Adding images")
