@@ -8,9 +8,10 @@ from roifile import ImagejRoi, roiwrite
 from shapely import box
 
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats import geojson, imagej
+from napari_cytoseg.formats import geojson_reading, imagej
 from napari_cytoseg.formats.annotations import read_outlines
-from napari_cytoseg.formats.geojson import from_geojson, read_geojson, write_geojson
+from napari_cytoseg.formats.geojson import write_geojson
+from napari_cytoseg.formats.geojson_reading import from_geojson, read_geojson
 from napari_cytoseg.formats.imagej import read_rois, write_rois
 from napari_cytoseg.formats.outlines import (
     CellOutline,
@@ -105,6 +106,9 @@ def test_a_cell_is_written_as_qupath_wants_it(tmp_path):
     document = json.loads((tmp_path / "a.geojson").read_text("utf-8"))
     cell = json.loads(json.dumps(document, allow_nan=False))["features"][0]
     assert cell["nucleusGeometry"]["type"] == "MultiPolygon"
+    color = cell["properties"]["classification"].pop("color")
+    assert len(color) == 3 and all(value in range(256) for value in color)
+    assert document["features"][-1]["properties"]["classification"] == {"name": "Ignore*", "color": [180] * 3}
     assert cell["properties"] == {
         "objectType": "cell",
         "classification": {"name": "=lobé: 1"},
@@ -117,6 +121,51 @@ def test_drawn_annotations_are_tied_by_their_class_and_mended():
     drawn = [(box(1, 1, 3, 3), "Nucleus"), (box(0, 0, 9, 9), "Cytoplasm"), (bow_tie, "Nucleus")]
     tied, alone = from_geojson([feature(area, classification={"name": name}) for area, name in drawn]).cells
     assert (tied.cell.area, tied.nucleus.area, alone.cell, alone.nucleus.area) == (81, 4, None, 8)
+
+
+def test_every_form_that_qupath_reads_is_read():
+    derived = {"name": "Positive", "colorRGB": -1, "parentClass": {"name": "Tumor"}}
+    cells = [
+        feature(
+            box(0, 0, 4, 4),
+            type="cell",
+            classification=derived,
+            measurements=[{"name": "cell", "value": 7.0}],
+        ),
+        feature(box(5, 0, 9, 4), objectType="cell", classification={"names": ["Tumor", "Positive"]}),
+        feature(box(6, 1, 8, 3), objectType="annotation", name="Nucleus", classification="LSIL"),
+    ]
+    searched = feature(box(0, 0, 20, 20), objectType="annotation", childObjects=cells)
+    root = {"type": "Feature", "geometry": {}, "properties": {"objectType": "root", "children": [searched]}}
+    found = from_geojson(root)
+    assert [(cell.id, cell.type) for cell in found.cells] == [(1, "Tumor: Positive"), (7, "Tumor: Positive")]
+    assert (found.cells[0].nucleus.area, found.skipped) == (4, 2)
+
+
+@pytest.mark.parametrize(
+    "rings",
+    [
+        "[[[0,0],[4,0],[4,4.5],[0,0]]]",
+        "[[[0,0],[4,0],[4,4]]]",
+        "[[[0,0],[4,4],[4,0],[0,4],[0,0]]]",
+        "[[[0,0,1],[4,0,1],[4,4,1],[0,0,1]]]",
+        "[[[-1,0],[4e0,0],[4,4],[-1,0]]]",
+        "[[[0,0],[900000000,0],[4,4],[0,0]]]",
+        "[[0,0],[4,0]]",
+        "[]",
+    ],
+)
+@pytest.mark.parametrize("around", ["%s", "[%s]", '{"type":"Feature","geometry":%s}'])
+def test_the_quick_parser_gives_what_plain_json_does(tmp_path, rings, around):
+    def outcome(read, source):
+        try:
+            return [cell.cell.normalize().wkt for cell in read(source, "cells").cells]
+        except CytosegError as error:
+            return str(error).removeprefix(f"{source}: ")
+
+    text = around % f'{{"type":"Polygon","coordinates":{rings}}}'
+    (tmp_path / "a.geojson").write_text(text, "utf-8-sig")
+    assert outcome(read_geojson, tmp_path / "a.geojson") == outcome(from_geojson, json.loads(text))
 
 
 def test_a_cell_duplicated_in_qupath_gets_its_own_id():
@@ -159,7 +208,7 @@ def test_damaged_files_are_refused_by_name(tmp_path, name, write, read):
 @pytest.mark.parametrize(("name", "write", "read"), FILES)
 def test_the_limit_on_shapes(tmp_path, monkeypatch, name, write, read):
     write(tmp_path / name, OUTLINES)
-    for module in (geojson, imagej):
+    for module in (geojson_reading, imagej):
         monkeypatch.setattr(module, "MAX_POLYGONS", 3)
     with pytest.raises(CytosegError, match="the limit is 3"):
         read(tmp_path / name)

@@ -107,6 +107,42 @@ def test_ome_zarr(tmp_path, version, axes, unit, side):
     np.testing.assert_array_equal(slide.levels[0][20:99, 130:], IMAGE[20:99, 130:])
 
 
+@pytest.mark.parametrize(
+    ("attributes", "words"),
+    [
+        ({"multiscales": [{"version": "0.2"}]}, "OME-Zarr 0.2"),
+        ({"ome": {"version": "0.6", "multiscales": [{}]}}, "OME-Zarr 0.6"),
+        ({"plate": {}, "bioformats2raw.layout": 3}, "plate of wells"),
+    ],
+)
+def test_other_kinds_of_ome_zarr_are_named(tmp_path, attributes, words):
+    zarr.open_group(tmp_path / "a.zarr", mode="w", attributes=attributes)
+    with pytest.raises(cytoseg.CytosegError, match=words):
+        open_slide(tmp_path / "a.zarr")
+
+
+def test_tiles_that_were_never_scanned_are_glass_in_a_field_too(tmp_path):
+    tiles = iter([IMAGE[:16, :16], None])
+    tifffile.imwrite(tmp_path / "a.tif", tiles, shape=(16, 32, 3), dtype="u1", tile=(16, 16))
+    np.testing.assert_array_equal(
+        cytoseg.read_image(tmp_path / "a.tif"), np.hstack([IMAGE[:16, :16], np.full((16, 16, 3), 255)])
+    )
+
+
+def test_a_scanners_slide_is_cut_to_its_bounds_as_in_qupath(tmp_path, monkeypatch):
+    import openslide
+
+    with tifffile.TiffWriter(tmp_path / "a.scn") as tiff:
+        for step in (1, 2):
+            tiff.write(IMAGE[::step, ::step], tile=(64, 64), subfiletype=step - 1)
+    bounds = {"x": "40", "y": "10", "width": "200", "height": "100"}
+    monkeypatch.setattr(
+        openslide.OpenSlide, "properties", {f"openslide.bounds-{k}": v for k, v in bounds.items()}
+    )
+    for level, step in zip(open_slide(tmp_path / "a.scn").levels, (1, 2), strict=True):
+        np.testing.assert_array_equal(level[:], IMAGE[10:110:step, 40:240:step])
+
+
 def test_what_is_no_slide_gets_one_sentence(tmp_path, monkeypatch):
     whole = write_pyramid(tmp_path / "a.tif", IMAGE, compression="zlib").read_bytes()
     (tmp_path / "cut.tif").write_bytes(whole[: len(whole) // 2])

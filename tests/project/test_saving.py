@@ -175,8 +175,8 @@ def test_a_second_window_is_refused(project):
     with pytest.raises(CytosegError, match="open in another window"):
         Project.open(project.path)
     code = "import sys; from napari_cytoseg.project.folder import *; Folder(Path(sys.argv[1])).claim()"
-    other = subprocess.run([sys.executable, "-c", code, project.path], capture_output=True, text=True)
-    assert "open in another window" in other.stderr
+    other = subprocess.run([sys.executable, "-c", code, project.path], capture_output=True)
+    assert b"open in another window" in other.stderr
     reopened(project).close()
 
 

@@ -69,7 +69,7 @@ def test_regions_come_from_a_file_and_fields_keep_out_of_a_slides_folder(command
 
 def test_segment_sends_a_slide_that_is_too_large_to_the_slide_command(command, field, monkeypatch):
     write_pyramid("a.tif", field.image)
-    monkeypatch.setattr("napari_cytoseg.formats.rasters.MAX_PIXELS", 1000)
+    monkeypatch.setattr("napari_cytoseg.formats.tiffs.MAX_PIXELS", 1000)
     assert "`cytoseg slide`" in command("segment a.tif --model a.cytoseg -o out", 1)
 
 

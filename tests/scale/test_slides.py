@@ -11,7 +11,7 @@ import zarr
 from scans import Thresholds, read_outputs, same_objects, smear, visible_files, write_pyramid
 
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.geojson import read_geojson
+from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.formats.outlines import labels_from_outlines
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.progress import CancelledError, watching

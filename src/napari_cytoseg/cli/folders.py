@@ -10,6 +10,7 @@ import typer
 
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, listed, say, showing_progress, warn
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.atomic import IN_USE
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.progress import report
@@ -84,6 +85,11 @@ def check_writable(path: Path) -> None:
         raise CytosegError(f"Cannot write {path}: it is a folder.")
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise CytosegError(f"Cannot write {path}: {parent} is not a folder that you may write in.")
+    try:
+        if path.exists():
+            path.open("r+b").close()
+    except PermissionError:  # As when Excel shows last run's table.
+        raise CytosegError(f"Cannot write {path}: {IN_USE}.") from None
 
 
 def pair_files(images: Path, masks: Path, prefer: str = "") -> list[tuple[NamedFile, Path]]:

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.geojson import read_geojson
+from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.formats.imagej import read_rois
 from napari_cytoseg.formats.masks import check_size, read_objects
 from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
@@ -47,12 +47,16 @@ class CellFiles:
         return Outlines(outlines_from_labels(cells, nuclei))
 
 
+def read_shapes(path: Path, outlines_are: PlainRole | None) -> Outlines:
+    """ROIs or GeoJSON, by the extension."""
+    return (read_rois if path.suffix.lower() in (".roi", ".zip") else read_geojson)(path, outlines_are)
+
+
 def read_outlines(
     path: str | Path, shape: tuple[int, ...], outlines_are: PlainRole | None = None
 ) -> Outlines:
-    """Read ROIs or GeoJSON, by the extension, and make sure that they lie on an image of this shape."""
-    path = Path(path)
-    outlines = (read_rois if path.suffix.lower() in (".roi", ".zip") else read_geojson)(path, outlines_are)
+    """A file's shapes, which must lie on an image of this shape."""
+    outlines = read_shapes(Path(path), outlines_are)
     on_image = shapely.intersects(
         [cell.extent for cell in outlines.cells], shapely.box(0, 0, shape[1], shape[0])
     )

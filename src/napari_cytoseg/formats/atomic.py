@@ -3,11 +3,16 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import sleep
 from typing import BinaryIO
 
 from napari_cytoseg.errors import CytosegError
+
+IN_USE = "it is open in another program, or read-only"
+
+_PAUSES = (0.02, 0.1, 0.4)
 
 
 @contextmanager
@@ -22,8 +27,21 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            move(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise CytosegError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename over `target`. Windows refuses while either is open, as a virus scanner has it briefly."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        sleep(pause)
+    try:
+        source.replace(target)
+    except PermissionError as error:
+        raise PermissionError(error.errno, IN_USE, str(source)) from error

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import xxhash
 
+from napari_cytoseg.formats.file_names import without_litter
 from napari_cytoseg.formats.reading import reading
 from napari_cytoseg.progress import report
 
@@ -20,7 +21,7 @@ def checksum(paths: Iterable[Path], *, sampled: bool = False) -> str:
     digest = xxhash.xxh3_128()
     for path in paths:
         with reading(path, "an image"):
-            files = sorted(f for f in path.rglob("*") if f.is_file()) if path.is_dir() else [path]
+            files = without_litter(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
             blocks = [(file, start) for file in files for start in range(0, file.stat().st_size, _BLOCK)]
             blocks = _spread(blocks) if sampled else blocks
             for index, (file, start) in enumerate(blocks):

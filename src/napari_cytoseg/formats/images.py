@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from napari_cytoseg.formats.atomic import atomic_write
-from napari_cytoseg.formats.rasters import count_planes, read_raster
+from napari_cytoseg.formats.decoding import count_planes, read_raster
 from napari_cytoseg.formats.reading import naming
 from napari_cytoseg.imaging.pixels import as_rgb8
 

@@ -11,8 +11,9 @@ from PIL import Image
 from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.decoding import read_raster
 from napari_cytoseg.formats.mask_meaning import CLASS_VALUES, NUMBERED_NUCLEI, Level, MaskMeaning
-from napari_cytoseg.formats.rasters import Raster, read_raster
+from napari_cytoseg.formats.raster import Raster
 from napari_cytoseg.formats.reading import AmbiguousError
 
 _PALETTE = {UNPAINTED: (0, 0, 0), **CLASS_COLORS}

@@ -2,13 +2,13 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.file_names import comparable, identity, is_hidden, lies_in
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".gif", ".jp2", ".tif", ".tiff", ".svs")
 OUTLINE_SUFFIXES = (".geojson", ".roi", ".zip")
@@ -52,11 +52,11 @@ def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) 
         return [NamedFile(source, source.name, _stem(source.name))]
     relatives = []
     for folder, subfolders, names in os.walk(source, onerror=_refuse_folder):
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
+        subfolders[:] = [name for name in subfolders if not is_hidden(name)]
         relatives += [
             Path(folder, name).relative_to(source).as_posix()
             for name in names
-            if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+            if not is_hidden(name) and Path(name).suffix.lower() in suffixes
         ]
     if not relatives:
         raise CytosegError(f"There are no {'images' if '.png' in suffixes else 'outline files'} in {source}.")
@@ -91,9 +91,10 @@ def pair_by_name(images: str | Path, masks: str | Path, prefer: str = "") -> Pai
         OUTLINE_SUFFIXES if prefer == "outlines" else IMAGE_SUFFIXES + (() if prefer else OUTLINE_SUFFIXES)
     )
     left, right = find_images(images), find_images(masks, suffixes)
-    if Path(images).is_file() and Path(masks).is_file():
+    images, masks = Path(images), Path(masks)
+    if images.is_file() and masks.is_file():
         return Pairing([(left[0], right[0].path)], [], [])
-    if Path(images).samefile(masks):
+    if images.samefile(masks):
         # In one folder, `red_cells` is a mask only if there is an image called `red`.
         names = {_key(file.name) for file in left}
         left = [
@@ -105,12 +106,11 @@ def pair_by_name(images: str | Path, masks: str | Path, prefer: str = "") -> Pai
                 or _key(file.name, _OBJECT_WORDS) not in names
             )
         ]
-    own = {file.path.absolute() for file in left} if Path(masks).is_dir() else set()
-    if Path(images).resolve() in Path(masks).resolve().parents:
-        # The masks' folder lies inside the images' folder, so its files are not images.
-        own, inner = set(), Path(masks).resolve()
-        left = [file for file in left if not file.path.resolve().is_relative_to(inner)]
-    right = [file for file in right if file.path.absolute() not in own]
+    if lies_in(images, masks):
+        own = {identity(file.path) for file in left}
+        right = [file for file in right if identity(file.path) not in own]
+    elif lies_in(masks, images):  # Those masks are not images.
+        left = [file for file in left if not lies_in(file.path, masks)]
 
     found: dict[NamedFile, Path] = {}
     for place in (_with_folders, _without_folders):
@@ -166,7 +166,7 @@ def _without_folders(key: str) -> str:
 
 def _key(name: str, words: str = "") -> str:
     """A name as Windows and macOS compare it, without these words before or after it."""
-    folder, slash, stem = unicodedata.normalize("NFC", name).casefold().rpartition("/")
+    folder, slash, stem = comparable(name).rpartition("/")
     if words:
         stem = re.sub(rf"^(?:{words})[ _.-]+|(?:[ _.-]+(?:{words}))+$", "", stem)
         stem = re.sub(r"(\.ome)?\.(png|jpe?g|bmp|tiff?)$", "", stem)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import tifffile
 
-from napari_cytoseg.formats.rasters import is_tiff, open_with_pillow
+from napari_cytoseg.formats.decoding import open_with_pillow
 from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.formats.tiffs import is_tiff
 
 MICROMETRES = {
     **dict.fromkeys(["µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"], 1.0),

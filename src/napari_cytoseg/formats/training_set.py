@@ -14,6 +14,7 @@ import shapely
 from napari_cytoseg.classes import BACKGROUND, UNPAINTED
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.file_names import looks_empty
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.outlines import Outlines, classes_from_outlines, labels_from_outlines
@@ -53,7 +54,7 @@ def write_training_set(folder: str | Path, images: Iterable[TrainingImage]) -> l
     """Write into a new or empty folder, one image at a time. Returns the name that each was given."""
     folder = Path(folder)
     # Files of an earlier export would put one image in two splits.
-    if folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir()):
+    if folder.is_dir() and not looks_empty(folder):
         raise CytosegError(f"{folder} is not empty: a training set needs a folder of its own.")
     names: dict[str, list[str]] = defaultdict(list)
     coco: dict[str, dict[str, list[Any]]] = defaultdict(lambda: {"images": [], "annotations": []})

@@ -99,7 +99,9 @@ class Entry:
         if self._slide is None or self._slide[0] != key:
             try:
                 if self.source is None or self.record.slide:
-                    self._slide = key, open_slide(self._checked_path(), MIDDLE)
+                    slide = open_slide(path := self._checked_path(), MIDDLE)
+                    self._check_size(path, slide.shape)
+                    self._slide = key, slide
                 else:
                     self._slide = key, self.source.as_slide(self.record.plane)
             except CytosegError as error:
@@ -166,16 +168,18 @@ class Entry:
         record = self.record
         path = record.path or self._project.store.copy_path(record)
         if not (record.has_file if record.path else path.is_file()):
-            raise CytosegError(f"{record.name} is no longer at {path}: relink it in the Project dock.")
+            raise CytosegError(record.lost_at(path))
         if record.path is not None and file_checksum(path) != record.checksum:
             raise CytosegError(f"{path} has changed since it was added: relink it in the Project dock.")
         return path
 
-    def _read_file(self) -> np.ndarray:
-        record, path = self.record, self._checked_path()
-        pixels = read_image(path, record.plane)
-        if record.shape not in (None, pixels.shape[:2]):
+    def _check_size(self, path: Path, shape: tuple[int, ...]) -> None:
+        if self.record.shape not in (None, shape):
             raise CytosegError(f"{path} does not have the size that the project remembers.")
+
+    def _read_file(self) -> np.ndarray:
+        pixels = read_image(path := self._checked_path(), self.record.plane)
+        self._check_size(path, pixels.shape[:2])
         with self._updating:
             self.record = self.record.model_copy(update={"shape": pixels.shape[:2]})
         return pixels

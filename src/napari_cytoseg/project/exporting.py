@@ -1,14 +1,14 @@
 """A project's cells in the files that other tools read."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.file_names import comparable, legal_stem
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.imagej import write_rois
 from napari_cytoseg.formats.images import write_image
@@ -154,12 +154,12 @@ def file_stems(entries: Sequence[Entry]) -> list[str]:
     taken: set[str] = set()
     stems = []
     for entry in entries:
-        name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", entry.record.name)
-        wanted = stem = (PurePosixPath(name).stem if entry.record.path else name).strip(". ")[:200] or "image"
+        name = entry.record.name
+        wanted = stem = legal_stem((name.rpartition(".")[0] or name) if entry.record.path else name)
         number = 1
-        while stem.casefold() in taken:
+        while comparable(stem) in taken:
             number += 1
             stem = f"{wanted}-{number}"
-        taken.add(stem.casefold())
+        taken.add(comparable(stem))
         stems.append(stem)
     return stems

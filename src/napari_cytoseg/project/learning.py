@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.outlines import classes_from_outlines
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.pipeline.result import Result
@@ -15,7 +16,7 @@ from napari_cytoseg.pipeline.survey import Look, Survey
 from napari_cytoseg.pipeline.training import train
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.annotation import Annotation
-from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.project import Project
@@ -53,7 +54,7 @@ class Lesson:
         strokes = self.strokes.read(self.window)
         if self.truth is None:
             return strokes
-        labels = compose(self.truth, None, self.window).classes
+        labels = classes_from_outlines(self.truth.outlines, self.window.shape)
         missing = taught - self._outlined() if self.truth.cells else set()
         for absent, doubtful in ((CYTOPLASM, BACKGROUND), (NUCLEUS, CYTOPLASM)):
             if absent in missing:

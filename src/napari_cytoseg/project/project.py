@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.file_names import looks_empty
 from napari_cytoseg.formats.images import count_planes, write_image
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
@@ -157,7 +158,7 @@ class Project:
     def save_as(self, folder: str | Path) -> None:
         """Write everything to a new or empty folder, and go on there. On failure, nothing has changed."""
         old, new = self.store, Store(Path(folder))
-        if new.path.exists() and (not new.path.is_dir() or any(new.path.glob("[!.]*"))):
+        if new.path.exists() and not (new.path.is_dir() and looks_empty(new.path)):
             raise CytosegError(f"{new.path} is not empty: choose a new or empty folder for the project.")
         was_unsaved = self.is_unsaved
         try:

@@ -45,6 +45,9 @@ class Record(BaseModel):
         """Whether something is at `path`. A folder that may not be entered counts as no."""
         return self.path is not None and os.path.exists(self.path)  # noqa: PTH110
 
+    def lost_at(self, path: Path) -> str:
+        return f"{self.name} is no longer at {path}: relink it in the Project dock."
+
 
 def file_checksum(path: Path) -> str:
     return checksum([path], sampled=True)

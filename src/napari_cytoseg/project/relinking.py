@@ -17,7 +17,7 @@ def notice_missing(project: Project) -> None:
         report("Looking for the images")
         path = entry.record.path
         if path is not None and entry.source is None and not entry.record.has_file:
-            entry.set_problem(f"{entry.record.name} is no longer at {path}: relink it in the Project dock.")
+            entry.set_problem(entry.record.lost_at(path))
 
 
 def relink_folder(project: Project, folder: Path) -> list[Entry]:

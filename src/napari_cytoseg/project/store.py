@@ -14,11 +14,13 @@ from pydantic import BaseModel, Field
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
-from napari_cytoseg.formats.geojson import check_shape_count, feature_texts, from_geojson
+from napari_cytoseg.formats.decoding import open_with_pillow
+from napari_cytoseg.formats.file_names import without_litter
+from napari_cytoseg.formats.geojson import feature_texts
+from napari_cytoseg.formats.geojson_reading import from_geojson, load_geojson
 from napari_cytoseg.formats.masks import check_size, read_labels, write_classes
 from napari_cytoseg.formats.outlines import Outlines
 from napari_cytoseg.formats.polygons import valid_area
-from napari_cytoseg.formats.rasters import open_with_pillow
 from napari_cytoseg.formats.reading import naming
 from napari_cytoseg.project.annotation import Annotation, Origin, Verdict, Work
 from napari_cytoseg.project.folder import INDEX, Folder, read_json
@@ -101,11 +103,11 @@ class Store:
         home, blank = self._home(record), Strokes(shape)
         tiles: dict[Corner, Tile] = {}
         annotations: dict[str, Annotation] = {}
-        for path in home.glob("strokes/*.png"):
+        for path in without_litter(home.glob("strokes/*.png")):
             if found := self.folder.read(path, lambda path: _read_tile(path, blank)):
                 tiles[found[0]] = self._on_disk[path] = found[1]
                 self._parts.setdefault(record.id, set()).add(path)
-        for path in sorted(home.glob("annotations/*.geojson")):
+        for path in without_litter(home.glob("annotations/*.geojson")):
             if annotation := self.folder.read(path, _read_annotation):
                 annotations[annotation.name] = self._on_disk[path] = annotation
                 self._parts.setdefault(record.id, set()).add(path)
@@ -187,9 +189,8 @@ def _write_annotation(path: Path, annotation: Annotation) -> None:
 
 
 def _read_annotation(path: Path) -> Annotation:
-    check_shape_count(path)
-    content = read_json(path)
     with naming(path):
+        content = load_geojson(path)
         outlines = from_geojson(content)
     cleared = (valid_area(shapely.from_wkt(text)) for text in content["cytoseg"]["cleared"])
     return replace(

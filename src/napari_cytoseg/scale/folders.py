@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.checksums import checksum
+from napari_cytoseg.formats.file_names import identity, lies_in
 from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.pairing import NamedFile, find_images
 from napari_cytoseg.formats.pixel_size import read_pixel_size
@@ -56,7 +57,7 @@ class Outcome:
     """A file's rows, or the sentence that says why it has none."""
 
     file: NamedFile
-    table: "pd.DataFrame | None" = None
+    columns: dict[str, list[Any]] | None = None
     error: str = ""
     warnings: list[str] = field(default_factory=list)
     was_done: bool = False
@@ -67,16 +68,15 @@ def find_inputs(source: Path, output: Path, endings: Sequence[str]) -> list[Name
     """The images of `source`, without earlier results. A job writes `output / (name + ending)`."""
     found = find_images(source)
     inputs = found
-    if source.is_dir() and source.resolve() != output.resolve():
+    if source.is_dir() and identity(source) != identity(output):
         # Only beside its namesake's other outputs is a file surely a result, unless it lies in `output`.
         paths = {str(file.path) for file in found}
-        inside = source.resolve() in output.resolve().parents
+        inside = lies_in(output, source)
 
         def is_result(path: Path) -> bool:
             stem = next((str(path).removesuffix(e) for e in endings if path.name.endswith(e)), None)
             return stem is not None and (
-                sum(stem + ending in paths for ending in endings) > 1
-                or (inside and output.resolve() in path.resolve().parents)
+                sum(stem + ending in paths for ending in endings) > 1 or (inside and lies_in(path, output))
             )
 
         inputs = [file for file in found if not is_result(file.path)]
@@ -88,16 +88,15 @@ def find_inputs(source: Path, output: Path, endings: Sequence[str]) -> list[Name
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    existing = {_identity(path): path for path in outputs if path.exists()}
+    existing = {identity(path): path for path in outputs if path.exists()}
     for path in inputs if existing else ():
-        if path.exists() and _identity(path) in existing:
+        if identity(path) in existing:
             raise CytosegError(f"An output would replace the input {path}: choose another place with -o.")
 
 
 def run_jobs(job: Job, files: Sequence[NamedFile], engine: Engine, done: Callable[[Outcome], object]) -> None:
     """Give `done` each file's outcome as it comes. What an earlier run finished alike is not done again."""
     waiting = dict.fromkeys(files)
-
     suspects = []
 
     def finished(file: NamedFile, outcome: Outcome) -> None:
@@ -119,8 +118,6 @@ def run_jobs(job: Job, files: Sequence[NamedFile], engine: Engine, done: Callabl
 
 
 def _attempt(job: Job, file: NamedFile) -> Outcome:
-    import pandas as pd
-
     receipt = Receipt(job.output, file.name, job.ALL_ENDINGS)
     try:
         with naming(file.path):
@@ -131,9 +128,11 @@ def _attempt(job: Job, file: NamedFile) -> Outcome:
                 warnings: list[str] = []
                 contents = {"rows": job(file, warnings.append).to_dict("list"), "warnings": warnings}
                 receipt.write(key, job.endings, contents)
-        return Outcome(file, pd.DataFrame(contents["rows"]), "", contents["warnings"], earlier is not None)
+        return Outcome(file, contents["rows"], "", contents["warnings"], earlier is not None)
     except CytosegError as error:
         problem = str(error)
+    except OSError as error:  # Windows cannot delete an earlier output that another program has open.
+        problem = f"Cannot replace {error.filename}: {error.strerror}."
     except MemoryError:
         problem = f"There is not enough memory for {file.path}."
     with suppress(OSError):
@@ -145,15 +144,9 @@ def join_tables(outcomes: Iterable[Outcome]) -> "pd.DataFrame | None":
     """All rows, under a first column `image`. None if every file failed."""
     import pandas as pd
 
-    tables = {outcome.file.relative: outcome.table for outcome in outcomes if outcome.table is not None}
+    tables = {done.file.relative: pd.DataFrame(done.columns) for done in outcomes if done.columns is not None}
     if not tables:
         return None
     # An empty table has no types, and would turn whole numbers into floats.
     tables = {name: table for name, table in tables.items() if len(table)} or tables
     return pd.concat(tables, names=["image"]).reset_index("image").reset_index(drop=True)
-
-
-def _identity(path: Path) -> tuple[int, int] | Path:
-    """The same for every name of one file, whatever its letter case or links."""
-    status = path.stat()
-    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

@@ -17,8 +17,9 @@ import shapely
 import xxhash
 
 from napari_cytoseg.errors import CytosegError, needing_extra
-from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.atomic import atomic_write, move
 from napari_cytoseg.formats.checksums import checksum
+from napari_cytoseg.formats.file_names import lies_in
 from napari_cytoseg.formats.geojson import write_features
 from napari_cytoseg.formats.slides.opening import open_slide
 from napari_cytoseg.formats.slides.slide import Slide
@@ -89,11 +90,9 @@ def segment_slide(
     slide = slide if isinstance(slide, Slide) else open_slide(slide)
     size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
     check_sizes(model, size)
-    grid, output = (
-        Grid(slide.shape, fitting_side(model.tiling(size)) if tile is None else tile),
-        Path(output).absolute(),
-    )
-    places = _places(grid, regions, max(model.tiling(size).halo, BAND))
+    tiling, output = model.tiling(size), Path(output).absolute()
+    grid = Grid(slide.shape, fitting_side(tiling) if tile is None else tile)
+    places = _places(grid, regions, max(tiling.halo, BAND))
     _check_output(output, slide)
     key = key_of(
         # Pixels that come from no file cannot be known again.
@@ -104,7 +103,7 @@ def segment_slide(
         ),
     )
     with working_in(output / STATE_FOLDER, scheduler, _TILES_AT_ONCE) as engine:
-        work = output / STATE_FOLDER / "slide" / key
+        work = output / STATE_FOLDER / "slide" / key[:12]  # Paths may end at 260 characters on Windows.
         if (result := SlideResult.read(output)) is None or result.key != key:
             for other in set(work.parent.glob("*")) - {work}:
                 shutil.rmtree(other, ignore_errors=True)
@@ -150,9 +149,8 @@ def _places(grid: Grid, regions: shapely.Geometry | None, halo: int) -> list[Pla
 
 
 def _check_output(output: Path, slide: Slide) -> None:
-    labels = (output / LABELS).resolve()
-    for file in map(Path.resolve, slide.files):
-        if labels.is_relative_to(file) or file.is_relative_to(labels):
+    for file in slide.files:
+        if lies_in(output / LABELS, file) or lies_in(file, output / LABELS):
             raise CytosegError(
                 f"The results would be written over the slide in {file}: choose another folder."
             )
@@ -229,10 +227,17 @@ def _join_shares(writer: "ShareWriter", places: list[Place], outputs: Path) -> N
 
 
 def _publish(work: Path, output: Path) -> None:
-    """Only renames, and the old outputs all go before the first new one comes."""
-    ready = (work / "outputs").rename(work / f"ready-{secrets.token_hex(4)}")
-    for name in reversed(_OUTPUTS):
-        if (output / name).exists():
-            (output / name).rename(ready / f"old-{name}")
-    for name in _OUTPUTS:
-        (ready / name).rename(output / name)
+    """Only renames, undone if one fails. The old outputs all go before the first new one comes."""
+    ready = work / f"ready-{secrets.token_hex(2)}"
+    moves = [(work / "outputs", ready)]
+    moves += [
+        (output / name, ready / f"old-{name}") for name in reversed(_OUTPUTS) if (output / name).exists()
+    ]
+    moves += [(ready / name, output / name) for name in _OUTPUTS]
+    for done, (source, target) in enumerate(moves):
+        try:
+            move(source, target)
+        except OSError as error:
+            for source_before, target_before in reversed(moves[:done]):
+                move(target_before, source_before)
+            raise CytosegError(f"Cannot replace {source}: {error.strerror}. Run again to go on.") from error

@@ -10,10 +10,10 @@ from napari_cytoseg.errors import CytosegError, needing_extra
 from napari_cytoseg.formats.images import count_planes, read_image
 from napari_cytoseg.formats.limits import MAX_PIXELS
 from napari_cytoseg.formats.pixel_size import read_pixel_size
-from napari_cytoseg.formats.rasters import is_tiff
 from napari_cytoseg.formats.reading import reading
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.formats.slides.slide import Level, Slide, level_of
+from napari_cytoseg.formats.tiffs import is_tiff
 
 SCANNER_SUFFIXES = (".dcm", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi")
 

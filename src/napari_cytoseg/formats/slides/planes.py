@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.limits import check_limit
-from napari_cytoseg.formats.rasters import choose_plane
+from napari_cytoseg.formats.raster import choose_plane, not_a_picture
 from napari_cytoseg.formats.slides.slide import Level
 
 MIDDLE = -1
@@ -26,9 +25,7 @@ def plane_levels(path: Path, arrays: list[Any], axes: str, plane: int | None) ->
     sizes = dict(zip(axes, arrays[0].shape, strict=True))
     channels = sizes.get(color, 1)
     if channels not in ((1, 2, 3, 4) if color == "S" else (1, 3)):
-        raise CytosegError(
-            f"{path} has {channels} separate channels and is not a colour picture: export it as RGB."
-        )
+        raise not_a_picture(path, channels)
     chunk = dict(zip(axes, arrays[0].chunks, strict=True))
     check_limit(path, chunk["Y"] * chunk["X"], MAX_CHUNK_PIXELS, "pixels in each tile")
     stack = {i: length for i, length in enumerate(arrays[0].shape) if axes[i] not in "YX" + color}

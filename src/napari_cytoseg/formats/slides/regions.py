@@ -5,13 +5,12 @@ from pathlib import Path
 import shapely
 
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.geojson import read_geojson
-from napari_cytoseg.formats.imagej import read_rois
+from napari_cytoseg.formats.annotations import read_shapes
 
 
 def read_regions(path: Path) -> shapely.Geometry:
     """All that the shapes in a GeoJSON or ROI file cover, less what it says to ignore."""
-    outlines = (read_rois if path.suffix.lower() in (".roi", ".zip") else read_geojson)(path, "cells")
+    outlines = read_shapes(path, "cells")
     if not outlines.cells:
         raise CytosegError(f"{path} has no shape that encloses anything.")
     return shapely.union_all([cell.extent for cell in outlines.cells]) - shapely.union_all(outlines.ignored)

@@ -6,20 +6,28 @@ import numpy as np
 import openslide
 from PIL import Image
 
+from napari_cytoseg.formats.file_names import without_litter
 from napari_cytoseg.formats.pixel_size import side_of_square
 from napari_cytoseg.formats.slides.slide import Level, Slide
 
 
 def open_scanned(path: Path) -> Slide:
-    """The label and macro pictures, which OpenSlide calls associated images, are never read."""
+    """The label and macro pictures, which OpenSlide calls associated images, are never read.
+
+    The slide is cut to the part that was scanned, as QuPath cuts it, so that their coordinates agree.
+    """
     slide = openslide.OpenSlide(path)
     glass = f"#{slide.properties.get(openslide.PROPERTY_NAME_BACKGROUND_COLOR, 'ffffff')}"
+    whole = zip(("x", "y", "width", "height"), (0, 0, *slide.dimensions), strict=True)
+    left, top, *size = (int(slide.properties.get(f"openslide.bounds-{name}", value)) for name, value in whole)
 
     def level(index: int) -> Level:
-        (width, height), step = slide.level_dimensions[index], slide.level_downsamples[index]
+        step = slide.level_downsamples[index]
+        sides = zip(size, slide.level_dimensions[index], slide.dimensions, strict=True)
+        width, height = (max(side * own // largest, 1) for side, own, largest in sides)
 
         def read(rows: slice, columns: slice) -> np.ndarray:
-            corner = round(columns.start * step), round(rows.start * step)
+            corner = left + round(columns.start * step), top + round(rows.start * step)
             region = slide.read_region(corner, index, (columns.stop - columns.start, rows.stop - rows.start))
             picture = Image.new("RGB", region.size, glass)
             picture.paste(region, mask=region)
@@ -38,7 +46,9 @@ def _files(path: Path) -> tuple[Path, ...]:
     if kind == ".mrxs":
         return path, path.with_suffix("")
     if kind == ".dcm":
-        return tuple(sorted(other for other in path.parent.iterdir() if other.suffix.lower() == kind))
+        return tuple(without_litter(other for other in path.parent.iterdir() if other.suffix.lower() == kind))
     if kind in (".vms", ".vmu"):
-        return tuple(sorted(other for other in path.parent.iterdir() if other.name.startswith(path.stem)))
+        return tuple(
+            without_litter(other for other in path.parent.iterdir() if other.name.startswith(path.stem))
+        )
     return (path,)

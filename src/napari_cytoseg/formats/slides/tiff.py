@@ -9,9 +9,9 @@ from tifffile import PHOTOMETRIC
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pixel_size import read_pixel_size
-from napari_cytoseg.formats.rasters import check_whole, series_axes, stated_depth
 from napari_cytoseg.formats.slides.planes import plane_levels
 from napari_cytoseg.formats.slides.slide import Slide, in_rgb8
+from napari_cytoseg.formats.tiffs import check_whole, glass_of, series_axes, stated_depth
 
 
 def open_tiff(path: Path, plane: int | None) -> Slide:
@@ -24,11 +24,10 @@ def open_tiff(path: Path, plane: int | None) -> Slide:
     is_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
     if page.photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK) and not is_jpeg:
         raise CytosegError(f"{path} is not stored as RGB or grey: export it as RGB.")
-    fill = 255 if page.dtype == "uint8" else None  # Tiles that the scanner skipped are glass.
     # All levels read through one file handle, and so share its lock.
     tiff.filehandle.set_lock(True)
     stores = [
-        series.aszarr(level=level, fillvalue=fill, lock=tiff.filehandle.lock)
+        series.aszarr(level=level, fillvalue=glass_of(page), lock=tiff.filehandle.lock)
         for level in range(len(series.levels))
     ]
     arrays = [zarr.open_array(store, mode="r") for store in stores]

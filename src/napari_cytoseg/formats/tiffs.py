@@ -1,53 +1,18 @@
-"""A picture file's stored values, upright, before anyone decides whether they are colours or labels."""
+"""One plane of a TIFF file, through tifffile."""
 
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
+from PIL import TiffImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.limits import MAX_PIXELS, check_limit
-from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.formats.raster import Raster, choose_plane, not_a_picture, upright
 
-# Named formats only: Pillow would hand others, such as EPS, to an outside program.
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "PPM")
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-_PLAIN_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
-
-
-@dataclass(frozen=True)
-class Raster:
-    values: np.ndarray
-    """(H, W), or (H, W, C) for grey and alpha, RGB or RGBA."""
-    palette: np.ndarray | None = None
-    """The (N, 4) RGBA colours that the values stand for."""
-    lossy: bool = False
-    software: str = ""
-    depth: int | None = None
-    """How many of 16 bits are used, where the file says that it is fewer."""
-
-
-def read_raster(path: Path, plane: int | None = None) -> Raster:
-    with reading(path, "an image"):
-        return _read_tiff(path, plane) if is_tiff(path) else _read_with_pillow(path, plane)
-
-
-def count_planes(path: str | Path) -> int:
-    """How many pictures the file holds, such as the planes of a focus stack. Reads the header only."""
-    path = Path(path)
-    with reading(path, "an image"):
-        if is_tiff(path):
-            with tifffile.TiffFile(path) as tiff:
-                return sum(math.prod(_plane_axes(series).values()) for series in _main_series(tiff))
-        with open_with_pillow(path) as image:
-            return _count_frames(image)
 
 
 def is_tiff(path: Path) -> bool:
@@ -55,63 +20,9 @@ def is_tiff(path: Path) -> bool:
         return file.read(4) in TiffImagePlugin.PREFIXES
 
 
-@contextmanager
-def open_with_pillow(path: Path) -> Iterator[ImageFile.ImageFile]:
-    try:
-        # Given a name, Pillow maps an uncompressed TIFF into memory and then scrambles it if it is rotated.
-        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
-            yield image
-    except Image.DecompressionBombError:
-        raise CytosegError(
-            f"Cannot read {path}: it has more than the limit of {MAX_PIXELS:,} pixels."
-        ) from None
-    except Image.UnidentifiedImageError:
-        raise CytosegError(
-            f"Cannot read {path}: it is damaged, or not a PNG, JPEG, BMP, WebP, GIF or TIFF image."
-        ) from None
-
-
-def choose_plane(path: Path, plane: int | None, count: int) -> int:
-    if plane is None and count > 1:
-        raise CytosegError(f"{path} is a stack of {count} planes: choose one with --plane, counting from 0.")
-    if count > 1 and plane not in range(count):
-        raise CytosegError(f"{path} has no plane {plane}: its planes are 0 to {count - 1}.")
-    return plane if plane and count > 1 else 0
-
-
-def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
-    """Apply an EXIF orientation, 1 to 8."""
-    if orientation in (5, 6, 7, 8):
-        values = values.swapaxes(0, 1)
-    return values[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
-
-
-def _count_frames(image: Image.Image) -> int:
-    # A phone's JPEG (MPO) carries previews and depth maps after the photograph.
-    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
-
-
-def _read_with_pillow(path: Path, plane: int | None) -> Raster:
-    with open_with_pillow(path) as opened:
-        check_limit(path, opened.width * opened.height, MAX_PIXELS, "pixels")
-        opened.seek(choose_plane(path, plane, _count_frames(opened)))
-        palette = None
-        if opened.format == "PNG" and ";16" in str(opened.tile[0].args):
-            # Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data nearly black.
-            from imagecodecs import png_decode
-
-            values = png_decode(path.read_bytes())
-        elif opened.mode == "P":
-            values = np.array(opened)
-            indices = opened.crop((0, 0, 256, 1))
-            indices.frombytes(bytes(range(256)))
-            palette = np.array(indices.convert("RGBA"))[0]
-        elif opened.mode in _PLAIN_MODES and "transparency" not in opened.info:
-            values = np.array(opened)
-        else:
-            values = np.array(opened.convert("RGBA" if opened.has_transparency_data else "RGB"))
-        orientation = opened.getexif().get(ExifTags.Base.Orientation, 1)
-        return Raster(_upright(values, orientation), palette, lossy=opened.format in ("JPEG", "MPO"))
+def count_tiff_planes(path: Path) -> int:
+    with tifffile.TiffFile(path) as tiff:
+        return sum(math.prod(_plane_axes(series).values()) for series in _main_series(tiff))
 
 
 def _main_series(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
@@ -145,7 +56,8 @@ def check_whole(tiff: tifffile.TiffFile) -> None:
         raise EOFError
 
 
-def _read_tiff(path: Path, plane: int | None) -> Raster:
+def read_tiff(path: Path, plane: int | None) -> Raster | None:
+    """None for colours that tifffile does not convert, such as CMYK."""
     with tifffile.TiffFile(path) as tiff:
         check_whole(tiff)
         stacks = _main_series(tiff)
@@ -154,24 +66,29 @@ def _read_tiff(path: Path, plane: int | None) -> Raster:
         is_jpeg = page.compression in _JPEG
         plain = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
         if page.photometric not in plain and not (page.photometric == PHOTOMETRIC.YCBCR and is_jpeg):
-            return _read_with_pillow(path, plane)
+            return None
 
         left = [axis for i, axis in enumerate(series_axes(stacks[0])) if i not in axes]
         sizes = zip(series_axes(stacks[0]), stacks[0].shape, strict=True)
         channels = math.prod(size for axis, size in sizes if axis in left and axis not in "YX")
         if channels > 4 or (channels in (2, 4) and page.samplesperpixel == 1):
-            raise CytosegError(
-                f"{path} has {channels} separate channels and is not a colour picture: export it as RGB."
-            )
+            raise not_a_picture(path, channels)
+        if page.is_tiled and channels > 1:
+            page.nodata = glass_of(page)
         lengths = (len(stacks), *axes.values())
         stack, *position = np.unravel_index(choose_plane(path, plane, math.prod(lengths)), lengths)
         values = _read_plane(path, stacks[stack], dict(zip(axes, map(int, position), strict=True)))
         values = np.moveaxis(values, (left.index("Y"), left.index("X")), (0, 1))
-        values = _upright(_straight_alpha(values, page), page.tags.valueof("Orientation", 1))
+        values = upright(_straight_alpha(values, page), page.tags.valueof("Orientation", 1))
         palette = _tiff_palette(page) if values.ndim == 2 and values.dtype.kind in "bu" else None
         if palette is not None and values.dtype == bool:
             values = values.astype(np.uint8)
         return Raster(values, palette, is_jpeg, page.software, stated_depth(page))
+
+
+def glass_of(page: tifffile.TiffPage) -> int:
+    """What fills the tiles that a scanner skipped."""
+    return 255 if page.dtype == "uint8" else 0
 
 
 def stated_depth(page: tifffile.TiffPage) -> int | None:
