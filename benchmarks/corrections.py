@@ -27,8 +27,9 @@ from napari_cytoseg.project.approval import approved
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import learn, propose
+from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.window import Window
 
 GOAL = 0.95

@@ -1,5 +1,6 @@
 """The docks' cells, a project's exports, the commands and the API measure alike."""
 
+import json
 from pathlib import Path
 
 import drawn
@@ -14,8 +15,8 @@ from napari_cytoseg.project.approval import approved
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.exporting import Export
-from napari_cytoseg.project.learning import propose
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.reviewing import survey
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale import large_fields
@@ -97,3 +98,15 @@ def test_a_field_in_tiles_has_the_numbers_of_the_whole(model, monkeypatch):
     whole, tiled = model.segment(image), large_fields.segment_field(model, image, None)
     assert np.array_equal(tiled.nuclei, whole.nuclei) and np.array_equal(tiled.cells, whole.cells)
     assert_same(tiled.table, whole.table)
+
+
+def test_every_door_writes_nuclei_without_cytoplasm_as_detections(project, cytoseg_command):
+    model = cytoseg.train([drawn.field()], [np.where(drawn.strokes() == 2, 1, drawn.strokes())])
+    model.save("model.cytoseg")
+    project.set_model(model)
+    cytoseg_command("segment clump.png --model model.cytoseg -o field --also geojson")
+    cytoseg_command("slide clump.png --model model.cytoseg -o slide")
+    Export(project, project.entries).to_files("QuPath GeoJSON", Path("export"))
+    for path in ("field/clump_cells.geojson", "slide/cells.geojson", "export/clump.geojson"):
+        features = json.loads(Path(path).read_bytes())["features"]
+        assert {feature["properties"]["objectType"] for feature in features} == {"detection"}

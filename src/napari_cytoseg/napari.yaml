@@ -1,6 +1,6 @@
 name: napari-cytoseg
 display_name: Cytoseg
-categories: [Annotation, Segmentation, Measurement]
+categories: [Annotation, Segmentation, Measurement, IO]
 contributions:
   commands:
     - id: napari-cytoseg.segment

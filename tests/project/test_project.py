@@ -18,8 +18,9 @@ from napari_cytoseg.project.approval import approved
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.exporting import WRITERS, Export
 from napari_cytoseg.project.importing import Imported, pair_with_entries
-from napari_cytoseg.project.learning import learn, least_certain, lessons_of
+from napari_cytoseg.project.learning import learn, lessons_of
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.relinking import notice_missing, relink_file, relink_folder
 from napari_cytoseg.project.window import Window
 
@@ -121,6 +122,23 @@ def test_cells_survive_the_round_trip_through_a_folder(project, tmp_path, kind):
     back = compose(entry.work.annotation, None, WINDOW)
     assert np.array_equal(back.cells, CELLS)
     assert np.array_equal(back.classes, drawn.truth())
+
+
+def test_approved_cells_are_exported_even_where_no_model_can_be_trained(project, tmp_path):
+    painted, finished, _ = project.entries
+    approve(finished)
+    painted.update(pixel_size=0.1)
+    finished.update(pixel_size=10)
+    with pytest.raises(CytosegError, match="check the pixel sizes"):
+        learn(project, StageCache())
+    Export(project, [finished]).to_table(tmp_path / "cells.csv")
+    assert len(pd.read_csv(tmp_path / "cells.csv")) == 6
+
+
+def test_a_scanners_file_is_relinked_by_its_folder_too(project, tmp_path):
+    entry = project.entries[0]
+    moved = entry.record.path.rename(tmp_path / "moved.ndpi")
+    assert relink_folder(project, tmp_path) == [entry] and entry.record.path == moved
 
 
 def test_exports_hold_no_path_stay_in_their_folder_and_go_on_past_a_lost_image(project, tmp_path):

@@ -92,7 +92,7 @@ def test_a_cell_too_large_for_memory_is_measured_more_coarsely(run, tmp_path, mo
     ratio = coarse.table["cell_area_px2"] / exact.table["cell_area_px2"]
     assert ratio.min() == 1 and 1 < ratio.max() < 1.2
     np.testing.assert_allclose(coarse.table[["x_px", "y_px"]], exact.table[["x_px", "y_px"]], atol=2)
-    bounds = [cell.cell.bounds for cell in read_geojson(tmp_path / "out/cells.geojson").cells]
+    bounds = [cell.extent.bounds for cell in read_geojson(tmp_path / "out/cells.geojson").cells]
     np.testing.assert_allclose(bounds, exact.table[["left", "top", "right", "bottom"]], atol=2)
 
 

@@ -19,31 +19,22 @@ from napari_cytoseg.formats.masks import check_size, read_mask
 from napari_cytoseg.formats.pairing import NamedFile, is_outline_file
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import AmbiguousError
+from napari_cytoseg.project.on_demand import OnDemand
+
+Pair = tuple[NamedFile, Path]
 
 _CACHE_BYTES = 300_000_000
 
 
-class _Lazy(Sequence[np.ndarray]):
-    """Arrays that are read when asked for, since a folder of them may not fit in memory."""
-
-    def __init__(
-        self, read: Callable[[NamedFile, Path], np.ndarray], pairs: list[tuple[NamedFile, Path]]
-    ) -> None:
-        self.read = cached(LRUCache(_CACHE_BYTES, getsizeof=lambda array: array.nbytes), lock=Lock())(read)
-        self._pairs = pairs
-
-    def __len__(self) -> int:
-        return len(self._pairs)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.read(*self._pairs[index])
+def _remembering(read: Callable[[Pair], np.ndarray]) -> Callable[[Pair], np.ndarray]:
+    return cached(LRUCache(_CACHE_BYTES, getsizeof=lambda array: array.nbytes), lock=Lock())(read)
 
 
 @dataclass
 class Labelled:
-    pairs: list[tuple[NamedFile, Path]]
-    images: _Lazy
-    labels: _Lazy
+    pairs: list[Pair]
+    images: Sequence[np.ndarray]
+    labels: Sequence[np.ndarray]
     pixel_sizes: list[float | None] = field(default_factory=list)
     failures: int = 0
 
@@ -64,8 +55,13 @@ def read_labelled(
     given = None if meaning is None else MaskMeaning.parse(meaning)
     meanings: dict[Path, str] = {}
 
-    def read_classes(file: NamedFile, path: Path) -> np.ndarray:
-        shape = found.images.read(file, path).shape
+    @_remembering
+    def read_pixels(pair: Pair) -> np.ndarray:
+        return read_image(pair[0].path, plane)
+
+    @_remembering
+    def read_classes(pair: Pair) -> np.ndarray:
+        path, shape = pair[1], read_pixels(pair).shape
         if is_outline_file(path):
             from napari_cytoseg.formats.annotations import read_outlines
             from napari_cytoseg.formats.outlines import classes_from_outlines
@@ -79,14 +75,12 @@ def read_labelled(
         meanings[path] = str(mask.meaning(given))
         return mask.classes(given)
 
-    pairs: list[tuple[NamedFile, Path]] = []
-    found = Labelled(
-        pairs, _Lazy(lambda file, _: read_image(file.path, plane), pairs), _Lazy(read_classes, pairs)
-    )
+    pairs: list[Pair] = []
+    found = Labelled(pairs, OnDemand(pairs, read_pixels), OnDemand(pairs, read_classes))
     with progress_bar() as bar:
         for file, path in bar.track(pair_files(images, labels), description="Reading"):
             try:
-                found.labels.read(file, path)
+                read_classes((file, path))
                 found.pixel_sizes.append(pixel_size or read_pixel_size(file.path))
                 pairs.append((file, path))
             except AmbiguousError:

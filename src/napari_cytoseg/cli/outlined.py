@@ -74,7 +74,7 @@ def export(
 
     Each subfolder of IMAGES is a case, and stays in one split.
 
-    Example: cytoseg export images --outlines truth -o set --key names.csv
+    Example: cytoseg export images --outlines outlines -o set --key names.csv
     """
     import pandas as pd
 

@@ -8,6 +8,7 @@ import shapely
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.formats.polygons import Area, paint_areas, trace_labels
+from napari_cytoseg.threads import in_parallel
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,18 +39,30 @@ class Outlines:
     """How many of the file's shapes had no area, such as points and lines."""
 
 
-def outlines_from_labels(
-    cells: np.ndarray | None, nuclei: np.ndarray | None, offset: tuple[int, int] = (0, 0)
-) -> tuple[CellOutline, ...]:
+def outlines_from_labels(cells: np.ndarray | None, nuclei: np.ndarray | None) -> tuple[CellOutline, ...]:
     """Outline numbered cells, numbered nuclei or both. A nucleus goes to the cell that covers most of it."""
-    cell_areas = {} if cells is None else trace_labels(cells, offset)
+    cell_areas = {} if cells is None else trace_labels(cells)
     if nuclei is not None and cells is not None:
         nuclei = _number_by_cell(nuclei, cells)
-    nucleus_areas = {} if nuclei is None else trace_labels(nuclei, offset)
+    nucleus_areas = {} if nuclei is None else trace_labels(nuclei)
     return tuple(
         CellOutline(number, cell_areas.get(number), nucleus_areas.get(number))
         for number in sorted(cell_areas.keys() | nucleus_areas.keys())
     )
+
+
+def outlines_of_result(
+    cells: np.ndarray, nuclei: np.ndarray, offset: tuple[int, int] = (0, 0)
+) -> list[CellOutline]:
+    """Of our own labels, whose nuclei lie in their cells. A cell that is all nucleus is a nucleus alone."""
+    inner = cells * (nuclei > 0)
+    parts = [cells] if np.array_equal(inner, cells) else [cells, inner]
+    traced = in_parallel(lambda labels: trace_labels(labels, offset), parts)
+    found = ((number, whole, traced[-1].get(number)) for number, whole in traced[0].items())
+    return [
+        CellOutline(number, None if nucleus is not None and nucleus.area == whole.area else whole, nucleus)
+        for number, whole, nucleus in found
+    ]
 
 
 def labels_from_outlines(

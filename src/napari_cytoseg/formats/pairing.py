@@ -52,7 +52,10 @@ def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) 
         return [NamedFile(source, source.name, _stem(source.name))]
     relatives = []
     for folder, subfolders, names in os.walk(source, onerror=_refuse_folder):
-        subfolders[:] = [name for name in subfolders if not is_hidden(name)]
+        # A Zarr folder holds no image file, but may hold a million others.
+        subfolders[:] = [
+            name for name in subfolders if not (is_hidden(name) or name.lower().endswith(".zarr"))
+        ]
         relatives += [
             Path(folder, name).relative_to(source).as_posix()
             for name in names

@@ -12,8 +12,8 @@ import shapely
 from shapely.affinity import translate
 
 from napari_cytoseg.classes import BACKGROUND, UNPAINTED
-from napari_cytoseg.formats.outlines import CellOutline, Outlines, paint_cells
-from napari_cytoseg.formats.polygons import Area, area_mask, paint_areas, trace_labels, trace_mask
+from napari_cytoseg.formats.outlines import CellOutline, Outlines, outlines_of_result, paint_cells
+from napari_cytoseg.formats.polygons import Area, area_mask, paint_areas, trace_mask
 from napari_cytoseg.imaging.glass import glass_color, sample_pixels
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.project.annotation import Annotation
@@ -106,14 +106,8 @@ class CellMap:
         """Every cell as an object, the model's included."""
         cells = list(self.annotation.cells.values())
         if self.proposed:
-            wholes, nuclei = in_parallel(
-                lambda labels: trace_labels(labels, self.window[:2]),
-                (self.cells, self.cells * (self.nuclei > 0)),
-            )
-            for cell in self.proposed.keys() & wholes.keys():
-                whole, nucleus = wholes[cell], nuclei.get(cell)
-                is_bare = nucleus is not None and nucleus.area == whole.area
-                cells.append(CellOutline(cell, None if is_bare else whole, nucleus))
+            found = outlines_of_result(self.cells, self.nuclei, self.window[:2])
+            cells += [cell for cell in found if cell.id in self.proposed]
         return Outlines(tuple(sorted(cells, key=lambda cell: cell.id)), self.annotation.ignored)
 
     def measure(self, image: np.ndarray, pixel_size: float | None) -> "pd.DataFrame":

@@ -1,6 +1,7 @@
 """A project's cells in the files that other tools read."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,8 +21,9 @@ from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import learn, propose, survey_of
+from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.proposing import propose, survey_of
 from napari_cytoseg.project.window import Window
 
 if TYPE_CHECKING:
@@ -134,9 +136,11 @@ class Export:
             raise CytosegError(f"{name} is too large to export whole.")
         pixels = entry.pixels()
         window, annotation = Window(0, 0, *pixels.shape[:2]), entry.work.truth or entry.work.annotation
-        model = (
-            learn(self._project, self._cache, entry).model if annotation.follows_model or measured else None
-        )
+        model = None
+        if annotation.follows_model or measured:
+            # Finished cells must come out even if no model can be trained.
+            with nullcontext() if annotation.follows_model else suppress(CytosegError):
+                model = learn(self._project, self._cache, entry).model
         if model is None:
             if annotation.follows_model and not annotation.cells:
                 raise CytosegError(f"{name} has no cells yet.")

@@ -1,8 +1,7 @@
 """One model from all of a project's strokes and approved truth."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,19 +10,15 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.outlines import classes_from_outlines
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.model import Model
-from napari_cytoseg.pipeline.result import Result
-from napari_cytoseg.pipeline.survey import Look, Survey
+from napari_cytoseg.pipeline.survey import Look
 from napari_cytoseg.pipeline.training import train
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.annotation import Annotation
-from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.numbering import Numbering
+from napari_cytoseg.project.on_demand import OnDemand
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window
-
-_QUICK_HALO_RADII = 4
 
 
 @dataclass(frozen=True)
@@ -85,19 +80,6 @@ class Learned:
     """Images with work that cannot be read."""
 
 
-class _OnDemand(Sequence[np.ndarray]):
-    """Arrays made as they are asked for, since a project's images need not fit in memory together."""
-
-    def __init__(self, lessons: Sequence[Lesson], make: Callable[[Lesson], np.ndarray]) -> None:
-        self._lessons, self._make = lessons, make
-
-    def __len__(self) -> int:
-        return len(self._lessons)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._make(self._lessons[index])
-
-
 def lessons_of(project: Project, shown: Entry | None = None) -> list[Lesson]:
     """Everything outside the test set. A sample teaches only while it is the image `shown`."""
     held_out = set(project.held_out())
@@ -132,10 +114,10 @@ def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Le
         return cache.get(("lesson", lesson.key, frozenset(taught)), lambda: lesson.labels(taught))
 
     def fit() -> Model:
-        images = _OnDemand(lessons, lambda lesson: lesson.entry.pixels(lesson.window, cache))
+        images = OnDemand(lessons, lambda lesson: lesson.entry.pixels(lesson.window, cache))
         sizes = [lesson.entry.record.pixel_size for lesson in lessons]
-        looks = [_look(lesson.entry, cache) if lesson.entry.is_windowed else None for lesson in lessons]
-        strokes = _OnDemand(lessons, labels)
+        looks = [look_of(lesson.entry, cache) if lesson.entry.is_windowed else None for lesson in lessons]
+        strokes = OnDemand(lessons, labels)
         return train(images, strokes, settings, pixel_size=sizes, cache=cache, keys=keys, looks=looks)
 
     key = ("project model", keys, settings.key(*Model.TRAINED_STAGES))
@@ -150,65 +132,9 @@ def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Le
     return Learned(model, entries, frozenset(taught), skipped)
 
 
-def propose(
-    entry: Entry, model: Model, pixels: np.ndarray, window: Window, cache: StageCache
-) -> tuple[Result, CellMap]:
-    """Segment an entry's pixels, obeying its strokes, and give the cells their lasting numbers."""
-    work, result = entry.work, _segment(entry, model, pixels, window, window, cache)
-    report("Numbering cells", 1.0)
-    taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
-    cells = entry.numbering.number(result.cells, result.nuclei, window, taken)
-    return result, replace(cells, glass=result.survey.glass)
-
-
-def propose_part(
-    entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
-) -> CellMap:
-    """A quick look at the cells in and around a `part` of the window. Their numbers do not last."""
-    alignment, halo, _ = model.tiling(entry.record.pixel_size)
-    around = part.grown(min(halo, round(_QUICK_HALO_RADII * model.nucleus_radius)), alignment).overlap(window)
-    result = _segment(entry, model, pixels, window, around, cache)
-    return Numbering(next_id=entry.numbering.next_id).number(result.cells, result.nuclei, around)
-
-
-def _segment(
-    entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
-) -> Result:
-    """`pixels` are those of the `window`. Any part of it is seen in the light of the whole image."""
-    strokes = entry.work.strokes
-    return model.segment(
-        pixels[part.within(window)],
-        strokes.read(part) if strokes else None,
-        pixel_size=entry.record.pixel_size,
-        survey=survey_of(entry, model, pixels, cache),
-        cache=cache,
-    )
-
-
-def survey_of(entry: Entry, model: Model, pixels: np.ndarray, cache: StageCache) -> Survey:
-    return _look(entry, cache, pixels).survey(model.look)
-
-
-def _look(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> Look:
+def look_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> Look:
     """That of the whole image. `pixels` are enough unless it is windowed."""
     return cache.get(
         ("look", entry.pixels_key),
         lambda: Look.of(entry.slide().sample if entry.is_windowed or pixels is None else pixels),
     )
-
-
-def least_certain(project: Project, model: Model, other_than: Entry | None = None) -> Entry | None:
-    """The image that the model is least sure of, among those that are neither approved nor held out."""
-    passed_over = {*project.held_out(), other_than}
-    entries = [e for e in project.entries if e not in passed_over and e.record.state != "approved"]
-    doubts = {}
-    for index, entry in enumerate(entries):
-        report(f"Looking at image {index + 1} of {len(entries)}", index / len(entries))
-        if entry.is_windowed or entry.record.sample:
-            continue
-        try:
-            pixels = entry.pixels()
-        except CytosegError:
-            continue  # The list shows the entry's problem.
-        doubts[entry] = float(model.segment(pixels, pixel_size=entry.record.pixel_size).uncertainty.mean())
-    return max(doubts, key=doubts.__getitem__, default=None)

@@ -9,18 +9,14 @@ from typing import Self
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.file_names import looks_empty
-from napari_cytoseg.formats.images import count_planes, write_image
-from napari_cytoseg.formats.pixel_size import read_pixel_size
+from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
-from napari_cytoseg.formats.slides.opening import is_slide, open_slide
-from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
-from napari_cytoseg.project.record import Record, file_checksum
+from napari_cytoseg.project.record import Record, describe_file
 from napari_cytoseg.project.saver import Saver
-from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.project.store import Store
 from napari_cytoseg.project.unsaved import is_unsaved, new_unsaved_folder
 from napari_cytoseg.settings import Settings
@@ -245,26 +241,6 @@ class Project:
         store.write_record(record)
         if entry.is_loaded:
             store.write_work(record, entry.work, entry.numbering)
-
-
-def describe_file(path: Path) -> Record:
-    """The record of an image file, from its header and its checksum."""
-    path = path.resolve()
-    if is_slide(path, MOST_PIXELS_LAZY):
-        slide = open_slide(path, MIDDLE)
-        checksum, size = file_checksum(path), slide.pixel_size
-        return Record(
-            name=path.name, path=path, checksum=checksum, shape=slide.shape, pixel_size=size, slide=True
-        )
-    planes = count_planes(path)
-    return Record(
-        name=path.name,
-        path=path,
-        checksum=file_checksum(path),
-        pixel_size=read_pixel_size(path),
-        planes=planes,
-        plane=planes // 2,
-    )
 
 
 def _is_part_of_a_project(path: Path) -> bool:

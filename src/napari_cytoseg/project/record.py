@@ -8,7 +8,12 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from napari_cytoseg.formats.checksums import checksum
+from napari_cytoseg.formats.images import count_planes
+from napari_cytoseg.formats.pixel_size import read_pixel_size
+from napari_cytoseg.formats.slides.opening import is_slide, open_slide
+from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.annotation import PROPOSAL, State
+from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 
 Side = Annotated[int, Field(gt=0, le=10_000_000)]
 
@@ -51,3 +56,27 @@ class Record(BaseModel):
 
 def file_checksum(path: Path) -> str:
     return checksum([path], sampled=True)
+
+
+def describe_file(path: Path) -> Record:
+    """The record of an image file, from its header and its checksum."""
+    path = path.resolve()
+    if is_slide(path, MOST_PIXELS_LAZY):
+        slide = open_slide(path, MIDDLE)
+        return Record(
+            name=path.name,
+            path=path,
+            checksum=file_checksum(path),
+            shape=slide.shape,
+            pixel_size=slide.pixel_size,
+            slide=True,
+        )
+    planes = count_planes(path)
+    return Record(
+        name=path.name,
+        path=path,
+        checksum=file_checksum(path),
+        pixel_size=read_pixel_size(path),
+        planes=planes,
+        plane=planes // 2,
+    )

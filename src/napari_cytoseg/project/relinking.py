@@ -4,11 +4,12 @@ from pathlib import Path
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.images import read_image
-from napari_cytoseg.formats.pairing import find_images
+from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES, find_images
+from napari_cytoseg.formats.slides.opening import SCANNER_SUFFIXES
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.project import Project, describe_file
-from napari_cytoseg.project.record import file_checksum
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.record import describe_file, file_checksum
 
 
 def notice_missing(project: Project) -> None:
@@ -25,13 +26,19 @@ def relink_folder(project: Project, folder: Path) -> list[Entry]:
     notice_missing(project)
     lost = {entry.record.checksum: entry for entry in project.entries if entry.problem}
     names = {entry.record.name for entry in lost.values()}
-    files = sorted(find_images(folder), key=lambda file: file.path.name not in names)
+    files = sorted(
+        find_images(folder, IMAGE_SUFFIXES + SCANNER_SUFFIXES), key=lambda file: file.path.name not in names
+    )
     found = []
     for index, file in enumerate(files):
         if not lost:
             break
         report("Comparing files", index / len(files))
-        if entry := lost.pop(file_checksum(file.path), None):
+        try:
+            entry = lost.pop(file_checksum(file.path), None)
+        except CytosegError:
+            continue  # A file that cannot be read is of no use, whichever it is.
+        if entry:
             entry.update(path=file.path.resolve())
             entry.set_problem("")
             found.append(entry)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import imagecodecs
 import numpy as np
@@ -18,15 +17,14 @@ from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.comparing import MODEL, Comparison, Reading, Side, choose_pair
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import Learned, learn, propose
+from napari_cytoseg.project.learning import Learned, learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.window import Window
-from napari_cytoseg.report.evaluation import Assessment, Evaluation
+from napari_cytoseg.report.assessment import Assessment
+from napari_cytoseg.report.evaluation import Evaluation
 from napari_cytoseg.report.pictures import fitted, scored_cell_picture
 from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
-
-if TYPE_CHECKING:
-    pass
 
 _PICTURE_SIDE = 96
 
@@ -56,13 +54,8 @@ class Reviewed:
         self._classes, self._cells = _Packed(found.classes), _Packed(comparison.cells.cells)
         self._nuclei = None if cell_map is None else _Packed(cell_map.nuclei)
         self._truth = _Packed(truth.classes) if truth else None
-        scores, measured = (
-            assessment.cells,
-            comparison.cells.measure(comparison.pixels, self.entry.record.pixel_size).drop(columns="verdict"),
-        )
-        self.table = scores.merge(
-            measured[["cell", *measured.columns.difference(scores.columns, sort=False)]], "left"
-        )
+        measured = comparison.cells.measure(comparison.pixels, self.entry.record.pixel_size)
+        self.table = assessment.cells.merge(measured.drop(columns="verdict"), "left", "cell")
 
     def thumbnail(self, row: int, side: int, cache: StageCache) -> np.ndarray:
         def unpack() -> tuple[Segmentation, Segmentation | None]:

@@ -1,7 +1,5 @@
 """Many results scored one at a time, as a table and a report."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,98 +7,24 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
-from napari_cytoseg.evaluation.cells import score_cells, worst_first
-from napari_cytoseg.evaluation.homogeneity import homogeneity
-from napari_cytoseg.evaluation.names import COUNTS, PAPER_SCORES, SCORE_LABELS, written
-from napari_cytoseg.evaluation.pixels import confusion_matrix, pixel_scores
+from napari_cytoseg.evaluation.cells import worst_first
+from napari_cytoseg.evaluation.names import SCORE_LABELS
 from napari_cytoseg.evaluation.quality import Look, flags_of, look_of
-from napari_cytoseg.evaluation.scores import Scores, evaluate, mean_scores
 from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.evaluation.standing import Standing
 from napari_cytoseg.pipeline.result import Result
 from napari_cytoseg.report import plots
+from napari_cytoseg.report.assessment import Assessment, assess, summary_tables
 from napari_cytoseg.report.page import settings_table, write_page
 from napari_cytoseg.report.pictures import error_picture, outlined_picture, plain_picture, scored_cell_picture
-from napari_cytoseg.report.tables import Table, confusion_table, score_table
 from napari_cytoseg.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _WORST_IMAGES, _WORST_CELLS, _WORST_CELLS_AN_IMAGE = 8, 24, 4
-_HEADLINES = ("error", "confidence", "borsotti")
+_COLUMNS = ("error", "dice_nuc", "dice_cyt", "nucleus_f1", "delta", "cells", "confidence", "liu", "borsotti")
 _IMAGE_SIDE, _CELL_SIDE = 520, 132
-
-
-@dataclass(frozen=True, eq=False)
-class Assessment:
-    """Everything that can be said of one result, with or without its truth, its image and its model."""
-
-    scores: dict[str, float]
-    classified: dict[str, float]
-    """The paper's scores of the pixels before the watershed."""
-    against_truth: Scores | None
-    cells: "pd.DataFrame"
-
-    @property
-    def headline(self) -> str:
-        """The name of the most telling score that is known."""
-        return next(name for name in (*_HEADLINES, "cells") if name in self.scores)
-
-    @property
-    def badness(self) -> tuple[int, float]:
-        """To rank by. Different scores cannot be compared, so all images with truth come before the rest."""
-        name, value = self.headline, self.scores[self.headline]
-        if name not in _HEADLINES:
-            return -len(_HEADLINES), 0.0
-        return -_HEADLINES.index(name), float(np.nan_to_num(1 - value if name == "confidence" else value))
-
-    def __str__(self) -> str:
-        return f"{SCORE_LABELS[self.headline]} {written(self.headline, self.scores[self.headline])}"
-
-
-def assess(
-    found: Segmentation, truth: Segmentation | None, image: np.ndarray | None, result: Result | None = None
-) -> Assessment:
-    """`result` is the model's own, if `found` came from one."""
-    against_truth = None if truth is None else evaluate(found, truth)
-    cells = score_cells(found, truth, None if result is None else result.probabilities)
-    scores, classified = {**(against_truth or {}), "cells": int((cells["cell"] > 0).sum())}, {}
-    if result is not None:
-        scores["confidence"] = float(cells["confidence"].mean())
-        if truth is not None:
-            before = pixel_scores(confusion_matrix(result.classified, truth.classes))
-            classified = {name: before[name] for name in PAPER_SCORES}
-    if image is not None:
-        scores |= homogeneity(image, found.classes).scores
-    return Assessment(scores, classified, against_truth, cells)
-
-
-def summary_tables(title: str, assessments: Sequence[Assessment]) -> list[Table]:
-    """Means over the images, but for counts and the confusion matrix, which are totals."""
-    final = mean_scores(assessment.scores for assessment in assessments)
-    for name in COUNTS:
-        if not math.isnan(final.get(name, math.nan)):
-            final[name] = float(np.nansum([a.scores.get(name, math.nan) for a in assessments]))
-    classified = mean_scores(assessment.classified for assessment in assessments)
-    paper = {"Classified": classified, "Final": final} if classified else {"Final": final}
-    objects = {
-        label: {f"nucleus_{n.removeprefix(kind)}": v for n, v in final.items() if n.startswith(kind)}
-        for label, kind in (("Nuclei", "nucleus_"), ("Cells", "cell_"))
-    }
-    object_table = score_table("Objects", objects)
-    object_rows = [[row[0].partition(" ")[2].capitalize(), *row[1:]] for row in object_table.rows]
-    others = {
-        n: v for n, v in final.items() if n not in PAPER_SCORES and not n.startswith(("nucleus_", "cell_"))
-    }
-    tables = [
-        score_table(title, {"Final": others}),
-        score_table("The paper's scores", paper, PAPER_SCORES),
-        Table(object_table.title, object_table.header, object_rows),
-    ]
-    if confusions := [a.against_truth.confusion for a in assessments if a.against_truth is not None]:
-        tables.append(confusion_table(np.sum(confusions, axis=0)))
-    return [table for table in tables if table.rows]
 
 
 class _Scored(NamedTuple):
@@ -210,17 +134,6 @@ class Evaluation:
                 if parts := [a.cells[column].to_numpy(float) for a in assessments if column in a.cells]:
                     charts.append(_histogram(np.concatenate(parts), f"{label} of a cell", "Cells"))
             groups.append((standing, len(assessments), summary_tables("Overall", assessments), charts))
-        wanted = (
-            "error",
-            "dice_nuc",
-            "dice_cyt",
-            "nucleus_f1",
-            "delta",
-            "cells",
-            "confidence",
-            "liu",
-            "borsotti",
-        )
         write_page(
             path,
             "evaluation.html",
@@ -233,7 +146,7 @@ class Evaluation:
                 key=lambda row: row[0].assessment.badness,
                 reverse=True,
             ),
-            columns=[name for name in wanted if any(name in i.assessment.scores for i in self.images)],
+            columns=[name for name in _COLUMNS if any(name in i.assessment.scores for i in self.images)],
             worst_images=self._worst_images,
             worst_cells=self._worst_cells,
             settings=self.settings and settings_table("The model's settings", self.settings),

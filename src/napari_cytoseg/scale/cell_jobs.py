@@ -100,10 +100,10 @@ class SegmentJob(_CellJob):
         result = segment_field(self.model, image, pixel_size)
         self._write_labels(file, image, (result.classes, result.cells, result.nuclei), pixel_size)
         if {"geojson", "rois"} & set(self.also):
-            from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
+            from napari_cytoseg.formats.outlines import Outlines, outlines_of_result
 
             self._write_outlines(
-                file, Outlines(outlines_from_labels(result.cells, result.nuclei)), result.table
+                file, Outlines(tuple(outlines_of_result(result.cells, result.nuclei))), result.table
             )
         return result.table
 

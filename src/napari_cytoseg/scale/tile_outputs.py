@@ -13,8 +13,8 @@ from shapely.affinity import affine_transform
 
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.geojson import feature_texts
-from napari_cytoseg.formats.outlines import CellOutline, Outlines
-from napari_cytoseg.formats.polygons import trace_labels
+from napari_cytoseg.formats.outlines import CellOutline, Outlines, outlines_of_result
+from napari_cytoseg.formats.polygons import Area
 from napari_cytoseg.formats.slides.label_pyramid import GROUPS, LabelPyramid
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.pipeline.measuring import measure_cells
@@ -124,16 +124,12 @@ class ShareWriter:
         if size is None:
             table.columns = table.columns.str.replace(r"_um(2?)$", r"_px\1", regex=True)
 
-        corner = window[:2] if step == 1 else (0, 0)
-        inner = cells * (nuclei > 0)
-        wholes = trace_labels(cells, corner)
-        cores = wholes if np.array_equal(inner, cells) else trace_labels(inner, corner)
-        if step > 1:
+        def enlarged(area: Area | None) -> Area | None:
             matrix = step, 0, 0, step, window.left, window.top
-            wholes, cores = (
-                {n: affine_transform(a, matrix) for n, a in areas.items()} for areas in (wholes, cores)
-            )
-        return table, [CellOutline(int(ids[n]), whole, cores.get(n)) for n, whole in wholes.items()]
+            return area if step == 1 else area and affine_transform(area, matrix)
+
+        found = outlines_of_result(cells, nuclei, window[:2] if step == 1 else (0, 0))
+        return table, [CellOutline(int(ids[c.id]), enlarged(c.cell), enlarged(c.nucleus)) for c in found]
 
 
 def _around(boxes: np.ndarray) -> Window:

@@ -110,11 +110,11 @@ class Segmenter:
             placed = Window(window.top + part.top, window.left + part.left, *part.shape)
             own = core.overlap(placed)
             if self.classes is None:
-                maps = (
-                    whole[own.within(placed)]
-                    for whole in (result.cells, result.classes, result.probabilities)
+                inside = own.within(placed)
+                cells, classes = result.cells[inside], result.classes[inside]
+                confidence.append(
+                    confidence_sums(cells, classes, result.probabilities[inside], int(result.cells.max()))
                 )
-                confidence.append(confidence_sums(*maps, int(result.cells.max())))
             else:
                 self.classes[own.slices] = result.classes[own.within(placed)]
             found.append((placed, result.cells, result.nuclei))

@@ -9,8 +9,7 @@ from napari.layers import Image
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.images import read_image
-from napari_cytoseg.project.project import describe_file
-from napari_cytoseg.project.record import Record
+from napari_cytoseg.project.record import Record, describe_file
 from napari_cytoseg.project.source import ArraySource
 
 SAMPLE_MARK = "cytoseg_sample"

@@ -10,7 +10,8 @@ from qtpy.QtCore import QObject, Signal
 from napari_cytoseg.pipeline.result import Result
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.cell_map import CellMap, compose
-from napari_cytoseg.project.learning import Learned, learn, propose, propose_part
+from napari_cytoseg.project.learning import Learned, learn
+from napari_cytoseg.project.proposing import propose, propose_part
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.ui.advice import advice

@@ -9,8 +9,9 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import SUBFOLDER, project_name
-from napari_cytoseg.project.learning import learn, least_certain
+from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.unsaved import last_project, remember_project
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.project.exports import Exports

@@ -18,7 +18,7 @@ from napari_cytoseg.project.comparing import (
     readings_of,
 )
 from napari_cytoseg.project.reviewing import Reviewed, ReviewedCells
-from napari_cytoseg.report.evaluation import Assessment, assess
+from napari_cytoseg.report.assessment import Assessment, assess
 from napari_cytoseg.ui.closing import OnClose, listen
 from napari_cytoseg.ui.overlays import is_overlay
 from napari_cytoseg.ui.session import Session

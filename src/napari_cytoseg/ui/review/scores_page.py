@@ -7,7 +7,7 @@ from functools import partial
 from napari_cytoseg.evaluation.names import SCORE_LABELS, written, written_change
 from napari_cytoseg.evaluation.standing import Standing
 from napari_cytoseg.project.comparing import NOTHING
-from napari_cytoseg.report.evaluation import summary_tables
+from napari_cytoseg.report.assessment import summary_tables
 from napari_cytoseg.ui.closing import OnClose
 from napari_cytoseg.ui.project.imports import Imports
 from napari_cytoseg.ui.review.page import (

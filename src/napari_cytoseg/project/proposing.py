@@ -1,0 +1,76 @@
+"""The model's cells on a project's images."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.pipeline.cache import StageCache
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.pipeline.result import Result
+from napari_cytoseg.pipeline.survey import Survey
+from napari_cytoseg.progress import report
+from napari_cytoseg.project.cell_map import CellMap
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.learning import look_of
+from napari_cytoseg.project.numbering import Numbering
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.window import Window
+
+_QUICK_HALO_RADII = 4
+
+
+def propose(
+    entry: Entry, model: Model, pixels: np.ndarray, window: Window, cache: StageCache
+) -> tuple[Result, CellMap]:
+    """Segment an entry's pixels, obeying its strokes, and give the cells their lasting numbers."""
+    work, result = entry.work, _segment(entry, model, pixels, window, window, cache)
+    report("Numbering cells", 1.0)
+    taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
+    cells = entry.numbering.number(result.cells, result.nuclei, window, taken)
+    return result, replace(cells, glass=result.survey.glass)
+
+
+def propose_part(
+    entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
+) -> CellMap:
+    """A quick look at the cells in and around a `part` of the window. Their numbers do not last."""
+    alignment, halo, _ = model.tiling(entry.record.pixel_size)
+    around = part.grown(min(halo, round(_QUICK_HALO_RADII * model.nucleus_radius)), alignment).overlap(window)
+    result = _segment(entry, model, pixels, window, around, cache)
+    return Numbering(next_id=entry.numbering.next_id).number(result.cells, result.nuclei, around)
+
+
+def _segment(
+    entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
+) -> Result:
+    """`pixels` are those of the `window`. Any part of it is seen in the light of the whole image."""
+    strokes = entry.work.strokes
+    return model.segment(
+        pixels[part.within(window)],
+        strokes.read(part) if strokes else None,
+        pixel_size=entry.record.pixel_size,
+        survey=survey_of(entry, model, pixels, cache),
+        cache=cache,
+    )
+
+
+def survey_of(entry: Entry, model: Model, pixels: np.ndarray, cache: StageCache) -> Survey:
+    return look_of(entry, cache, pixels).survey(model.look)
+
+
+def least_certain(project: Project, model: Model, other_than: Entry | None = None) -> Entry | None:
+    """The image that the model is least sure of, among those that are neither approved nor held out."""
+    passed_over = {*project.held_out(), other_than}
+    entries = [e for e in project.entries if e not in passed_over and e.record.state != "approved"]
+    doubts = {}
+    for index, entry in enumerate(entries):
+        report(f"Looking at image {index + 1} of {len(entries)}", index / len(entries))
+        if entry.is_windowed or entry.record.sample:
+            continue
+        try:
+            pixels = entry.pixels()
+        except CytosegError:
+            continue  # The list shows the entry's problem.
+        doubts[entry] = float(model.segment(pixels, pixel_size=entry.record.pixel_size).uncertainty.mean())
+    return max(doubts, key=doubts.__getitem__, default=None)
