@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,6 +27,9 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scans import agreement, read_outputs, write_pyramid
 
 app = typer.Typer(add_completion=False)
+
+# Windows cannot delete a slide that is still open.
+scratch = partial(TemporaryDirectory, ignore_cleanup_errors=True)
 
 SETS = ["pap-fields", "tissue-nuclei", "blood-smear"]
 
@@ -103,7 +107,7 @@ def seams(data: Path, sets: list[str] = SETS, side: int = 4000, tiles: list[int]
         mosaic = Mosaic(data / name)
         image = mosaic.window(0, 0, side, side)
         whole = mosaic.model.segment(image)
-        with TemporaryDirectory() as folder:
+        with scratch() as folder:
             path = write_pyramid(Path(folder, "mosaic.tif"), image, tile=(256, 256))
             for tile in tiles:
                 result = cytoseg.segment_slide(path, mosaic.model, Path(folder, "out"), tile=tile or None)
@@ -116,7 +120,7 @@ def rate(data: Path, sets: list[str] = SETS[:1], megapixels: list[int] = (100, 1
     """Time and memory of `cytoseg slide`, beside segmenting parts of the same slide in memory."""
     for name, size in itertools.product(sets, megapixels):
         mosaic, side = Mosaic(data / name), round((size * 1e6) ** 0.5)
-        with TemporaryDirectory() as folder:
+        with scratch() as folder:
             slide, model, output = (Path(folder, name) for name in ("slide.tif", "model", "out"))
             mosaic.model.save(model)
             mosaic.write(slide, 512)
@@ -134,7 +138,6 @@ def rate(data: Path, sets: list[str] = SETS[:1], megapixels: list[int] = (100, 1
             for title, each in (("labels", labels), ("labels and table", table)):
                 shares = "{:.0%} by the wall, {:.0%} by CPU".format(*(size * each / seconds))
                 print(f"  {title} in memory: {told(size * each)}; the slide's rate is {shares}", flush=True)
-            del level
 
 
 @app.command()
@@ -142,7 +145,7 @@ def fields(data: Path, sets: list[str] = SETS[:1], count: int = 2000) -> None:
     """`cytoseg segment` on one large field, and on a folder of small ones."""
     for name in sets:
         mosaic = Mosaic(data / name)
-        with TemporaryDirectory() as temporary:
+        with scratch() as temporary:
             folder = Path(temporary)
             mosaic.model.save(model := folder / "model")
             for attempt, (width, height) in enumerate([(752, 574), (752, 574), (2048, 2048), (6000, 4000)]):

@@ -1,26 +1,22 @@
 """A segmented slide's cells, to look through and to judge."""
 
-import csv
 from pathlib import Path
-from typing import cast, get_args
 
 import numpy as np
 
 from napari_cytoseg.errors import CytosegError, needing_extra
 from napari_cytoseg.formats.reading import reading
-from napari_cytoseg.formats.tables import not_a_formula
-from napari_cytoseg.project.annotation import Verdict, now
+from napari_cytoseg.project.annotation import Verdict
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.report.pictures import cell_picture, crop_around
 from napari_cytoseg.scale.slides import LABELS, TABLE, SlideResult
+from napari_cytoseg.scale.verdicts import Verdicts
 
 VERDICTS = "verdicts.csv"
 
 
 class SlideCells(CellSet):
-    """Verdicts are added to a file beside the results. Each names its run, whose cell numbers it uses."""
-
     def __init__(self, entry: Entry, folder: Path) -> None:
         import pandas as pd
 
@@ -40,12 +36,7 @@ class SlideCells(CellSet):
             self.table = pd.read_csv(folder / TABLE)
             self._numbers = self.table["cell"].to_numpy(int)
             self._boxes = self.table[["top", "bottom", "left", "right"]].to_numpy(int)
-        self._verdicts: dict[str, str] = {}
-        if (path := folder / VERDICTS).exists():
-            with reading(path, "a table of verdicts"), path.open(encoding="utf-8-sig", newline="") as file:
-                self._verdicts = {
-                    row["cell"]: row["verdict"] for row in csv.DictReader(file) if row["run"] == result.key
-                }
+        self._verdicts = Verdicts(folder / VERDICTS, result.key)
 
     def entry_of(self, row: int) -> Entry:
         return self._entry
@@ -60,17 +51,7 @@ class SlideCells(CellSet):
         return cell_picture(image, cells == self._numbers[row], nuclei > 0, None, side)
 
     def verdict_of(self, row: int) -> Verdict | None:
-        verdict = self._verdicts.get(str(self._numbers[row]))
-        return cast(Verdict, verdict) if verdict in get_args(Verdict) else None
+        return self._verdicts.get(int(self._numbers[row]))
 
     def judge(self, row: int, verdict: Verdict | None, author: str) -> None:
-        cell, path = str(self._numbers[row]), self.result.folder / VERDICTS
-        try:
-            with path.open("a", encoding="utf-8", newline="") as file:
-                header = [] if file.tell() else [("cell", "verdict", "author", "date", "run")]
-                csv.writer(file).writerows(
-                    [*header, (cell, verdict, not_a_formula(author), now(), self.result.key)]
-                )
-        except OSError as error:
-            raise CytosegError(f"Cannot write {path}: {error.strerror}.") from error
-        self._verdicts[cell] = verdict or ""
+        self._verdicts.add(int(self._numbers[row]), verdict, author)
