@@ -1,0 +1,11 @@
+from .errors import CytosegError as CytosegError
+from .evaluation.scores import evaluate as evaluate
+from .formats.images import read_image as read_image
+from .formats.masks import read_labels as read_labels
+from .formats.pixel_size import read_pixel_size as read_pixel_size
+from .pipeline.clustering import cluster as cluster
+from .pipeline.model import Model as Model
+from .pipeline.result import Result as Result
+from .pipeline.training import train as train
+from .scale.slides import segment_slide as segment_slide
+from .settings import Settings as Settings
