@@ -94,7 +94,7 @@ def test_the_cells_of_a_window_are_placed_in_the_whole_image(project, model):
 def test_a_field_in_tiles_has_the_numbers_of_the_whole(model, monkeypatch):
     image = np.block([[[drawn.field(3 * row + column)] for column in range(3)] for row in range(3)])
     monkeypatch.setattr(large_fields, "_MOST_WHOLE", 1000)
-    monkeypatch.setattr(large_fields, "_SMALL_TILE", 256)
+    monkeypatch.setattr(large_fields, "fitting_side", lambda _: 256)
     whole, tiled = model.segment(image), large_fields.segment_field(model, image, None)
     assert np.array_equal(tiled.nuclei, whole.nuclei) and np.array_equal(tiled.cells, whole.cells)
     assert_same(tiled.table, whole.table)

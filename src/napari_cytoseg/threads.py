@@ -8,12 +8,12 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
 import numba
 
-from napari_cytoseg.progress import report_again
+from napari_cytoseg.progress import report, report_again
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -31,9 +31,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compile_(function))
 
 
-def inlined(function: Function) -> Function:
-    """For a few lines that kernels run at every pixel, where a call would cost more than they do."""
-    return cast(Function, numba.njit(inline="always")(function))
+class once(cached_property[Output]):
+    """A `cached_property` without Python 3.11's lock, which makes all of a class's instances take turns."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 @cache
@@ -42,8 +44,11 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, _THREAD_NAME)  # type: ignore[attr-defined]
 
 
-def in_parallel(work: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
-    """`work` on every item, on all cores, in order. Nested calls run serially, so they cannot deadlock."""
+def in_parallel(work: Callable[[Item], Output], items: Iterable[Item], step: str = "") -> list[Output]:
+    """`work` on every item, on all cores, in order. Nested calls run serially, so they cannot deadlock.
+
+    Long items should name their `step`, to have progress reported after each.
+    """
     items = list(items)
     if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
         return [work(item) for item in items]
@@ -51,9 +56,15 @@ def in_parallel(work: Callable[[Item], Output], items: Iterable[Item]) -> list[O
     # Leaving this loop drops the items that have not begun, so cancelled work frees the cores at once.
     for output in _pool(os.getpid()).map(work, items):
         outputs.append(output)
-        if len(outputs) % _ITEMS_BETWEEN_REPORTS == 0:
+        if step:
+            report(step, len(outputs) / len(items))
+        elif len(outputs) % _ITEMS_BETWEEN_REPORTS == 0:
             report_again()
     return outputs
+
+
+def side_by_side(first: Callable[[], Item], second: Callable[[], Output]) -> tuple[Item, Output]:
+    return cast(tuple[Item, Output], tuple(in_parallel(lambda work: work(), (first, second))))
 
 
 def in_bands(work: Callable[[int, int], Output], length: int, band: int) -> list[Output]:

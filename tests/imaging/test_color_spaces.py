@@ -7,6 +7,7 @@ from skimage import color
 
 from napari_cytoseg.imaging.color_spaces import convert, coordinates
 from napari_cytoseg.imaging.distinct import distinct_colors
+from napari_cytoseg.imaging.planes import planes_of
 from napari_cytoseg.settings.segmentation import ColorSpace
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (20, 20, 3)).astype(np.uint8)
@@ -37,7 +38,7 @@ def test_each_space_matches_its_definition(space):
 @pytest.mark.parametrize("space", get_args(ColorSpace))
 def test_all_spaces_share_one_scale_and_pinks_stay_neighbours(space):
     colors = [(0, 0, 0), (255, 255, 255), (230, 150, 151), (230, 151, 150), (230, 150, 177), (230, 150, 174)]
-    points = coordinates(np.array([colors], np.uint8), space)[0]
+    points = coordinates(planes_of(np.array([colors], np.uint8)), space)[:, 0].T
     distances = np.linalg.norm(points[::2] - points[1::2], axis=1)
     assert distances[0] == pytest.approx(1)
     assert distances[1:].max() < 0.03

@@ -71,4 +71,6 @@ def test_the_gradient_is_the_root_of_the_tensors_largest_eigenvalue():
     colors = np.random.default_rng(1).random((9, 11, 3), np.float32)
     slopes = np.stack(np.gradient(colors, axis=(0, 1)), axis=2)
     largest = np.linalg.eigvalsh(slopes @ slopes.swapaxes(2, 3))[..., 1]
-    assert np.allclose(color_gradient(colors)[1:-1, 1:-1], np.sqrt(largest)[1:-1, 1:-1], atol=1e-5)
+    assert np.allclose(
+        color_gradient(colors.transpose(2, 0, 1).copy())[1:-1, 1:-1], np.sqrt(largest)[1:-1, 1:-1], atol=1e-5
+    )

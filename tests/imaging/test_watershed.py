@@ -35,9 +35,10 @@ def test_the_kernel_is_equation_7(shape, alpha):
     rng = np.random.default_rng(3)
     colors, seeds = rng.random((*shape, 3), np.float32), np.zeros(shape, np.int32)
     seeds.flat[rng.choice(seeds.size, 6, replace=False)] = [1, 1, 2, 3, 4, 4]
-    gradient = color_gradient(colors)
+    planes = colors.transpose(2, 0, 1).copy()
+    gradient = color_gradient(planes)
     assert np.array_equal(
-        color_watershed(colors, gradient, seeds, alpha), literal_watershed(colors, gradient, seeds, alpha)
+        color_watershed(planes, gradient, seeds, alpha), literal_watershed(colors, gradient, seeds, alpha)
     )
 
 

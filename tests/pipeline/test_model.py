@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import napari_cytoseg.threads
 from napari_cytoseg import CytosegError, Model, Settings, train
 from napari_cytoseg.classifiers.registry import CLASSIFIERS
+from napari_cytoseg.imaging import tiled
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.progress import watching
 from napari_cytoseg.settings.segmentation import ColorSpace, SegmentationSettings
@@ -221,3 +222,22 @@ def test_the_caller_may_reuse_its_image(model):
     buffer[:] = 9
     assert result.table.equals(expected.table)
     assert np.array_equal(model.segment(FIELD, cache=cache).simplified, FIELD)
+
+
+@pytest.mark.parametrize("classifier", ["network", "svm"])
+def test_a_field_large_enough_for_tiles_has_the_cells_of_the_whole(classifier, monkeypatch):
+    model = train([FIELD], [STROKES], Settings(classifier=classifier))
+    image, strokes = (
+        np.tile(FIELD, (7, 6, 1)),
+        np.tile(STROKES, (7, 6)) * (np.arange(6 * FIELD.shape[1]) < 400),
+    )
+    whole, steps = model.segment(image, strokes), []
+    _ = whole.cells
+    monkeypatch.setattr(tiled, "_SMALLEST_SIDE", 64)
+    monkeypatch.setattr(tiled, "_FEWEST_TILES", 2)
+    with watching(lambda step, fraction: steps.append((step, fraction))):
+        in_tiles = model.segment(image, strokes, cache=StageCache())
+    assert steps[-1] == ("Segmenting", 1)
+    check_consistent(in_tiles, image.shape[:2])
+    assert in_tiles.cells.max() == whole.cells.max() >= 6 * 42
+    assert (in_tiles.cells == whole.cells).mean() > 0.999

@@ -6,15 +6,20 @@ from functools import cache, partial
 import cv2
 import numpy as np
 
+from napari_cytoseg.imaging.planes import Planes, mixed, planes_of
+
 _HALF_ROOT_3 = np.sqrt(3) / 2
 _WHITE_D65 = np.array([0.95047, 1.0, 1.08883], np.float32)
 
 _XYZ = [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
-_YIQ = [[0.299, 0.587, 0.114], [0.595901, -0.274557, -0.321344], [0.211537, -0.522736, 0.311200]]
-_YUV = [[0.299, 0.587, 0.114], [-0.147141, -0.288869, 0.436010], [0.614975, -0.514965, -0.100010]]
-_YCBCR = [[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]]
-_YCH1CH2 = [[1 / 3, 1 / 3, 1 / 3], [1, -1 / 2, -1 / 2], [0, -_HALF_ROOT_3, _HALF_ROOT_3]]
-_I1I2I3 = [[1 / 3, 1 / 3, 1 / 3], [1 / 2, 0, -1 / 2], [-1 / 4, 1 / 2, -1 / 4]]
+_LINEAR: dict[str, list[list[float]]] = {
+    "RGB": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    "YIQ": [[0.299, 0.587, 0.114], [0.595901, -0.274557, -0.321344], [0.211537, -0.522736, 0.311200]],
+    "YUV": [[0.299, 0.587, 0.114], [-0.147141, -0.288869, 0.436010], [0.614975, -0.514965, -0.100010]],
+    "YCbCr": [[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]],
+    "YCh1Ch2": [[1 / 3, 1 / 3, 1 / 3], [1, -1 / 2, -1 / 2], [0, -_HALF_ROOT_3, _HALF_ROOT_3]],
+    "I1I2I3": [[1 / 3, 1 / 3, 1 / 3], [1 / 2, 0, -1 / 2], [-1 / 4, 1 / 2, -1 / 4]],
+}
 
 
 def _linear(matrix: list[list[float]], rgb: np.ndarray) -> np.ndarray:
@@ -41,16 +46,11 @@ def _lch(rgb: np.ndarray) -> np.ndarray:
 
 
 _CONVERTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "RGB": lambda rgb: rgb,
+    **{space: partial(_linear, matrix) for space, matrix in _LINEAR.items()},
     "XYZ": _xyz,
     "LUV": lambda rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2Luv),
     "LAB": _lab,
     "LCH": _lch,
-    "YIQ": partial(_linear, _YIQ),
-    "YUV": partial(_linear, _YUV),
-    "YCbCr": partial(_linear, _YCBCR),
-    "YCh1Ch2": partial(_linear, _YCH1CH2),
-    "I1I2I3": partial(_linear, _I1I2I3),
     "HSL": lambda rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2HLS)[..., [0, 2, 1]],
 }
 
@@ -81,9 +81,12 @@ def _black_to_white(space: str) -> float:
     return float(np.linalg.norm(white - black))
 
 
-def coordinates(image: np.ndarray, space: str) -> np.ndarray:
-    """Colours as points whose Euclidean distances make sense, with black and white 1 apart.
+def coordinates(rgb: Planes, space: str) -> np.ndarray:
+    """Planes of points whose Euclidean distances make sense, with black and white 1 apart.
 
     A hue becomes a direction, so that the pinks on either side of its cut are neighbours.
     """
-    return _cartesian(image, space) * np.float32(1 / _black_to_white(space))
+    scale = 1 / _black_to_white(space)
+    if space in _LINEAR:
+        return mixed(rgb, np.multiply(_LINEAR[space], scale / 255))
+    return planes_of(_cartesian(cv2.merge(list(rgb)), space) * np.float32(scale))

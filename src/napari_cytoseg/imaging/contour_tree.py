@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_cytoseg.imaging.splitting import find_root
+from napari_cytoseg.imaging.flooding import find_root, highest_first, sole_label
 from napari_cytoseg.threads import kernel
 
 _AREA, _Y, _X, _YY, _XX, _XY, _ODDS, _FOR, _AGAINST, _SIDES, _EDGE, _EDGE2, _SUMS = range(13)
-_FRAME = -1
 
 
 class Contours(NamedTuple):
@@ -34,71 +33,81 @@ class Contours(NamedTuple):
 
 @kernel
 def _grow(
-    levels: np.ndarray,
-    order: np.ndarray,
-    odds: np.ndarray,
-    edges: np.ndarray,
-    votes: np.ndarray,
-    owners: np.ndarray,
-    width: int,
-    least_area: float,
+    levels: np.ndarray, odds: np.ndarray, edges: np.ndarray, votes: np.ndarray, width: int, least_area: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Adds pixels from the top down. After each level, every region that changed becomes a contour."""
+    order, owners = highest_first(levels), np.zeros(len(levels), np.int32)
     size = len(order) + 1
     roots, sums = np.empty(size, np.int32), np.empty((size, _SUMS))
     # A region's contours that have no parent yet form a ring, entered at `waiting`.
-    waiting, ring, recorded = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32)
+    waiting, ring = np.empty(size, np.int32), np.empty(size, np.int32)
+    # The last level that each region grew at, and a pixel of each that grew at this one.
+    grew, news = np.empty(size, np.int32), np.empty(size, np.uint32)
     links, facts = np.empty((size, 3), np.int32), np.empty((size, _SUMS))
-    regions = count = begin = 0
-    for end, p in enumerate(order):
-        own = 0
+    regions = count = changed = 0
+    for end in range(len(order)):
+        p = order[end]
+        level, (row, column) = levels[p], divmod(p, np.uint32(width))
+        # Past the frame, a pixel is its own neighbour.
+        around = (
+            np.uint32(p - width * (row > 0)),
+            np.uint32(p - (column > 0)),
+            np.uint32(p + (column + 1 < width)),
+            np.uint32(p + width * (p + width < len(levels))),
+        )
+        own = sole_label(owners, around)
+        if own > 0:
+            own = find_root(roots, own)
+        elif own == 0:
+            regions += 1
+            own = roots[regions] = regions
+            sums[own], waiting[own], grew[own] = 0, -1, 0
+        else:
+            for q in around:
+                other = find_root(roots, owners[q]) if owners[q] else own
+                if own < 0:
+                    own = other
+                elif other != own:
+                    if sums[other, _AREA] > sums[own, _AREA]:
+                        own, other = other, own
+                    roots[other] = own
+                    for k in range(_SUMS):
+                        sums[own, k] += sums[other, k]
+                    a, b = waiting[own], waiting[other]
+                    if a >= 0 and b >= 0:
+                        ring[a], ring[b] = ring[b], ring[a]
+                    waiting[own] = max(a, b)
         sides = edge = edge2 = 0.0
-        for q in (p - width, p - 1, p + 1, p + width):
-            if owners[q] == _FRAME:
-                continue
-            sign, strength = (-1 if owners[q] else 1), (edges[p] + edges[q]) / 2
+        for k in range(4):
+            q = around[k]
+            sign, strength = np.float64((q != p) - 2 * (owners[q] > 0)), np.float64(edges[p] + edges[q]) / 2
             sides += sign
             edge += sign * strength
             edge2 += sign * strength * strength
-            other = find_root(roots, owners[q]) if owners[q] else own
-            if own == 0:
-                own = other
-            elif other != own:
-                if sums[other, _AREA] > sums[own, _AREA]:
-                    own, other = other, own
-                roots[other] = own
-                for k in range(_SUMS):
-                    sums[own, k] += sums[other, k]
-                a, b = waiting[own], waiting[other]
-                if a >= 0 and b >= 0:
-                    ring[a], ring[b] = ring[b], ring[a]
-                waiting[own] = max(a, b)
-        if own == 0:
-            regions += 1
-            own = roots[regions] = regions
-            sums[own], waiting[own], recorded[own] = 0, -1, -1
-        owners[p] = own
-        y, x = float(p // width), float(p % width)
+        region, y, x = np.uint32(own), np.float64(row), np.float64(column)
         inside, outside = 1.0 * (votes[p] > 0), 1.0 * (votes[p] < 0)
         terms = (1.0, y, x, y * y, x * x, x * y, np.float64(odds[p]), inside, outside, sides, edge, edge2)
         for k in range(_SUMS):
-            sums[own, k] += terms[k]
-        if end + 1 < len(order) and levels[order[end + 1]] == levels[p]:
+            sums[region, k] += terms[k]
+        owners[p], news[changed] = own, p
+        changed += grew[region] != level
+        grew[region] = level
+        if end + 1 < len(order) and levels[order[end + 1]] == level:
             continue
-        for added in order[begin : end + 1]:
-            region = find_root(roots, owners[added])
-            if recorded[region] == end or sums[region, _AREA] < least_area:
+        for added in news[:changed]:
+            own = find_root(roots, owners[added])
+            if grew[own] < 0 or sums[own, _AREA] < least_area:
                 continue
-            child = waiting[region]
+            child = waiting[own]
             while child >= 0 and links[child, 0] < 0:
                 links[child, 0] = count
                 child = ring[child]
-            links[count, 0], links[count, 1], links[count, 2] = -1, levels[p], added
+            links[count, 0], links[count, 1], links[count, 2] = -1, level, added
             for k in range(_SUMS):
-                facts[count, k] = sums[region, k]
-            recorded[region], waiting[region], ring[count] = end, count, count
+                facts[count, k] = sums[own, k]
+            grew[own], waiting[own], ring[count] = -1, count, count
             count += 1
-        begin = end + 1
+        changed = 0
     return links[:count].copy(), facts[:count].copy()
 
 
@@ -106,11 +115,8 @@ def find_contours(
     levels: np.ndarray, odds: np.ndarray, edges: np.ndarray, votes: np.ndarray, least_area: float
 ) -> Contours:
     """The contours of uint8 `levels` above 0. `votes` is int8: 1 where painted inside, -1 outside."""
-    owners = np.pad(np.zeros(levels.shape, np.int32), 1, constant_values=_FRAME)
-    levels, odds, edges, votes = (np.pad(plane, 1).ravel() for plane in (levels, odds, edges, votes))
-    above = np.flatnonzero(levels > 0).astype(np.int32)
-    order = above[np.argsort(~levels[above], kind="stable")]
-    links, sums = _grow(levels, order, odds, edges, votes, owners.ravel(), owners.shape[1], float(least_area))
+    flat = levels.ravel(), odds.ravel(), edges.ravel(), votes.ravel()
+    links, sums = _grow(*flat, levels.shape[1], float(least_area))
     parent, level, seed = links.T
     area, y, x, yy, xx, xy, total, painted_in, painted_out, sides, edge, edge2 = sums.T
     # A pixel is a square, with a variance of its own.
@@ -148,22 +154,31 @@ def best_disjoint(parent: np.ndarray, worth: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _fill(levels: np.ndarray, width: int, seeds: np.ndarray, floors: np.ndarray) -> np.ndarray:
-    labels, stack = np.zeros(len(levels), np.int32), np.empty(len(levels), np.int32)
+def _fill(levels: np.ndarray, seeds: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """A run of a row at a time."""
+    (height, width), labels = levels.shape, np.zeros(levels.shape, np.int32)
     for i in range(len(seeds)):
-        labels[seeds[i]], stack[0], depth = i + 1, seeds[i], 1
-        while depth:
-            depth -= 1
-            p = stack[depth]
-            for q in (p - width, p - 1, p + 1, p + width):
-                if labels[q] == 0 and levels[q] >= floors[i]:
-                    labels[q], stack[depth] = i + 1, q
-                    depth += 1
+        stack, floor = [divmod(np.int64(seeds[i]), width)], floors[i]
+        while stack:
+            y, left = stack.pop()
+            right = left + 1
+            if labels[y, left]:
+                continue
+            while left > 0 and levels[y, left - 1] >= floor:
+                left -= 1
+            while right < width and levels[y, right] >= floor:
+                right += 1
+            labels[y, left:right] = i + 1
+            for near in (y - 1, y + 1):
+                was_open = False
+                for x in range(left, right if 0 <= near < height else left):
+                    is_open = levels[near, x] >= floor and labels[near, x] == 0
+                    if is_open and not was_open:
+                        stack.append((near, x))
+                    was_open = is_open
     return labels
 
 
 def fill_contours(levels: np.ndarray, contours: Contours, chosen: np.ndarray) -> np.ndarray:
     """A label image that numbers the chosen contours in their order."""
-    framed = np.pad(levels, 1)
-    labels = _fill(framed.ravel(), framed.shape[1], contours.seed[chosen], contours.level[chosen])
-    return labels.reshape(framed.shape)[1:-1, 1:-1].copy()
+    return _fill(levels, contours.seed[chosen], contours.level[chosen])

@@ -14,10 +14,23 @@ def sample_pixels(array: np.ndarray) -> np.ndarray:
     return array[step // 2 if len(array) > step else 0 :: step, ::step].reshape(-1, *array.shape[2:])
 
 
+def brightness_of(pixels: np.ndarray) -> np.ndarray:
+    """R + G + B of (N, 3) pixels."""
+    return pixels[:, 0].astype(np.float32) + pixels[:, 1] + pixels[:, 2]
+
+
+def quantile(values: np.ndarray, share: float) -> float:
+    """As NumPy's, which takes five times as long over a sample of pixels."""
+    below, part = divmod(share * (len(values) - 1), 1)
+    ends = np.sort(values)[int(below) : int(below) + 2]
+    return float(ends[0] + part * (ends[-1] - ends[0]))
+
+
 def unevenness(pixels: np.ndarray) -> float:
     """How much the brightest of (N, 3) pixels differ, which on glass is next to nothing."""
-    bright, brighter = np.quantile(pixels @ np.ones(3, np.float32), (1 - _BRIGHTEST_SHARE, 0.99))
-    return float((brighter - bright) / (brighter + 1))
+    brightness = brightness_of(pixels)
+    bright, brighter = quantile(brightness, 1 - _BRIGHTEST_SHARE), quantile(brightness, 0.99)
+    return (brighter - bright) / (brighter + 1)
 
 
 def slide_pixels(pixels: np.ndarray) -> np.ndarray:
@@ -25,12 +38,12 @@ def slide_pixels(pixels: np.ndarray) -> np.ndarray:
 
     Glass may be burnt out to white too, but then no even, dimmer glass lies below it.
     """
-    lit = pixels[np.maximum(np.maximum(pixels[:, 0], pixels[:, 1]), pixels[:, 2]) > _BLACK]
+    lit = pixels.compress(np.maximum(np.maximum(pixels[:, 0], pixels[:, 1]), pixels[:, 2]) > _BLACK, axis=0)
     if len(lit) == 0:
         return pixels
-    brightness = lit @ np.ones(3, np.float32)
+    brightness = brightness_of(lit)
     rest = brightness < 765
-    if 0.5 < rest.mean() < 1 and np.quantile(brightness[rest], 0.99) < _CLEARLY_UNDER_WHITE:
+    if 0.5 < rest.mean() < 1 and quantile(brightness[rest], 0.99) < _CLEARLY_UNDER_WHITE:
         return lit[rest] if unevenness(lit[rest]) < UNEVEN_GLASS else lit
     return lit
 
@@ -42,9 +55,9 @@ def glass_color(pixels: np.ndarray) -> np.ndarray:
 
 def brightest_color(pixels: np.ndarray) -> np.ndarray:
     """The median RGB of the brightest tenth of (N, 3) pixels."""
-    brightness = pixels @ np.ones(3, np.float32)
-    bright = pixels[brightness >= np.quantile(brightness, 1 - _BRIGHTEST_SHARE)]
-    return np.maximum(np.median(bright, axis=0), 1).astype(np.float32)
+    brightness = brightness_of(pixels)
+    bright = pixels.compress(brightness >= quantile(brightness, 1 - _BRIGHTEST_SHARE), axis=0)
+    return np.array([max(quantile(channel, 0.5), 1) for channel in bright.T.astype(np.float32)], np.float32)
 
 
 def density_table(glass: np.ndarray) -> np.ndarray:

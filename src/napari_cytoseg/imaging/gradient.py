@@ -2,29 +2,34 @@
 
 import numpy as np
 
-from napari_cytoseg.threads import in_bands, kernel
+from napari_cytoseg.imaging.planes import Planes
+from napari_cytoseg.threads import kernel
 
 
 @kernel
-def _gradient_rows(colors: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
-    height, width, channels = colors.shape
-    for y in range(start, stop):
-        up, down = max(y - 1, 0), min(y + 1, height - 1)
+def _gradient(planes: tuple[np.ndarray, ...], scale: np.float32) -> np.ndarray:
+    height, width = planes[0].shape
+    out = np.empty((height, width), np.float32)
+    row, tensor = np.empty(width + 2, np.float32), np.zeros((3, width), np.float32)
+    xx, yy, xy = tensor[0], tensor[1], tensor[2]
+    for y in range(height):
+        for plane in planes:
+            up, down = plane[max(y - 1, 0)], plane[min(y + 1, height - 1)]
+            for x in range(width):
+                row[x + 1] = plane[y, x]
+            row[0], row[width + 1] = row[1], row[width]
+            for x in range(width):
+                dx, dy = row[x + 2] - row[x], down[x] - up[x]
+                xx[x] += dx * dx
+                yy[x] += dy * dy
+                xy[x] += dx * dy
         for x in range(width):
-            left, right = max(x - 1, 0), min(x + 1, width - 1)
-            xx = yy = xy = np.float32(0)
-            for c in range(channels):
-                dx = colors[y, right, c] - colors[y, left, c]
-                dy = colors[down, x, c] - colors[up, x, c]
-                xx += dx * dx
-                yy += dy * dy
-                xy += dx * dy
-            spread = np.sqrt((xx - yy) * (xx - yy) + np.float32(4) * xy * xy)
-            out[y, x] = np.sqrt((xx + yy + spread) * np.float32(1 / 8))
-
-
-def color_gradient(colors: np.ndarray) -> np.ndarray:
-    """√λ₊ of the tensor Σ ∇Iᶜ ∇Iᶜᵀ of a float32 (H, W, C) image: colour distance for each pixel moved."""
-    out = np.empty(colors.shape[:2], np.float32)
-    in_bands(lambda start, stop: _gradient_rows(colors, out, start, stop), len(out), 128)
+            spread = np.sqrt((xx[x] - yy[x]) * (xx[x] - yy[x]) + np.float32(4) * xy[x] * xy[x])
+            out[y, x] = scale * np.sqrt((xx[x] + yy[x] + spread) * np.float32(1 / 8))
+            xx[x] = yy[x] = xy[x] = 0
     return out
+
+
+def color_gradient(planes: Planes, scale: float = 1) -> np.ndarray:
+    """√λ₊ of the tensor Σ ∇Iᶜ ∇Iᶜᵀ, times `scale`: the colour distance for each pixel moved."""
+    return _gradient(tuple(planes), np.float32(scale))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.imaging.filters import closed, opened
-from napari_cytoseg.imaging.splitting import find_root
+from napari_cytoseg.imaging.flooding import find_root
 from napari_cytoseg.threads import kernel
 
 BINS = 256

@@ -21,15 +21,47 @@ def label_bounds(labels: np.ndarray, highest: int) -> np.ndarray:
 
 
 @kernel
-def renumbered(labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """`numbers[labels]`, for which NumPy first widens every label to 64 bits."""
-    new = np.empty(labels.shape, np.int32)
+def looked_up(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`table[labels]`, for which NumPy first widens every label to 64 bits."""
+    values = np.empty(labels.shape, table.dtype)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
-            new[y, x] = numbers[labels[y, x]]
-    return new
+            values[y, x] = table[np.uint32(labels[y, x])]
+    return values
+
+
+def renumbered(labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return looked_up(numbers.astype(np.int32, copy=False), labels)
 
 
 def on_labels(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The value of each label, from 1, on its pixels, and 0 elsewhere."""
-    return np.pad(values, (1, 0)).take(labels)
+    return looked_up(np.concatenate([np.zeros(1, values.dtype), values]), labels)
+
+
+@kernel
+def label_moments(labels: np.ndarray, highest: int) -> np.ndarray:
+    """The area and the sums of y and of x, for each number up to `highest`."""
+    sums = np.zeros((highest + 1, 3))
+    for y in range(labels.shape[0]):
+        start = 0
+        for x in range(1, labels.shape[1] + 1):
+            if x == labels.shape[1] or labels[y, x] != labels[y, x - 1]:
+                n, length = labels[y, x - 1], x - start
+                sums[n, 0] += length
+                sums[n, 1] += length * y
+                sums[n, 2] += length * (start + x - 1) / 2
+                start = x
+    return sums
+
+
+@kernel
+def label_means(labels: np.ndarray, highest: int, others: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each number from 1, the mean over its pixels of `values[others]`."""
+    sums = np.zeros((highest + 1, 2))
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            if labels[y, x]:
+                sums[np.uint32(labels[y, x]), 0] += values[np.uint32(others[y, x])]
+                sums[np.uint32(labels[y, x]), 1] += 1
+    return sums[1:, 0] / sums[1:, 1]

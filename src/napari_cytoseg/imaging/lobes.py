@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from napari_cytoseg.imaging.splitting import find_root
+from napari_cytoseg.imaging.flooding import find_root
+from napari_cytoseg.imaging.labels import label_moments, renumbered
 from napari_cytoseg.threads import kernel
 
 # The border between two parts, in diameters of the smaller: 0.55 in a honeycomb, 1.41 in a halved disc.
 _LEAST_BORDER, _BORDER_IN_ONE_ROUND_CELL = 0.75, 1.25
 # Together, in areas of one nucleus: lobes add up to one, and only a round cell is taken to have two.
 _LOBES_AREA, _TWO_NUCLEI_AREA = 1.25, 2.0
-_WIDEST_GAP_RADII = 0.7
+BETWEEN_LOBES_RADII = 0.35
+"""The border between two lobes passes at least this near to them."""
 
 
 @kernel
@@ -18,16 +20,15 @@ def _border_pixels(cells: np.ndarray, count: int) -> np.ndarray:
     rows = [(count, 0, 0)]
     for y in range(cells.shape[0]):
         for x in range(cells.shape[1]):
-            a = int(cells[y, x])
-            for down in range(2 if a else 0):
-                b = int(cells[max(y - down, 0), max(x - 1 + down, 0)])
-                if b and b != a:
+            a = cells[y, x]
+            for b in (cells[y, max(x - 1, 0)], cells[max(y - 1, 0), x]):
+                if b != a and a and b:
                     rows.append((min(a, b) * count + max(a, b), y, x))
     return np.array(rows)[1:]
 
 
-def join_lobes(cells: np.ndarray, nuclei: np.ndarray, distance: np.ndarray, radius: float) -> np.ndarray:
-    """`cells` bear their nuclei's numbers, and `distance` is to the nearest. Numbers stay consecutive."""
+def join_lobes(cells: np.ndarray, nuclei: np.ndarray, beside_nuclei: np.ndarray, radius: float) -> np.ndarray:
+    """`cells` bear their nuclei's numbers. Numbers stay consecutive."""
     count = int(nuclei.max()) + 1
     rows = _border_pixels(cells, count)
     if len(rows) == 0:
@@ -36,10 +37,10 @@ def join_lobes(cells: np.ndarray, nuclei: np.ndarray, distance: np.ndarray, radi
     codes, starts = np.unique(pair_of, return_index=True)
     pairs = np.stack(np.divmod(codes, count), axis=1)
     spans = np.hypot(*(np.maximum.reduceat(v, starts) - np.minimum.reduceat(v, starts) for v in (ys, xs)))
-    gaps = 2 * np.minimum.reduceat(distance[ys, xs], starts)
-    areas, nucleus_areas = (np.bincount(labels.ravel(), minlength=count) for labels in (cells, nuclei))
+    are_near = np.logical_or.reduceat(beside_nuclei[ys, xs], starts)
+    areas, nucleus_areas = (label_moments(labels, count - 1)[:, 0] for labels in (cells, nuclei))
     borders = spans / np.sqrt(4 / np.pi * areas[pairs].min(axis=1))
-    likely = np.flatnonzero((borders >= _LEAST_BORDER) & (gaps <= _WIDEST_GAP_RADII * radius))
+    likely = np.flatnonzero((borders >= _LEAST_BORDER) & are_near)
     parents = np.arange(count, dtype=np.int32)
     for pair in likely[np.argsort(-borders[likely], kind="stable")].tolist():
         a, b = sorted(find_root(parents, cell) for cell in pairs[pair].tolist())
@@ -49,4 +50,4 @@ def join_lobes(cells: np.ndarray, nuclei: np.ndarray, distance: np.ndarray, radi
             nucleus_areas[a] += nucleus_areas[b]
     while (parents[parents] != parents).any():
         parents = parents[parents]
-    return np.unique(parents, return_inverse=True)[1].astype(np.int32).take(cells)
+    return renumbered(cells, np.unique(parents, return_inverse=True)[1])

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.imaging.contour_tree import Contours, best_disjoint, fill_contours, find_contours
@@ -43,7 +44,7 @@ def _quality(c: Contours, size: np.ndarray, radius: float) -> np.ndarray:
         - 0.2 * c.elongation
         - np.where(size < 0, 0.6, 0.75) * size**2
         - 0.2 * size
-        - 2 * np.logaddexp(0, -c.odds)
+        - 2 * np.log1p(np.exp(-c.odds))
         - np.minimum(c.painted_out / (c.painted_in + 0.02 * c.area), 3)
     )
 
@@ -72,8 +73,11 @@ def find_candidates(
     typical: Typical,
 ) -> Candidates:
     """The best level lines of `relief`, which is on the scale of the nucleus log-odds `odds`."""
-    heights = (blur(relief, _RELIEF_BLUR_RADII * radius) - _LOWEST_LEVEL) * _LEVELS_PER_UNIT
-    levels, area = heights.clip(0, 255).astype(np.uint8), typical.area * radius**2
+    smooth, area = blur(relief, _RELIEF_BLUR_RADII * radius), typical.area * radius**2
+    # Scales, rounds down and clips in one pass.
+    levels = cv2.addWeighted(
+        smooth, _LEVELS_PER_UNIT, smooth, 0, -_LOWEST_LEVEL * _LEVELS_PER_UNIT - 0.5, dtype=cv2.CV_8U
+    )
     contours = find_contours(levels, odds, edges, votes, max(area * _SMALLEST_SHARE_OF_TYPICAL, 3))
     size = np.log(contours.area / area)
     chosen = best_disjoint(contours.parent, np.exp(_quality(contours, size, radius)))

@@ -1,15 +1,30 @@
 """Three classes as two maps of log-odds, which shapes and strokes can add their evidence to."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.threads import kernel
 
 # Log-odds that no other evidence can outvote.
 CERTAIN = np.float32(1000)
 _STRONGEST = np.float32(20)
+
+
+@kernel
+def _from_scores(
+    first: np.ndarray,
+    second: np.ndarray,
+    other: np.ndarray,
+    last: np.ndarray,
+    nucleus: np.ndarray,
+    cytoplasm: np.ndarray,
+) -> None:
+    for i in range(len(first)):
+        nucleus[i] = min(max(last[i] - max(first[i], other[i]), -_STRONGEST), _STRONGEST)
+        cytoplasm[i] = min(max(second[i] - first[i], -_STRONGEST), _STRONGEST)
 
 
 class Odds(NamedTuple):
@@ -18,14 +33,18 @@ class Odds(NamedTuple):
     cytoplasm: np.ndarray
     """Against background."""
 
-    @classmethod
-    def from_scores(cls, scores: np.ndarray, classes: Sequence[int]) -> Self:
+    def rows(self, start: int, stop: int) -> "Odds":
+        return Odds(self.nucleus[start:stop], self.cytoplasm[start:stop])
+
+    def fill(self, scores: np.ndarray, classes: Sequence[int]) -> None:
         """From a row of log-probabilities for each painted class."""
-        lead = scores[-1] - np.maximum(scores[0], scores[-2])
-        nucleus = lead.clip(-_STRONGEST, _STRONGEST) if NUCLEUS in classes else np.full_like(lead, -CERTAIN)
-        if BACKGROUND in classes and CYTOPLASM in classes:
-            return cls(nucleus, (scores[1] - scores[0]).clip(-_STRONGEST, _STRONGEST))
-        return cls(nucleus, np.full_like(lead, CERTAIN if CYTOPLASM in classes else -CERTAIN))
+        _from_scores(
+            scores[0], scores[1], scores[-2], scores[-1], self.nucleus.ravel(), self.cytoplasm.ravel()
+        )
+        if NUCLEUS not in classes:
+            self.nucleus.fill(-CERTAIN)
+        if BACKGROUND not in classes or CYTOPLASM not in classes:
+            self.cytoplasm.fill(CERTAIN if CYTOPLASM in classes else -CERTAIN)
 
     def classes(self) -> np.ndarray:
         """The likeliest class value of each pixel."""

@@ -2,25 +2,34 @@
 
 import numpy as np
 
-from napari_cytoseg.threads import inlined, kernel
+from napari_cytoseg.imaging.rings import RAYS
+from napari_cytoseg.threads import kernel
 
 _BINS = 8
-TABLE_SIZE = _BINS**3
+TABLE_SIZE, _LAST = _BINS**3, np.float32(_BINS - 1)
 _NOISE_VARIANCE = 4
 _STEPS_OUTSIDE = 16
 _STRAY_SHARE = 1e-3
 
 
-@inlined
-def color_bin(colors: np.ndarray, p: int, frame: np.ndarray) -> int:
-    """Where pixel `p` falls in the table. `frame` is an affine map from RGB to bins."""
-    index = 0
-    for axis in range(3):
-        position = frame[axis, 3]
-        for c in range(3):
-            position += frame[axis, c] * colors[p, c]
-        index = index * _BINS + min(max(int(position), 0), _BINS - 1)
-    return index
+@kernel
+def color_bins(
+    red: np.ndarray, green: np.ndarray, blue: np.ndarray, frame: np.ndarray, bins: np.ndarray
+) -> None:
+    """Where each colour falls in the table. `frame` is an affine map from RGB to bins."""
+    rows = (
+        (frame[0, 0], frame[0, 1], frame[0, 2], frame[0, 3]),
+        (frame[1, 0], frame[1, 1], frame[1, 2], frame[1, 3]),
+        (frame[2, 0], frame[2, 1], frame[2, 2], frame[2, 3]),
+    )
+    for i in range(len(red)):
+        index = np.float32(0)
+        for axis in range(3):
+            r, g, b, offset = rows[axis]
+            position = np.floor(offset + r * red[i] + g * green[i] + b * blue[i])
+            position = position if position > 0 else np.float32(0)
+            index = index * np.float32(_BINS) + (position if position < _LAST else _LAST)
+        bins[i] = np.int32(index)
 
 
 @kernel
@@ -45,31 +54,36 @@ def _whiten(moments: np.ndarray, frame: np.ndarray) -> None:
 
 @kernel
 def learn_own_colors(
-    colors: np.ndarray,
-    skipped: np.ndarray,
-    pixels: np.ndarray,
+    colors: tuple[np.ndarray, ...],
+    counted: np.ndarray,
     ring: np.ndarray,
     frame: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """Fill `frame`, and `table` with the log-odds that a colour on the rays lies inside the `ring`."""
+    """Fill `frame`, and `table` with the log-odds that a colour lies inside the `ring`.
+
+    `colors` are R, G and B on the rays, of which only those `counted` count.
+    """
+    red, green, blue = colors
     moments = np.zeros((4, 4))
-    for ray in range(len(ring)):
-        for p in pixels[ray, ray % 3 : ring[ray] : 3]:
-            if p >= 0 and not skipped[p]:
-                point = (1.0, np.float64(colors[p, 0]), np.float64(colors[p, 1]), np.float64(colors[p, 2]))
+    for ray in range(RAYS):
+        for j in range(ray % 3, ring[ray], 3):
+            if counted[j, ray]:
+                point = (1.0, np.float64(red[j, ray]), np.float64(green[j, ray]), np.float64(blue[j, ray]))
                 for a in range(4):
-                    for b in range(a + 1):
+                    for b in range(4):
                         moments[a, b] += point[a] * point[b]
     moments /= max(moments[0, 0], 1)
     _whiten(moments, frame)
-    counts, totals = np.zeros((2, TABLE_SIZE)), np.ones(2)
-    for ray in range(len(ring)):
-        for j, p in enumerate(pixels[ray, : ring[ray] + _STEPS_OUTSIDE]):
-            if p >= 0 and not skipped[p]:
-                counts[int(j > ring[ray]), color_bin(colors, p, frame)] += 1
-                totals[int(j > ring[ray])] += 1
+    bins = np.empty(counted.shape, np.uint32)
+    color_bins(red.ravel(), green.ravel(), blue.ravel(), frame, bins.ravel())
+    counts = np.zeros((2, TABLE_SIZE), np.int32)
+    for j in range(min(ring.max() + _STEPS_OUTSIDE, len(bins))):
+        for ray in range(RAYS):
+            counts[np.uint32(j > ring[ray]), bins[j, ray]] += counted[j, ray] & (
+                j < ring[ray] + _STEPS_OUTSIDE
+            )
+    inside, outside = counts[0].sum() + 1, counts[1].sum() + 1
     for i in range(TABLE_SIZE):
-        table[i] = np.log(
-            (counts[0, i] / totals[0] + _STRAY_SHARE) / (counts[1, i] / totals[1] + _STRAY_SHARE)
-        )
+        ratio = (counts[0, i] / inside + _STRAY_SHARE) / (counts[1, i] / outside + _STRAY_SHARE)
+        table[i] = np.log(np.float32(ratio)) if counts[0, i] or counts[1, i] else 0

@@ -8,6 +8,10 @@ import numpy as np
 
 from napari_cytoseg.threads import kernel
 
+_SELF_THEN_NEIGHBOURS = np.array(
+    [(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)]
+)
+
 
 def shrink(image: np.ndarray, factor: int) -> np.ndarray:
     """The mean of each block. The border is repeated to fill the last ones."""
@@ -36,11 +40,61 @@ def enlarge(image: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarra
     return image[: shape[0], : shape[1]]
 
 
-def enlarge_rows(image: np.ndarray, factor: int, start: int, stop: int, width: int) -> np.ndarray:
-    """Some rows of the enlarged image, without making the others."""
-    first = max(start // factor - 1, 0)
-    rows = enlarge(image[first : stop // factor + 2], factor, (stop - first * factor, width))
-    return rows[start - first * factor :]
+@kernel
+def _between(place: int, factor: int, length: int) -> tuple[np.uint32, np.uint32, np.float32]:
+    """The coarse pixels on either side of a fine one, and the share of the second."""
+    position = max(
+        (np.float32(place) + np.float32(0.5)) / np.float32(factor) - np.float32(0.5), np.float32(0)
+    )
+    before = np.uint32(np.int32(position))
+    return before, np.uint32(before + (before + 1 < length)), position - np.float32(before)
+
+
+@kernel
+def enlarged_at(plane: np.ndarray, factor: int, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
+    """Some pixels of the enlarged plane, without making the others."""
+    values = np.empty(len(ys), np.float32)
+    for i in range(len(ys)):
+        top, bottom, down = _between(ys[i], factor, plane.shape[0])
+        left, right, across = _between(xs[i], factor, plane.shape[1])
+        upper = plane[top, left] + across * (plane[top, right] - plane[top, left])
+        lower = plane[bottom, left] + across * (plane[bottom, right] - plane[bottom, left])
+        values[i] = upper + down * (lower - upper)
+    return values
+
+
+@kernel
+def _widen(row: np.ndarray, factor: int, out: np.ndarray) -> None:
+    """`factor` is even, so the pixels from one coarse centre to the next are a run of that many."""
+    runs, half = np.uint32(max(min(len(row) - 1, (len(out) - factor // 2) // factor), 0)), factor // 2
+    for phase in range(factor):
+        share, target = np.float32((phase + 0.5) / factor), out[half + phase :]
+        for x in range(runs):
+            target[np.uint32(x * factor)] = row[x] + share * (row[np.uint32(x + 1)] - row[x])
+    for first, last in ((0, min(half, len(out))), (half + runs * factor, len(out))):
+        for x in range(first, last):
+            left, right, share = _between(x, factor, len(row))
+            out[x] = row[left] + share * (row[right] - row[left])
+
+
+@kernel
+def enlarge_rows(plane: np.ndarray, factor: int, start: int, out: np.ndarray) -> None:
+    """Fill `out` with the rows from `start` of the plane enlarged by a power of 2."""
+    width, widened = out.shape[1], -2
+    upper, lower = np.empty(width, np.float32), np.empty(width, np.float32)
+    for y in range(len(out)):
+        if factor == 1:
+            for x in range(width):
+                out[y, x] = plane[start + y, x]
+            continue
+        top, bottom, share = _between(start + y, factor, len(plane))
+        if top != widened:
+            if top != widened + 1:
+                _widen(plane[top], factor, lower)
+            upper, lower, widened = lower, upper, int(top)
+            _widen(plane[bottom], factor, lower)
+        for x in range(width):
+            out[y, x] = upper[x] + share * (lower[x] - upper[x])
 
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -50,14 +104,25 @@ def blur(image: np.ndarray, sigma: float) -> np.ndarray:
 
 
 @kernel
-def spread_labels(labels: np.ndarray) -> np.ndarray:
-    """Empty pixels take a neighbour's number, so that a smoothly enlarged mask finds one everywhere."""
-    spread = labels.copy()
+def enlarge_labels(
+    labels: np.ndarray, factor: int, classes: np.ndarray, least: int, start: int, out: np.ndarray
+) -> None:
+    """Fill the rows from `start` with the enlarged numbers, where the class is at least `least`.
+
+    The classes were enlarged smoothly, so a pixel may have to take a neighbouring block's number.
+    """
     height, width = labels.shape
-    for y in range(height):
-        for dy, dx in ((0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)):
-            if 0 <= y + dy < height:
-                row, other = spread[y, max(-dx, 0) :], labels[y + dy, max(dx, 0) :]
-                for x in range(width - abs(dx)):
-                    row[x] = row[x] if row[x] else other[x]
-    return spread
+    blocks, spread = np.arange(out.shape[1]).astype(np.uint32) // np.uint32(factor), np.empty(width, np.int32)
+    widened = np.empty(out.shape[1], np.int32)
+    for y in range(start, start + len(out)):
+        if y == start or y % factor == 0:
+            spread[:] = 0
+            for dy, dx in _SELF_THEN_NEIGHBOURS[: 9 if factor > 1 else 1]:
+                if 0 <= y // factor + dy < height:
+                    row, other = spread[max(-dx, 0) :], labels[y // factor + dy, max(dx, 0) :]
+                    for x in range(width - abs(dx)):
+                        row[x] |= other[x] * (row[x] == 0)
+            for x in range(len(widened)):
+                widened[x] = spread[blocks[x]]
+        for x in range(len(widened)):
+            out[y - start, x] = widened[x] * (classes[y, x] >= least)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from napari_cytoseg.imaging.labels import label_bounds
+from napari_cytoseg.imaging.labels import label_bounds, label_moments
 from napari_cytoseg.threads import kernel
 
 
@@ -71,5 +71,5 @@ def measure_shapes(labels: np.ndarray, count: int) -> Shapes:
 
 def discs_of(labels: np.ndarray) -> np.ndarray:
     """A row of y, x and the radius of a disc of the same area, for each of the consecutive labels from 1."""
-    area, y, x = _sums(np.pad(labels, 1), int(labels.max()) + 1)[1:, :3].T
+    area, y, x = label_moments(labels, int(labels.max()))[1:].T
     return np.stack([y / area, x / area, np.sqrt(area / np.pi)], axis=1)

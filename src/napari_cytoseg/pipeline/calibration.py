@@ -14,25 +14,34 @@ from napari_cytoseg.pipeline.pixel_classifier import PixelClassifier
 from napari_cytoseg.pipeline.refinement import LONGEST_REACH, Habits
 from napari_cytoseg.pipeline.whole_nuclei import candidate_nuclei
 from napari_cytoseg.progress import report
+from napari_cytoseg.threads import in_parallel
 
 _SURE_LIKENESS = 2
+_STEP = "Measuring the painted nuclei"
+
+
+def _painted_nuclei(
+    classifier: PixelClassifier, field: Field, painted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row like `Typical` for each, and the radii from a nucleus to each painted pixel of cytoplasm."""
+    strokes = shrink_strokes(painted, field.grid.factor)
+    found, _ = candidate_nuclei(field, classifier.opinions(field), strokes, Typical())
+    if not (found.is_painted.any() and (cytoplasm := strokes == CYTOPLASM).any()):
+        return found.painted, np.empty(0)
+    sure = on_labels(found.likeness > _SURE_LIKENESS, found.labels)
+    return found.painted, distance_to(sure)[cytoplasm] / field.grid.radius
 
 
 def calibrate(classifier: PixelClassifier, fields: Iterable[tuple[Field, np.ndarray]]) -> Habits:
     """From fields with their strokes."""
-    nuclei, distances = [], []
-    for field, painted in fields:
-        strokes = shrink_strokes(painted, field.grid.factor)
-        report("Measuring the painted nuclei")
-        found, _ = candidate_nuclei(field, classifier.opinions(field), strokes, Typical())
-        nuclei.append(found.painted)
-        if found.is_painted.any() and (cytoplasm := strokes == CYTOPLASM).any():
-            sure = on_labels(found.likeness > _SURE_LIKENESS, found.labels)
-            distances.append(distance_to(sure)[cytoplasm] / field.grid.radius)
-    rows = np.concatenate(nuclei)
+    report(_STEP)
+    found = in_parallel(
+        lambda lesson: _painted_nuclei(classifier, lesson[0].part(), lesson[1]), fields, _STEP
+    )
+    rows, distances = map(np.concatenate, zip(*found, strict=True))
     typical = Typical(*np.median(rows, axis=0).tolist()) if len(rows) else Typical()
     if CYTOPLASM not in classifier.classes:
         return Habits(typical, reach=1.0)
     # Strokes seldom go to a cell's rim, and other cells are larger.
-    reach = 2 + 2 * np.quantile(np.concatenate(distances), 0.9) if distances else LONGEST_REACH
+    reach = 2 + 2 * np.quantile(distances, 0.9) if len(distances) else LONGEST_REACH
     return Habits(typical, float(min(np.ceil(reach), LONGEST_REACH)))

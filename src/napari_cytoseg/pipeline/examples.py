@@ -9,18 +9,19 @@ import numpy as np
 from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.classifiers.base import Examples
 from napari_cytoseg.pipeline.cache import StageCache
-from napari_cytoseg.pipeline.features import Measured
+from napari_cytoseg.pipeline.features import Measured, features
 from napari_cytoseg.pipeline.field import Field, Grid
 from napari_cytoseg.pipeline.survey import Survey
 from napari_cytoseg.settings.segmentation import SegmentationSettings, SimplifySettings
 
 _MARGIN_RADII = 5
-_ROWS_A_BAND = 128
 _PIXELS_A_CLASS = 1000
 # Bayes learns from every painted pixel, as in the paper, up to a number that no Gaussian needs more than.
 _PIXELS_FOR_BAYES = 200_000
 _EXAMPLES_A_CLASS = 12_000
 _RESTAINED_COPIES, _MISLIT_SHARE = 4, 0.3
+# 2³² over the golden ratio. Its multiples wrap round evenly, and never repeat.
+_GOLDEN_TURN = np.uint32(2654435769)
 
 
 class Sample(NamedTuple):
@@ -43,9 +44,8 @@ def painted_fields(
     """The parts of an image around its strokes, each with its own strokes at full size."""
     margin = (_MARGIN_RADII * grid.radius + s.pde_iterations) * grid.factor
     block = grid.alignment * int(np.ceil(margin / grid.alignment))
-    blocks = np.zeros([-(-side // block) for side in strokes.shape], np.uint8)
-    ys, xs = np.divmod(np.flatnonzero(strokes > 0), strokes.shape[1])
-    blocks[ys // block, xs // block] = 1
+    rows = np.array([strokes[top : top + block].max(axis=0) for top in range(0, len(strokes), block)])
+    blocks = np.maximum.reduceat(rows, range(0, rows.shape[1], block), axis=1)
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(blocks, None))
     for part, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), 1):
         window = np.s_[top * block : (top + height) * block, left * block : (left + width) * block]
@@ -62,13 +62,13 @@ def _luckiest(places: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
 
     A pixel's luck depends on its place alone, so one more stroke leaves most of the draw as it was.
     """
-    chosen = []
+    luck, chosen = places.astype(np.uint32) * _GOLDEN_TURN, np.zeros(len(places), bool)
     for value in CLASS_NAMES:
-        rows = np.flatnonzero(classes == value)
-        if len(rows) > most:
-            rows = rows[np.argpartition(places[rows] * (np.sqrt(5) - 1) / 2 % 1, most)[:most]]
-        chosen.append(rows)
-    return np.sort(np.concatenate(chosen))
+        own = classes == value
+        if np.count_nonzero(own) > most:
+            own &= luck < np.partition(luck[own], most)[most]
+        chosen |= own
+    return np.flatnonzero(chosen)
 
 
 def _allowance(s: SegmentationSettings, usual: int) -> int:
@@ -99,15 +99,9 @@ def sample_of(fields: Iterable[tuple[Field, np.ndarray]], s: SegmentationSetting
         places = np.flatnonzero(strokes > 0)
         painted = np.divmod(places[_luckiest(places, strokes.ravel()[places], most)], strokes.shape[1])
         ys, xs = (place // field.grid.factor for place in painted)
-        context, parts = field.context() if s.features == "context" else None, []
-        for start in np.unique(ys // _ROWS_A_BAND * _ROWS_A_BAND).tolist():
-            here = (ys >= start) & (ys < start + _ROWS_A_BAND)
-            rows = Measured.in_rows(
-                field.pixels, context, start, min(start + _ROWS_A_BAND, len(field.pixels))
-            )
-            parts.append(rows.at(ys[here] - start, xs[here]))
+        measured = Measured.of(field.rgb, field.context() if s.features == "context" else None).at(ys, xs)
         numbers = cv2.connectedComponents((strokes > 0).view(np.uint8))[1]
-        samples.append(Sample(Measured.joined(parts), strokes[painted], numbers[painted]))
+        samples.append(Sample(measured, strokes[painted], numbers[painted]))
     return _joined(samples, most)[0]
 
 
@@ -123,7 +117,5 @@ def examples_of(samples: Sequence[Sample], surveys: Sequence[Survey], s: Segment
             others = rng.integers(len(surveys), size=len(images))
             balanced_as = np.where(rng.random(len(images)) < _MISLIT_SHARE, others, images)
             versions.append(sample.measured.restained(rng, glasses[images] / glasses[balanced_as]))
-    features = Measured.joined(versions).features(s.color_space).T
-    return Examples(
-        features, *(np.tile(column, len(versions)) for column in (sample.classes, images, sample.strokes))
-    )
+    columns = (np.tile(column, len(versions)) for column in (sample.classes, images, sample.strokes))
+    return Examples(features(Measured.joined(versions).converted(s.color_space)).T, *columns)

@@ -1,20 +1,21 @@
 """An image as the model sees it: on the working grid, simplified, and with its stain evened out."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
-import cv2
 import numpy as np
 
 from napari_cytoseg.imaging.color_spaces import coordinates
-from napari_cytoseg.imaging.context import COARSEST_STEP, GREY, Context, context_of
+from napari_cytoseg.imaging.context import COARSEST_STEP, Context, context_of
 from napari_cytoseg.imaging.distinct import distinct_colors
 from napari_cytoseg.imaging.gradient import color_gradient
 from napari_cytoseg.imaging.pde import simplify
+from napari_cytoseg.imaging.planes import GREY, mixed, planes_of
 from napari_cytoseg.imaging.scaling import blur, shrink
-from napari_cytoseg.pipeline.cache import StageCache, fingerprint
+from napari_cytoseg.imaging.tiled import Window
+from napari_cytoseg.pipeline.cache import StageCache, Value, fingerprint
 from napari_cytoseg.pipeline.survey import Survey
 from napari_cytoseg.settings.segmentation import SegmentationSettings, SimplifySettings
 
@@ -50,7 +51,9 @@ class Field:
     cache: StageCache
     grid: Grid
     simplified: np.ndarray
-    pixels: np.ndarray
+    survey: Survey | None
+    """None where stains are left as they are."""
+    _made: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -62,41 +65,59 @@ class Field:
             ("simplified", key),
             lambda: simplify(small, s.pde_iterations, s.pde_edge, s.pde_attachment, s.pde_shock),
         )
-        pixels = survey.matched(simplified) if s.match_stain else simplified
-        return cls((*key, survey if s.match_stain else None), cache, grid, simplified, pixels)
+        matching = survey if s.match_stain else None
+        return cls((*key, matching), cache, grid, simplified, matching)
 
-    @cached_property
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.simplified.shape[:2]
+
+    def part(self, window: Window = np.s_[:, :]) -> "Field":
+        """A window as a field of its own. What is worked out for it is let go with it."""
+        simplified = self.simplified[window]
+        place = (
+            () if simplified.shape == self.simplified.shape else [(side.start, side.stop) for side in window]
+        )
+        return Field((*self.key, *place), self.cache, self.grid, simplified, self.survey)
+
+    def _kept(self, name: Hashable, compute: Callable[[], Value]) -> Value:
+        if name not in self._made:
+            self._made[name] = self.cache.get((name, self.key, self.grid.radius), compute)
+        return self._made[name]
+
+    def pixels(self) -> np.ndarray:
+        return self.survey.matched(self.simplified) if self.survey else self.simplified
+
+    @property
+    def rgb(self) -> np.ndarray:
+        """The pixels as planes."""
+        return self._kept("rgb", lambda: planes_of(self.pixels()))
+
+    @property
     def palette(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.cache.get(("palette", self.key), lambda: distinct_colors(self.pixels))
+        return self._kept("palette", lambda: distinct_colors(self.pixels()))
 
     def context(self) -> Context:
         radius = self.grid.radius
-        return self.cache.get(("context", self.key, radius), lambda: context_of(self.pixels, radius))
+        return self.cache.get(("context", self.key, radius), lambda: context_of(self.rgb, radius))
 
-    @cached_property
-    def _membrane_scale(self) -> tuple[np.ndarray, np.ndarray]:
-        def compute() -> tuple[np.ndarray, np.ndarray]:
-            colors = np.multiply(self.pixels, 1 / 255, dtype=np.float32)
-            smooth = blur(colors, max(_MEMBRANE_RADII * self.grid.radius, 0.5))
-            return cv2.transform(smooth, GREY), color_gradient(smooth)
-
-        return self.cache.get(("edges", self.key, self.grid.radius), compute)
+    def _at_membrane_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        smooth = [blur(plane, max(_MEMBRANE_RADII * self.grid.radius, 0.5)) for plane in self.rgb]
+        return mixed(smooth, GREY / 255)[0], color_gradient(smooth, 1 / 255)
 
     @property
     def grey(self) -> np.ndarray:
         """Brightness from 0 to 1, smoothed to the scale of a nucleus's membrane."""
-        return self._membrane_scale[0]
+        return self._kept("edges", self._at_membrane_scale)[0]
 
     @property
     def edges(self) -> np.ndarray:
         """The RGB gradient at that scale."""
-        return self._membrane_scale[1]
+        return self._kept("edges", self._at_membrane_scale)[1]
 
-    def colors(self, space: str) -> tuple[np.ndarray, np.ndarray]:
-        """The pixels in a colour space, and their gradient there."""
+    def colors(self, space: str) -> np.ndarray:
+        """The planes of the pixels in a colour space."""
+        return self._kept(("colors", space), lambda: coordinates(self.rgb, space))
 
-        def compute() -> tuple[np.ndarray, np.ndarray]:
-            colors = coordinates(self.pixels, space)
-            return colors, color_gradient(colors)
-
-        return self.cache.get(("colors", self.key, space), compute)
+    def gradient(self, space: str) -> np.ndarray:
+        return self._kept(("gradient", space), lambda: color_gradient(self.colors(space)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.imaging.context import COARSEST_STEP
+from napari_cytoseg.imaging.labels import looked_up
 from napari_cytoseg.imaging.markers import confident_markers, eroded_markers, number_markers, number_patches
 from napari_cytoseg.imaging.odds import Odds
 from napari_cytoseg.imaging.watershed import color_watershed
@@ -39,5 +40,7 @@ def grow(field: Field, odds: Odds, strokes: np.ndarray | None, s: SegmentationSe
     seeds, seed_classes = (
         number_patches(markers, COARSEST_STEP) if s.region_means == "local" else number_markers(markers)
     )
-    regions = color_watershed(*field.colors(s.color_space), seeds, s.watershed_alpha)
-    return Grown(markers, seed_classes.take(regions))
+    regions = color_watershed(
+        field.colors(s.color_space), field.gradient(s.color_space), seeds, s.watershed_alpha
+    )
+    return Grown(markers, looked_up(seed_classes, regions))

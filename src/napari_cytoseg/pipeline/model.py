@@ -7,31 +7,24 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from napari_cytoseg.classes import CLASS_NAMES, NUCLEUS
+from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
 from napari_cytoseg.imaging.nucleus_contours import Typical
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.imaging.scaling import shrink_strokes
-from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache, fingerprint
+from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
+from napari_cytoseg.pipeline.decisions import decide
 from napari_cytoseg.pipeline.field import LARGEST_RADIUS, SMALLEST_RADIUS, Field, Grid
-from napari_cytoseg.pipeline.growing import grow
 from napari_cytoseg.pipeline.inputs import checked_pixel_size, checked_strokes, magnification
 from napari_cytoseg.pipeline.objects import Objects
 from napari_cytoseg.pipeline.pixel_classifier import PixelClassifier
-from napari_cytoseg.pipeline.refinement import LONGEST_REACH, Habits, Refined, refine
+from napari_cytoseg.pipeline.refinement import LONGEST_REACH, Habits
 from napari_cytoseg.pipeline.result import Result
 from napari_cytoseg.pipeline.survey import Look, Survey
 from napari_cytoseg.progress import report
 from napari_cytoseg.settings import Settings
 from napari_cytoseg.settings.fields import Stage
-from napari_cytoseg.settings.segmentation import (
-    TRAINED_STAGES,
-    MarkerSettings,
-    ShapeSettings,
-    WatershedSettings,
-)
-
-_HALO_RADII = 3
+from napari_cytoseg.settings.segmentation import TRAINED_STAGES
 
 
 class Tiling(NamedTuple):
@@ -75,7 +68,7 @@ class Model:
 
     def tiling(self, pixel_size: float | None = None) -> Tiling:
         grid = self._grid(pixel_size)
-        halo = (self.habits.reach + _HALO_RADII) * grid.radius + self.settings.pde_iterations
+        halo = self.habits.halo * grid.radius + self.settings.pde_iterations
         return Tiling(
             grid.alignment, math.ceil(halo * grid.factor / grid.alignment) * grid.alignment, grid.factor
         )
@@ -101,36 +94,14 @@ class Model:
         # Outputs are made later and stages are cached, so the caller must be free to reuse its arrays.
         image = image.copy()
         strokes = None if strokes is None else checked_strokes(strokes, image).copy()
-        painted = shrink_strokes(strokes, grid.factor) if strokes is not None and strokes.any() else None
+        painted = None if strokes is None else shrink_strokes(strokes, grid.factor)
         survey = survey or self.survey(image)
         field = Field.of(image, grid, survey, s, cache)
-
-        def refined() -> Refined:
-            opinions = self.classifier.opinions(field)
-            if not s.shapes or NUCLEUS not in self.classes:
-                return Refined(opinions.blended, opinions.blended)
-            return refine(field, opinions, painted, self.habits, s.nucleus_strictness)
-
-        key = (
-            field.key,
-            grid,
-            self.classifier.key,
-            self.habits,
-            fingerprint(painted),
-            s.shapes,
-            s.key(ShapeSettings),
-        )
-        odds = cache.get(("refined", key), refined)
-        odds = odds.with_lone_cytoplasm() if s.keep_lone_cytoplasm else odds
-        report("Growing markers", 0.8)
-        grown = cache.get(
-            ("grown", key, s.keep_lone_cytoplasm, s.key(MarkerSettings, WatershedSettings)),
-            lambda: grow(field, odds.odds, painted, s),
-        )
+        decisions = decide(field, self.classifier, self.habits, painted, s)
         # Without nuclei or without background, no cytoplasm can be called lone.
         rules = s if len(self.classes) == len(CLASS_NAMES) else s.replace(keep_lone_cytoplasm=True)
-        objects = Objects(field, grown.classes, painted, self.habits.reach, rules)
-        return Result(image, strokes, pixel_size, survey, s.color_space, odds, grown, objects)
+        objects = Objects(decisions, grid.radius, painted, self.habits.reach, rules)
+        return Result(image, strokes, pixel_size, survey, s.color_space, field, decisions, objects)
 
     def save(self, path: str | Path) -> None:
         description = {

@@ -6,7 +6,6 @@ keeps the borders, and each is used for what it is good at.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import cv2
@@ -15,16 +14,16 @@ import numpy as np
 from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.classifiers.base import Classifier, Examples
 from napari_cytoseg.classifiers.registry import CLASSIFIERS
-from napari_cytoseg.imaging.color_spaces import coordinates
+from napari_cytoseg.imaging.context import Map
 from napari_cytoseg.imaging.odds import Odds
-from napari_cytoseg.imaging.scaling import enlarge, shrink
+from napari_cytoseg.imaging.planes import planes_of
+from napari_cytoseg.imaging.scaling import enlarge
 from napari_cytoseg.pipeline.cache import fingerprint
-from napari_cytoseg.pipeline.features import COLOR_FEATURES, CONTEXT_FEATURES, Measured
+from napari_cytoseg.pipeline.features import COLOR_FEATURES, CONTEXT_FEATURES, Measured, features
 from napari_cytoseg.pipeline.field import Field
 from napari_cytoseg.settings.segmentation import SegmentationSettings
-from napari_cytoseg.threads import in_bands, in_parallel
+from napari_cytoseg.threads import in_bands, in_parallel, once, side_by_side
 
-_COLORS_A_BAND = 8192
 _PIXELS_A_BAND = 16384
 # The say that context has on nuclei and on cytoplasm.
 _CONTEXT_SHARES = 0.65, 0.2
@@ -32,8 +31,7 @@ _CONTEXT_SHARES = 0.65, 0.2
 
 class Opinions(NamedTuple):
     classes: tuple[int, ...]
-    by_color: Odds
-    by_context: Odds
+    nucleus_by_color: np.ndarray
     blended: Odds
 
 
@@ -97,47 +95,55 @@ class PixelClassifier:
             raise ValueError("The classifier does not fit its classes.")
         return cls(tuple(map(int, classes)), s.color_space, center, spread, *heads)
 
-    @cached_property
+    @once
     def key(self) -> Hashable:
         return self.classes, self.space, *map(fingerprint, self.arrays().values())
 
-    def _odds(self, head: Classifier, features: np.ndarray) -> Odds:
-        count = len(features)
-        standard = (features - self.center[:count, None]) / self.spread[:count, None]
-        return Odds.from_scores(head.scores(standard), self.classes)
-
-    def _color_odds(self, colors: np.ndarray) -> Odds:
-        """Of (N, 3) RGB colours, whatever surrounds them."""
-        features = np.ascontiguousarray(coordinates(colors[None], self.space)[0].T)
-        parts = in_bands(
-            lambda a, b: self._odds(self.by_color, features[:, a:b]), len(colors), _COLORS_A_BAND
-        )
-        return Odds(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _context_odds(self, head: Classifier, field: Field) -> Odds:
-        pixels, context, step = field.pixels, field.context(), 1
-        if head.is_costly:
-            pixels, context, step = shrink(pixels, 2), context.halved(), 2
-        height, width = pixels.shape[:2]
-        odds = Odds(*np.empty((2, height, width), np.float32))
+    def _odds(self, head: Classifier, maps: list[Map]) -> Odds:
+        height, width = maps[0].values.shape
+        odds, standard = Odds(*np.empty((2, height, width), np.float32)), np.stack([self.center, self.spread])
 
         def classify(start: int, stop: int) -> None:
-            features = Measured.in_rows(pixels, context, start, stop).features(self.space)
-            for plane, values in zip(odds, self._odds(head, features), strict=True):
-                plane[start:stop] = values.reshape(-1, width)
+            scores = head.scores(features(maps, start, stop, standard))
+            odds.rows(start, stop).fill(scores, self.classes)
 
-        in_bands(classify, height, max(_PIXELS_A_BAND // width, 32))
-        return Odds(*(np.ascontiguousarray(enlarge(plane, step, field.pixels.shape)) for plane in odds))
+        in_bands(classify, height, max(_PIXELS_A_BAND // width // 8, 1) * 8)
+        return odds
+
+    def _costly_odds(self, field: Field) -> tuple[Odds, Odds | None]:
+        """Each distinct colour is classified once, and context at half size."""
+        colors, index = field.palette
+        of_colors = self._odds(
+            self.by_color, Measured.of(planes_of(colors[:, None]), None).converted(self.space)
+        )
+        by_color = Odds(*(odds.take(index) for odds in of_colors))
+        if self.by_context is None:
+            return by_color, None
+        halved = Measured.of(field.rgb, field.context()).each(Map.halved).converted(self.space)
+        odds = self._odds(self.by_context, halved)
+        return by_color, Odds(*(np.ascontiguousarray(enlarge(plane, 2, index.shape)) for plane in odds))
+
+    def _plain_odds(self, field: Field) -> tuple[Odds, Odds | None]:
+        around: list[Map] = []
+        if self.by_context is not None:
+            _ = field.rgb
+            # While one core works out the context, another has time for the edges that later stages want.
+            around, _ = side_by_side(
+                lambda: Measured(*field.context()).converted(self.space), lambda: field.edges
+            )
+        own = list(map(Map, field.colors(self.space)))
+        by_color = self._odds(self.by_color, own)
+        return by_color, None if self.by_context is None else self._odds(self.by_context, own + around)
 
     def opinions(self, field: Field) -> Opinions:
         return field.cache.get(("odds", field.key, field.grid, self.key), lambda: self._classify(field))
 
     def _classify(self, field: Field) -> Opinions:
-        colors, index = field.palette
-        by_color = Odds(*(odds.take(index) for odds in self._color_odds(colors)))
-        if (head := self.by_context) is None:
-            return Opinions(self.classes, by_color, by_color, by_color)
-        by_context = self._context_odds(head, field)
+        by_color, by_context = (
+            self._costly_odds(field) if self.by_color.is_costly else self._plain_odds(field)
+        )
+        if by_context is None:
+            return Opinions(self.classes, by_color.nucleus, by_color)
         parts = zip(by_color, by_context, _CONTEXT_SHARES, strict=True)
-        blended = Odds(*(cv2.addWeighted(a, 1 - share, b, share, 0) for a, b, share in parts))
-        return Opinions(self.classes, by_color, by_context, blended)
+        blended = Odds(*(cv2.addWeighted(a, 1 - share, b, share, 0, b) for a, b, share in parts))
+        return Opinions(self.classes, by_color.nucleus, blended)

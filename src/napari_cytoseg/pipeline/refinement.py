@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM
@@ -18,6 +17,7 @@ from napari_cytoseg.pipeline.whole_nuclei import whole_nuclei
 from napari_cytoseg.progress import report
 
 LONGEST_REACH = 14.0
+_HALO_RADII = 3
 _STROKE_WEIGHT, _PIXEL_WEIGHT = 4, 0.5
 _BLUR_RADII, _LEAST_BLUR = 0.04, 0.7
 
@@ -29,22 +29,10 @@ class Habits(NamedTuple):
     reach: float = LONGEST_REACH
     """How far cytoplasm may lie from its nucleus, in radii."""
 
-
-class Refined(NamedTuple):
-    odds: Odds
-    by_pixel: Odds
-    """What the classifier alone said."""
-    doubts: np.ndarray | None = None
-    """As in `WholeNuclei`."""
-
-    def with_lone_cytoplasm(self) -> "Refined":
-        """Gives back the cytoplasm that lies within no nucleus's outline."""
-        cytoplasm = np.maximum(self.odds.cytoplasm, self.by_pixel.cytoplasm)
-        return self._replace(odds=self.odds._replace(cytoplasm=cytoplasm))
-
-    def uncertainty(self) -> np.ndarray:
-        of_pixels = 1 / (1 + np.exp(np.minimum(self.odds.lead(), 30)))
-        return of_pixels if self.doubts is None else cv2.max(of_pixels, self.doubts)
+    @property
+    def halo(self) -> float:
+        """How far a pixel's class can be swayed from, in radii."""
+        return self.reach + _HALO_RADII
 
 
 def _whole_cells(
@@ -53,10 +41,10 @@ def _whole_cells(
     radius = field.grid.radius
     if strokes is not None:
         odds = odds + _STROKE_WEIGHT * stroke_pull(field, strokes > BACKGROUND, strokes == BACKGROUND)
-    support = outline_support(odds, field.edges, field.pixels, nuclei, radius, reach * radius)
+    support = outline_support(odds, field.edges, field.rgb, nuclei, radius, reach * radius)
     if strokes is not None:
         # A stroke on cytoplasm that no outline takes in says that this cell counts, though it has no nucleus.
-        outside = support == np.float32(FAR_FROM_ANY_CELL)
+        outside = support == FAR_FROM_ANY_CELL
         if (lone := outside & (strokes == CYTOPLASM)).any():
             support[joined_to(lone, outside & (odds > 0) & (distance_to(lone) <= reach * radius))] = 0
     return blur(_PIXEL_WEIGHT * odds + support, max(_BLUR_RADII * radius, _LEAST_BLUR))
@@ -64,12 +52,12 @@ def _whole_cells(
 
 def refine(
     field: Field, opinions: Opinions, strokes: np.ndarray | None, habits: Habits, strictness: float
-) -> Refined:
-    """For a classifier that knows nuclei."""
+) -> tuple[Odds, np.ndarray]:
+    """For a classifier that knows nuclei: the new odds, and the doubts of `WholeNuclei`."""
     report("Outlining nuclei", 0.4)
     nuclei = whole_nuclei(field, opinions, strokes, habits.nucleus, strictness)
     cytoplasm = opinions.blended.cytoplasm
     if len(opinions.classes) == len(CLASS_NAMES):
         report("Outlining cells", 0.6)
         cytoplasm = _whole_cells(field, cytoplasm, nuclei.labels, strokes, habits.reach)
-    return Refined(Odds(nuclei.odds, cytoplasm), opinions.blended, nuclei.doubts)
+    return Odds(nuclei.odds, cytoplasm), nuclei.doubts

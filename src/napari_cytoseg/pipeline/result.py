@@ -1,23 +1,25 @@
 """What segmenting an image gives."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_cytoseg.classes import BACKGROUND, NUCLEUS
+from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.imaging.markers import number_markers
 from napari_cytoseg.imaging.odds import Odds
-from napari_cytoseg.imaging.scaling import enlarge, spread_labels
-from napari_cytoseg.pipeline.growing import Grown
+from napari_cytoseg.imaging.scaling import enlarge, enlarge_labels
+from napari_cytoseg.pipeline.decisions import Decisions
+from napari_cytoseg.pipeline.field import Field
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.pipeline.objects import Objects
-from napari_cytoseg.pipeline.refinement import Refined
 from napari_cytoseg.pipeline.survey import Survey
+from napari_cytoseg.threads import in_bands, once
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_BAND = 96
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,18 +31,18 @@ class Result:
     pixel_size: float | None
     survey: Survey
     _space: str
-    _refined: Refined
-    _grown: Grown
+    _field: Field
+    _decisions: Decisions
     _objects: Objects
 
     @property
     def _factor(self) -> int:
-        return self._objects.field.grid.factor
+        return self._field.grid.factor
 
     @property
     def nucleus_radius(self) -> float:
         """Of a typical nucleus, in this image's pixels."""
-        return self._objects.field.grid.radius * self._factor
+        return self._field.grid.radius * self._factor
 
     def _enlarged(self, small: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(enlarge(small, self._factor, self.image.shape))
@@ -48,78 +50,97 @@ class Result:
     def _obeying(self, classes: np.ndarray) -> np.ndarray:
         return classes.copy() if self.strokes is None else np.where(self.strokes > 0, self.strokes, classes)
 
-    def _numbered(self, labels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        return self._enlarged(labels if self._factor == 1 else spread_labels(labels)) * mask
+    def _numbered(self, labels: np.ndarray, least: int) -> np.ndarray:
+        factor, classes, out = self._factor, self._classes, np.empty(self.image.shape[:2], np.int32)
+        in_bands(
+            lambda a, b: enlarge_labels(labels, factor, classes, least, a, out[a:b]), len(out), _BAND * factor
+        )
+        return out
 
-    @cached_property
+    @once
     def _classes(self) -> np.ndarray:
-        classes = self._objects.classes
-        if self._factor > 1:
-            classes = Odds(*map(self._enlarged, self._refined.odds.agreeing_with(classes))).classes()
+        small, factor = self._objects.classes, self._factor
+        if factor == 1:
+            return self._obeying(small)
+        classes = np.empty(self.image.shape[:2], np.uint8)
+
+        def smoothly(start: int, stop: int) -> None:
+            first, rows = max(start - 1, 0), classes[start * factor : stop * factor]
+            odds = self._decisions.odds.rows(first, stop + 1).agreeing_with(small[first : stop + 1])
+            skipped = (start - first) * factor
+            rows[:] = Odds(*(enlarge(plane, factor, classes.shape) for plane in odds)).classes()[
+                skipped : skipped + len(rows)
+            ]
+
+        in_bands(smoothly, len(small), _BAND)
         return self._obeying(classes)
 
-    @cached_property
+    @once
     def classes(self) -> np.ndarray:
         """The final class values."""
         return self._classes.copy()
 
-    @cached_property
+    @once
     def nuclei(self) -> np.ndarray:
         """A number for each nucleus."""
-        return self._numbered(self._objects.nuclei, self._classes == NUCLEUS)
+        return self._numbered(self._objects.nuclei, NUCLEUS)
 
-    @cached_property
+    @once
     def cells(self) -> np.ndarray:
         """A number for each cell, its nuclei included."""
-        return self._numbered(self._objects.cells, self._classes > BACKGROUND)
+        return self._numbered(self._objects.cells, CYTOPLASM)
 
-    @cached_property
+    @once
     def table(self) -> "pd.DataFrame":
         """A row for each cell."""
         return measure_cells(
             self.image, self.cells, self.nuclei, self.pixel_size, np.array(self.survey.glass)
         )
 
-    @cached_property
+    @once
     def probabilities(self) -> np.ndarray:
         """(H, W, 3): background, cytoplasm and nucleus."""
-        return self._enlarged(self._refined.odds.probabilities())
+        return self._enlarged(self._decisions.odds.probabilities())
 
-    @cached_property
+    @once
     def uncertainty(self) -> np.ndarray:
         """The chance that the next class is the right one, or that a nucleus was wrongly kept or dropped."""
-        return self._enlarged(self._refined.uncertainty())
+        of_pixels, doubts = (
+            1 / (1 + np.exp(np.minimum(self._decisions.odds.lead(), 30))),
+            self._decisions.doubts,
+        )
+        return self._enlarged(of_pixels if doubts is None else np.maximum(of_pixels, doubts))
 
-    @cached_property
+    @once
     def classified(self) -> np.ndarray:
         """Each pixel's likeliest class, before the watershed."""
-        return Odds(*map(self._enlarged, self._refined.odds)).classes()
+        return Odds(*map(self._enlarged, self._decisions.odds)).classes()
 
-    @cached_property
+    @once
     def markers(self) -> np.ndarray:
         """The class values that the watershed starts from, and 0 where it decides."""
-        return self._obeying(self._enlarged(self._grown.markers))
+        return self._obeying(self._enlarged(self._decisions.markers))
 
-    @cached_property
+    @once
     def watershed(self) -> np.ndarray:
         """A number for each connected region of one class that the markers grew into."""
-        return self._enlarged(number_markers(self._grown.classes)[0])
+        return self._enlarged(number_markers(self._decisions.classes)[0])
 
-    @cached_property
+    @once
     def removed(self) -> np.ndarray:
         """The class that a pixel would have had, where a clean-up rule took it out."""
         before, kept = self._objects.grown, self._objects.classes
-        if self._refined.doubts is not None:
-            before = np.maximum(before, self._refined.by_pixel.classes())
+        if self._decisions.by_pixel is not None:
+            before = np.maximum(before, self._decisions.by_pixel)
         removed = before * (before > kept)
         return self._enlarged(removed)
 
-    @cached_property
+    @once
     def simplified(self) -> np.ndarray:
         """The RGB image after the PDE."""
-        return self._enlarged(self._objects.field.simplified)
+        return self._enlarged(self._field.simplified)
 
-    @cached_property
+    @once
     def gradient(self) -> np.ndarray:
         """The colour gradient that the watershed sees."""
-        return self._enlarged(self._objects.field.colors(self._space)[1])
+        return self._enlarged(self._field.gradient(self._space))

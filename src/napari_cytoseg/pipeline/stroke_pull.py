@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_cytoseg.imaging.geodesic import nearest_seeds
+from napari_cytoseg.imaging.geodesic import crossing_costs, nearness
 from napari_cytoseg.pipeline.cache import fingerprint
 from napari_cytoseg.pipeline.field import Field
 from napari_cytoseg.threads import in_parallel
@@ -19,9 +19,7 @@ def stroke_pull(field: Field, towards: np.ndarray, away: np.ndarray) -> np.ndarr
 
 def _pull(field: Field, towards: np.ndarray, away: np.ndarray) -> np.ndarray:
     radius = field.grid.radius
-    costs = (_FLAT_COST + np.float32(_EDGE_COST * radius) * field.edges).clip(max=255).astype(np.uint8)
+    costs = crossing_costs(field.edges, _FLAT_COST, _EDGE_COST * radius, 0.0)
     fade = _FLAT_COST * _FADE_RADII * radius
-    near, far = in_parallel(
-        lambda mask: np.exp(nearest_seeds(mask, costs, 4 * fade)[1] / np.float32(-fade)), (towards, away)
-    )
-    return near - far
+    near, far = in_parallel(lambda mask: nearness(mask, costs, fade), (towards, away))
+    return np.subtract(near, far, out=near)

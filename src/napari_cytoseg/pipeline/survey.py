@@ -9,6 +9,8 @@ import numpy as np
 from napari_cytoseg.imaging.glass import (
     UNEVEN_GLASS,
     brightest_color,
+    brightness_of,
+    quantile,
     sample_pixels,
     slide_pixels,
     unevenness,
@@ -51,9 +53,9 @@ class Look(NamedTuple):
     @classmethod
     def of(cls, image: np.ndarray) -> Self:
         pixels = slide_pixels(sample_pixels(image))
-        brightest, brightness = brightest_color(pixels), pixels @ np.ones(3, np.float32)
-        lowest = np.quantile(brightness, _DARKEST_SHARE)
-        density = np.log(brightest / (pixels[brightness <= lowest].mean(0) + _BLACK)).clip(0.01)
+        brightest, brightness = brightest_color(pixels), brightness_of(pixels)
+        darkest = pixels.compress(brightness <= quantile(brightness, _DARKEST_SHARE), axis=0)
+        density = np.log(brightest / (darkest.mean(0) + _BLACK)).clip(0.01)
         return cls(brightest, density, np.array(unevenness(pixels)))
 
     @classmethod

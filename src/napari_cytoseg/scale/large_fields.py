@@ -16,10 +16,8 @@ from napari_cytoseg.threads import kernel
 if TYPE_CHECKING:
     import pandas as pd
 
-# In pixels of the engine's working grid, each of which takes about 125 bytes.
-_MOST_WHOLE = 2_200_000
-# Above this the outputs themselves take more than a full tile does.
-_MOST_IN_SMALL_TILES, _SMALL_TILE = 9_000_000, 1024
+# In pixels of the engine's working grid. Its result holds on to about 50 bytes for each.
+_MOST_WHOLE = 25_000_000
 
 
 class Cells(NamedTuple):
@@ -38,9 +36,7 @@ def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> 
         return Cells(result.classes, result.cells, result.nuclei, result.table)
 
     longest = max(image.shape)
-    count = math.ceil(
-        longest / (_SMALL_TILE if image.size / 3 <= _MOST_IN_SMALL_TILES else fitting_side(tiling))
-    )
+    count = math.ceil(longest / fitting_side(tiling))
     grid, survey = Grid(image.shape[:2], 32 * math.ceil(longest / count / 32)), model.survey(image)
     classes = np.full(grid.shape, BACKGROUND, np.uint8)
     segmenter = Segmenter(Slide((level_of(image),)), grid, model, survey, pixel_size, classes=classes)
