@@ -131,11 +131,9 @@ def _attempt(job: Job, file: NamedFile) -> Outcome:
         return Outcome(file, contents["rows"], "", contents["warnings"], earlier is not None)
     except CytosegError as error:
         problem = str(error)
-    except OSError as error:  # Windows cannot delete an earlier output that another program has open.
-        problem = f"Cannot replace {error.filename}: {error.strerror}."
     except MemoryError:
         problem = f"There is not enough memory for {file.path}."
-    with suppress(OSError):
+    with suppress(CytosegError):
         receipt.withdraw()
     return Outcome(file, error=problem)
 

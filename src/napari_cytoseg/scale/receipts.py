@@ -29,9 +29,11 @@ class Receipt:
 
     def withdraw(self) -> None:
         """Delete the earlier outputs, but none that somebody has changed since."""
-        for ending in self._intact():
-            self._file(ending).unlink(missing_ok=True)
-        self._path.unlink(missing_ok=True)
+        for path in (*map(self._file, self._intact()), self._path):
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:  # As on Windows, when another program has it open.
+                raise CytosegError(f"Cannot replace {path}: {error.strerror}.") from error
         self._saved["files"] = {}
 
     def write(self, key: str, endings: Sequence[str], contents: Any) -> None:
