@@ -3,9 +3,11 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from napari_cytoseg.imaging.gradient import color_gradient
 from napari_cytoseg.imaging.markers import confident_markers, eroded_markers, number_markers, number_patches
+from napari_cytoseg.imaging.odds import CERTAIN, Odds
 from napari_cytoseg.imaging.watershed import LEVELS_PER_UNIT, color_watershed
 
 
@@ -57,3 +59,11 @@ def test_numbered_markers_keep_their_class():
     for seeds, classes in (number_markers(markers), number_patches(markers, 8)):
         assert np.array_equal(classes[seeds], markers)
         assert np.array_equal(seeds > 0, markers > 0)
+
+
+def test_probabilities_are_the_softmax_of_the_odds_and_zero_for_what_cannot_be():
+    nucleus, cytoplasm = np.random.default_rng(0).normal(0, 8, (2, 9, 30)).astype(np.float32)
+    nucleus[0] = -CERTAIN
+    expected = softmax(np.dstack([np.minimum(-cytoplasm, 0), np.minimum(cytoplasm, 0), nucleus]), axis=2)
+    probabilities = Odds(nucleus, cytoplasm).probabilities()
+    assert np.allclose(probabilities, expected, atol=1e-5) and not probabilities[0, :, 2].any()

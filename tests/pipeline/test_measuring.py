@@ -1,9 +1,11 @@
 import drawn
 import numpy as np
 import pytest
+from scipy.spatial import ConvexHull
 from skimage.measure import regionprops
 
 from napari_cytoseg import Settings, train
+from napari_cytoseg.imaging.shape import measure_shapes
 from napari_cytoseg.pipeline.measuring import measure_cells
 
 Y, X = np.indices((80, 120))
@@ -36,3 +38,15 @@ def test_texture_is_measured_on_the_original_pixels_and_columns_name_their_unit(
     )
     assert smoothed.chromatin_contrast.mean() == pytest.approx(plain.chromatin_contrast.mean(), rel=0.3)
     assert plain.nucleus_area_px2.tolist() == pytest.approx([np.pi * drawn.NUCLEUS_RADIUS**2] * 6, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_solidity_counts_the_pixel_centres_in_the_hull(seed):
+    rng, labels = np.random.default_rng(seed), np.zeros(Y.shape, np.int32)
+    labels.flat[rng.choice(labels.size, 40, replace=False)] = rng.choice([1, 2, 4], 40)
+    solidity = measure_shapes(labels, 5).solidity
+    for label in (1, 2, 4):
+        sides = ConvexHull(np.argwhere(labels == label)).equations
+        within = (np.dstack([Y, X, np.ones(Y.shape)]) @ sides.T < 1e-9).all(axis=2)
+        assert solidity[label] == (labels == label).sum() / within.sum()
+    assert np.isnan(solidity[3])

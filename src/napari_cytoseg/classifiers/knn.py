@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from napari_cytoseg.classifiers.base import Classifier, Examples
-from napari_cytoseg.classifiers.subsets import best_candidate, choose_pixels
+from napari_cytoseg.classifiers.base import Examples
+from napari_cytoseg.classifiers.subsets import FromSubset
 from napari_cytoseg.settings.segmentation import ClassifierSettings
+from napari_cytoseg.threads import once
 
-_CANDIDATES: list[dict[str, float]] = [{"knn_k": k} for k in (9, 15, 5, 25, 3, 1)]
 # Keeps the logarithm of a class with no votes finite.
 _STRAY_VOTE = 0.05
 # With many features an exact search visits most points, so neighbours may be 1 + this times too far.
@@ -19,25 +18,20 @@ _SLACK_WITH_CONTEXT = 2.0
 
 
 @dataclass(frozen=True)
-class NearestNeighbors(Classifier):
-    is_costly = True
+class NearestNeighbors(FromSubset):
+    candidates = tuple({"knn_k": k} for k in (9, 15, 5, 25, 3, 1))
 
     points: np.ndarray
     labels: np.ndarray
     k: np.ndarray
 
     @classmethod
-    def fit(cls, examples: Examples, settings: ClassifierSettings) -> Self:
-        settings = best_candidate(cls._fit_all, examples, settings, _CANDIDATES)
-        return cls._fit_all(choose_pixels(examples, settings), settings)
-
-    @classmethod
-    def _fit_all(cls, examples: Examples, settings: ClassifierSettings) -> Self:
+    def fit_all(cls, examples: Examples, settings: ClassifierSettings) -> Self:
         # A class painted with one dot must still be able to win the vote.
         k = min(settings.knn_k, 2 * np.bincount(examples.labels).min() - 1)
         return cls(examples.features, examples.labels, np.array(k))
 
-    @cached_property
+    @once
     def _query(self) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
         from scipy.spatial import KDTree
 

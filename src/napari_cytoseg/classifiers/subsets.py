@@ -1,6 +1,8 @@
 """Which painted pixels kNN and the SVM learn from, and which settings predict held-out strokes best."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -56,17 +58,32 @@ def stroke_folds(examples: Examples) -> np.ndarray:
     return folds
 
 
-def best_candidate(
-    fit: Callable[[Examples, ClassifierSettings], Classifier],
-    examples: Examples,
-    settings: ClassifierSettings,
-    candidates: Sequence[dict[str, float]],
+class FromSubset(Classifier):
+    """A classifier that keeps painted pixels to compare with, and so can afford only some."""
+
+    is_costly = True
+    candidates: ClassVar[Sequence[dict[str, float]]]
+    """The settings that cross-validation tries."""
+
+    @classmethod
+    @abstractmethod
+    def fit_all(cls, examples: Examples, settings: ClassifierSettings) -> Self:
+        """Learn from every one of these examples."""
+
+    @classmethod
+    def fit(cls, examples: Examples, settings: ClassifierSettings) -> Self:
+        settings = _cross_validated(cls, examples, settings)
+        return cls.fit_all(choose_pixels(examples, settings), settings)
+
+
+def _cross_validated(
+    kind: type[FromSubset], examples: Examples, settings: ClassifierSettings
 ) -> ClassifierSettings:
     """`settings` with the first candidate that has the best held-out recall, averaged over classes."""
     if not settings.cross_validate:
         return settings
     folds = stroke_folds(examples)
-    trials = [settings.replace(**candidate) for candidate in candidates]
+    trials = [settings.replace(**candidate) for candidate in kind.candidates]
     small = settings.replace(samples=min(settings.samples, _SEARCH_PIXELS // examples.class_count))
     recall = np.zeros(len(trials))
     for fold in np.unique(folds):
@@ -78,5 +95,7 @@ def best_candidate(
         held = held.take(np.arange(0, len(held.labels), -(-len(held.labels) // (4 * _SEARCH_PIXELS))))
         weights = 1 / np.bincount(held.labels)[held.labels]
         for i, trial in enumerate(trials):
-            recall[i] += weights @ (fit(kept, trial).scores(held.features.T).argmax(0) == held.labels)
+            recall[i] += weights @ (
+                kind.fit_all(kept, trial).scores(held.features.T).argmax(0) == held.labels
+            )
     return trials[int(recall.round(6).argmax())]

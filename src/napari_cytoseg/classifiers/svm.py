@@ -5,15 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from napari_cytoseg.classifiers.base import Classifier, Examples
-from napari_cytoseg.classifiers.subsets import best_candidate, choose_pixels
+from napari_cytoseg.classifiers.base import Examples
+from napari_cytoseg.classifiers.subsets import FromSubset
 from napari_cytoseg.imaging.fast_exp import decay
 from napari_cytoseg.settings.segmentation import ClassifierSettings
 from napari_cytoseg.threads import in_parallel, kernel
 
-_CANDIDATES: list[dict[str, float]] = [
-    {"svm_c": c, "svm_sigma": sigma} for sigma in (2, 1, 0.5) for c in (1, 10, 100)
-]
 # Turns outputs into log-probabilities: a pixel on the margin is about 96% sure.
 SHARPNESS = 2.0
 _BLOCK = 256
@@ -42,8 +39,8 @@ def _outputs(features: np.ndarray, vectors: np.ndarray, weights: np.ndarray, gam
 
 
 @dataclass(frozen=True)
-class SupportVectors(Classifier):
-    is_costly = True
+class SupportVectors(FromSubset):
+    candidates = tuple({"svm_c": c, "svm_sigma": sigma} for sigma in (2, 1, 0.5) for c in (1, 10, 100))
 
     vectors: np.ndarray
     weights: np.ndarray
@@ -51,12 +48,7 @@ class SupportVectors(Classifier):
     gamma: np.ndarray
 
     @classmethod
-    def fit(cls, examples: Examples, settings: ClassifierSettings) -> Self:
-        settings = best_candidate(cls._fit_all, examples, settings, _CANDIDATES)
-        return cls._fit_all(choose_pixels(examples, settings), settings)
-
-    @classmethod
-    def _fit_all(cls, examples: Examples, settings: ClassifierSettings) -> Self:
+    def fit_all(cls, examples: Examples, settings: ClassifierSettings) -> Self:
         from sklearn.svm import SVC
 
         # σ is stated for three colour features, and widens with their number as distances do.

@@ -10,7 +10,7 @@ _PAPER_SIDE = 450
 _WIDEST_MEDIAN = 255
 # Windows whose counts fit in a byte, and which OpenCV has no sorting network for.
 _BYTE_WINDOWS = range(7, 16)
-_STRIP = 128
+_STRIP, _WINDOWS_A_STRIP = 128, 11
 _IS_ABOVE = np.tri(256, 256, -1, np.uint8)
 
 
@@ -68,13 +68,15 @@ def _byte_median(padded: np.ndarray, out: np.ndarray) -> None:
 def scaled_median(image: np.ndarray, size: int) -> np.ndarray:
     """Each channel's median over a square window that scales with the image."""
     window = median_window(image.shape, size)
-    if window not in _BYTE_WINDOWS:
-        return cv2.medianBlur(image, window)
     padded, out = cv2.copyMakeBorder(image, *[window // 2] * 4, cv2.BORDER_REPLICATE), np.empty_like(image)
 
     def filter_strip(start: int, stop: int) -> None:
-        for channel in range(3):
-            _byte_median(padded[:, start : stop + window - 1, channel], out[:, start:stop, channel])
+        strip, margin = padded[:, start : stop + window - 1], window // 2
+        if window in _BYTE_WINDOWS:
+            for channel in range(3):
+                _byte_median(strip[..., channel], out[:, start:stop, channel])
+        else:
+            out[:, start:stop] = cv2.medianBlur(strip, window)[margin:, margin:][: len(out), : stop - start]
 
-    in_bands(filter_strip, image.shape[1], _STRIP)
+    in_bands(filter_strip, image.shape[1], max(_STRIP, _WINDOWS_A_STRIP * window))
     return out

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.imaging.fast_exp import decay
 from napari_cytoseg.threads import kernel
 
 # Log-odds that no other evidence can outvote.
 CERTAIN = np.float32(1000)
-_STRONGEST = np.float32(20)
+_ZERO, _STRONGEST, _HOPELESS = np.array([0, 20, 60], np.float32)
 
 
 @kernel
@@ -25,6 +26,24 @@ def _from_scores(
     for i in range(len(first)):
         nucleus[i] = min(max(last[i] - max(first[i], other[i]), -_STRONGEST), _STRONGEST)
         cytoplasm[i] = min(max(second[i] - first[i], -_STRONGEST), _STRONGEST)
+
+
+@kernel
+def _weight(behind: np.float32) -> np.float32:
+    return decay(behind) if behind < _HOPELESS else _ZERO
+
+
+@kernel
+def _probabilities(nucleus: np.ndarray, cytoplasm: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(nucleus)):
+        top = max(nucleus[i], _ZERO)
+        weights = (
+            _weight(top + max(cytoplasm[i], _ZERO)),
+            _weight(top - min(cytoplasm[i], _ZERO)),
+            _weight(top - nucleus[i]),
+        )
+        for k in range(3):
+            out[3 * i + k] = weights[k] / (weights[0] + weights[1] + weights[2])
 
 
 class Odds(NamedTuple):
@@ -56,11 +75,9 @@ class Odds(NamedTuple):
 
     def probabilities(self) -> np.ndarray:
         """(H, W, 3): background, cytoplasm and nucleus."""
-        scores = np.minimum(-self.cytoplasm, 0), np.minimum(self.cytoplasm, 0), self.nucleus
-        top = np.maximum(self.nucleus, 0)
-        weights = [np.exp(score - top) for score in scores]
-        total = weights[0] + weights[1] + weights[2]
-        return np.stack([weight / total for weight in weights], axis=-1)
+        out = np.empty((*self.nucleus.shape, 3), np.float32)
+        _probabilities(self.nucleus.ravel(), self.cytoplasm.ravel(), out.ravel())
+        return out
 
     def agreeing_with(self, classes: np.ndarray) -> "Odds":
         """Odds whose likeliest classes are these, so that enlarging them gives smooth borders."""

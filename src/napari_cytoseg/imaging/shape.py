@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from napari_cytoseg.imaging.labels import label_bounds, label_moments
 from napari_cytoseg.threads import kernel
+
+_ABSENT = 1 << 40
 
 
 class Shapes(NamedTuple):
@@ -39,11 +40,43 @@ def _sums(padded: np.ndarray, count: int) -> np.ndarray:
     return sums
 
 
-def _hull_pixels(mask: np.ndarray) -> float:
-    """How many pixel centres the convex hull holds, by Pick's theorem."""
-    corners = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))).reshape(-1, 2)
-    sides = corners - np.concatenate([corners[1:], corners[:1]])
-    return cv2.contourArea(corners) + np.gcd(sides[:, 0], sides[:, 1]).sum() / 2 + 1
+@kernel
+def _sum_on_envelope(xs: np.ndarray) -> int:
+    """The sum over rows of the lower convex envelope of `xs`, rounded up."""
+    corners, count = np.empty(len(xs), np.int64), 0
+    for y in range(len(xs)):
+        if xs[y] == _ABSENT:
+            continue
+        while count > 1:
+            a, b = corners[count - 2], corners[count - 1]
+            if (xs[b] - xs[a]) * (y - a) < (xs[y] - xs[a]) * (b - a):
+                break
+            count -= 1
+        corners[count] = y
+        count += 1
+    total = xs[0]
+    for i in range(1, count):
+        a, b = corners[i - 1], corners[i]
+        for y in range(a + 1, b + 1):
+            total += xs[a] - (xs[a] - xs[b]) * (y - a) // (b - a)
+    return total
+
+
+@kernel
+def _hull_pixels(labels: np.ndarray, bounds: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """How many pixel centres each convex hull holds. An object's rows are kept from its place in `starts`."""
+    lefts, negated_rights = np.full(starts[-1], _ABSENT), np.full(starts[-1], _ABSENT)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            if labels[y, x] > 0:
+                row = starts[labels[y, x]] + y - bounds[labels[y, x], 0]
+                lefts[row], negated_rights[row] = min(lefts[row], x), -x
+    pixels = np.ones(len(bounds))
+    for label in range(len(bounds)):
+        a, b = starts[label], starts[label + 1]
+        if a < b:
+            pixels[label] = b - a - _sum_on_envelope(lefts[a:b]) - _sum_on_envelope(negated_rights[a:b])
+    return pixels
 
 
 def measure_shapes(labels: np.ndarray, count: int) -> Shapes:
@@ -54,10 +87,8 @@ def measure_shapes(labels: np.ndarray, count: int) -> Shapes:
     yy, xx, xy = yy / pixels - y * y, xx / pixels - x * x, xy / pixels - x * y
     spread = np.hypot(xx - yy, 2 * xy)
     perimeter = np.where(area > 0, np.pi / 8 * (straight + diagonal / np.sqrt(2)), np.nan)
-    hull = np.ones(count)
-    for label, (top, bottom, left, right) in enumerate(label_bounds(labels, count - 1).tolist()):
-        if bottom:
-            hull[label] = _hull_pixels(labels[top:bottom, left:right] == label)
+    bounds = label_bounds(labels, count - 1)
+    hull = _hull_pixels(labels, bounds, np.append(0, np.cumsum(bounds[:, 1] - bounds[:, 0])))
     return Shapes(
         area,
         y,

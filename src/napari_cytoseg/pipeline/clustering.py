@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -15,7 +14,7 @@ from napari_cytoseg.imaging.histogram import Histogram, count_colors, find_peaks
 from napari_cytoseg.imaging.lesion import find_lesion
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.imaging.region_cleaning import absorb_small_pieces, smooth_borders
-from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache, fingerprint
+from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache, Value, fingerprint
 from napari_cytoseg.pipeline.inputs import checked_pixel_size
 from napari_cytoseg.pipeline.region_tables import count_lesion_colors, measure_lesion, measure_regions
 from napari_cytoseg.progress import report
@@ -29,11 +28,10 @@ from napari_cytoseg.settings.clustering import (
     PlaneSettings,
     ScopeSettings,
 )
+from napari_cytoseg.threads import once
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +77,7 @@ class Clustering:
             )
         return notes
 
-    @cached_property
+    @once
     def memberships(self) -> np.ndarray:
         """(H, W, clusters) float32. They sum to 1, except outside the scope, where they are 0."""
         if not len(self.centres):
@@ -89,12 +87,12 @@ class Clustering:
             shares *= self.lesion
         return np.moveaxis(shares, 0, -1)
 
-    @cached_property
+    @once
     def lesion(self) -> np.ndarray:
         """(H, W) bool, all False where there is none."""
         return _lesion(self.image, self._image_key, self._cache)
 
-    @cached_property
+    @once
     def table(self) -> "pd.DataFrame":
         """A row for each cluster's region: its area, share and mean colour."""
         return measure_regions(self.image, self.regions, self.pixel_size)
@@ -105,7 +103,7 @@ class Clustering:
         lesion = {f"lesion_{name}": value for name, value in self.lesion_measures.items()}
         return self.table.assign(converged=self.converged, **lesion)
 
-    @cached_property
+    @once
     def lesion_measures(self) -> dict[str, float]:
         """The lesion's area, diameter and number of colours, all 0 where there is no lesion."""
         if not self.lesion.any():
