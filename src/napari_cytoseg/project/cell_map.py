@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import cv2
@@ -18,7 +17,7 @@ from napari_cytoseg.imaging.glass import glass_color, sample_pixels
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.window import Window
-from napari_cytoseg.threads import in_parallel
+from napari_cytoseg.threads import in_parallel, once
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,15 +60,15 @@ class CellMap:
         """The cells that the flat labels do not show whole."""
         return [cell for group in self._overlapping_groups for cell in group]
 
-    @cached_property
+    @once
     def _overlapping_groups(self) -> list[list[CellOutline]]:
         return _overlapping_groups(list(self.annotation.cells.values()))
 
-    @cached_property
+    @once
     def highest_nucleus(self) -> int:
         return int(self.nuclei.max())
 
-    @cached_property
+    @once
     def usual_nucleus_radius(self) -> float | None:
         """That of the nucleus that a typical nucleus pixel lies in, so that specks do not count."""
         step = 1 + max(self.nuclei.shape) // 700

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -17,6 +16,7 @@ from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
 from napari_cytoseg.project.window import Window
+from napari_cytoseg.threads import once
 
 LabelKind = Literal["classes", "nuclei", "cells"]
 LABEL_KINDS = get_args(LabelKind)
@@ -169,7 +169,7 @@ class Comparison:
     def segmentations(self) -> tuple[Segmentation, Segmentation | None]:
         return self.found.segmentation, self.truth.segmentation if self.truth else None
 
-    @cached_property
+    @once
     def cells(self) -> CellMap:
         """The result's cells, also where they come from a layer."""
         found = self.found.segmentation

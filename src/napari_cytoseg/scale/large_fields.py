@@ -9,6 +9,7 @@ from napari_cytoseg.classes import BACKGROUND, NUCLEUS
 from napari_cytoseg.formats.slides.slide import Slide, level_of
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.pipeline.survey import Survey
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, find_pieces, gather, join_pieces
 from napari_cytoseg.scale.tiles import Grid, Segmenter, fitting_side
 from napari_cytoseg.threads import kernel
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 # In pixels of the engine's working grid. Its result holds on to about 50 bytes for each.
 _MOST_WHOLE = 25_000_000
 
+_Labels = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 class Cells(NamedTuple):
     classes: np.ndarray
@@ -28,16 +31,26 @@ class Cells(NamedTuple):
 
 
 def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> Cells:
-    tiling = model.tiling(pixel_size)
-    pixels = image.shape[0] * image.shape[1] / tiling.factor**2
+    """The engine's own arrays are let go before measuring, which would add its memory to theirs."""
+    survey = model.survey(image)
+    pixels = image.shape[0] * image.shape[1] / model.tiling(pixel_size).factor ** 2
     # The means of whole regions have no bound, so tiles would change them.
-    if pixels <= _MOST_WHOLE or model.settings.region_means == "whole":
-        result = model.segment(image, pixel_size=pixel_size)
-        return Cells(result.classes, result.cells, result.nuclei, result.table)
+    label = _whole if pixels <= _MOST_WHOLE or model.settings.region_means == "whole" else _in_tiles
+    classes, cells, nuclei = label(model, image, pixel_size, survey)
+    return Cells(
+        classes, cells, nuclei, measure_cells(image, cells, nuclei, pixel_size, np.array(survey.glass))
+    )
 
+
+def _whole(model: Model, image: np.ndarray, pixel_size: float | None, survey: Survey) -> _Labels:
+    result = model.segment(image, pixel_size=pixel_size, survey=survey)
+    return result.classes, result.cells, result.nuclei
+
+
+def _in_tiles(model: Model, image: np.ndarray, pixel_size: float | None, survey: Survey) -> _Labels:
     longest = max(image.shape)
-    count = math.ceil(longest / fitting_side(tiling))
-    grid, survey = Grid(image.shape[:2], 32 * math.ceil(longest / count / 32)), model.survey(image)
+    count = math.ceil(longest / fitting_side(model.tiling(pixel_size)))
+    grid = Grid(image.shape[:2], 32 * math.ceil(longest / count / 32))
     classes = np.full(grid.shape, BACKGROUND, np.uint8)
     segmenter = Segmenter(Slide((level_of(image),)), grid, model, survey, pixel_size, classes=classes)
     tiles = {place: segmenter(place) for place in grid.places()}
@@ -46,11 +59,9 @@ def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> 
         join_pieces(grid, {p: found[kind] for p, found in pieces.items()}).numbers for kind in (CELLS, NUCLEI)
     ]
     cells, nuclei = (gather(grid, tiles.get, numbers[kind], kind, grid.whole) for kind in (CELLS, NUCLEI))
-    tiles.clear()
     for labels in (cells, nuclei):
         _in_reading_order(labels, classes)
-    table = measure_cells(image, cells, nuclei, pixel_size, np.array(survey.glass))
-    return Cells(classes, cells, nuclei, table)
+    return classes, cells, nuclei
 
 
 @kernel

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from napari_cytoseg.imaging.glass import sample_pixels
 from napari_cytoseg.imaging.pixels import as_rgb8
+from napari_cytoseg.threads import once
 
 Reader = Callable[[slice, slice], np.ndarray]
 """The values of some rows and columns. Both slices lie inside the picture and have no step."""
@@ -86,7 +86,7 @@ class Slide:
         height, width = self.levels[0].shape[:2]
         return height, width
 
-    @cached_property
+    @once
     def sample(self) -> np.ndarray:
         return sample_of(self.levels[0])
 
