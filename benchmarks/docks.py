@@ -8,7 +8,6 @@ time that Qt and napari take to draw the window as well.
 """
 
 import argparse
-import gc
 import os
 import subprocess
 import sys
@@ -36,7 +35,7 @@ from napari_cytoseg.ui.launch import open_viewer, show_dock
 from napari_cytoseg.ui.session import session_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from driving import LEFT, answering, canvas_of, choose, point_at, screen_point
+from driving import LEFT, add_strokes, answering, canvas_of, choose, point_at, screen_point
 from stalls import HEADER, Watch
 
 SIZES = ((300, 300), FIELD, (2048, 2048), (4000, 6000))
@@ -62,7 +61,7 @@ def paint(watch: Watch, strokes: np.ndarray, rng: np.random.Generator) -> list[f
 
 def time_strokes(watch: Watch, strokes: np.ndarray, rounds: int, peer: float) -> None:
     session, rng = watch.session, np.random.default_rng(0)
-    session.strokes.add(strokes)
+    add_strokes(session, strokes)
     session.strokes.choose(1)
     session.camera.go_to(*np.minimum(strokes.shape, FIELD) / 2, span=FIELD[1])
     watch.settle()
@@ -149,7 +148,7 @@ def time_segment_dock(watch: Watch, scratch: Path) -> None:
     with watch.timing("a slider, with all those layers"):
         dock.form.controls["watershed_alpha"].slider.setValue(20)
     with watch.timing("hide them, and show them again"):
-        for _ in session.overlays.hidden():
+        for _ in session.overlays.faded():
             watch.wait(100)
     with watch.timing("another image, with all of them"):
         session.step(1)
@@ -251,7 +250,7 @@ def time_docks(watch: Watch, paths: list[Path], strokes: np.ndarray, scratch: Pa
     print("Every dock at {1}×{0}".format(*strokes.shape))
     session.open.images(paths)
     watch.settle()
-    session.strokes.add(strokes)
+    add_strokes(session, strokes)
     watch.settle()
     with watch.timing("napari's own add_labels, to compare"):
         layer = session.viewer.add_labels(strokes)
@@ -272,7 +271,7 @@ def time_slide(watch: Watch, image: np.ndarray, strokes: np.ndarray, scratch: Pa
     with watch.timing("open through napari"):
         session.viewer.open(scratch / "slide.tif", plugin="napari-cytoseg")
     with watch.timing("add strokes"):
-        session.strokes.add(strokes[session.view.window.slices])
+        add_strokes(session, strokes[session.view.window.slices])
     with watch.timing("zoom in elsewhere"):
         session.camera.go_to(-500, -1500, 800)
     with watch.timing("zoom out"):
@@ -296,7 +295,6 @@ def close_images(watch: Watch) -> None:
 def start() -> Watch:
     """`cytoseg gui`, until the sample's outlines are on screen."""
     began, viewer = time.perf_counter(), open_viewer()
-    gc.freeze()
     viewer.window.resize(1366, 768)
     QTest.qWaitForWindowExposed(canvas_of(viewer).window())
     watch = Watch(session_of(viewer))

@@ -21,6 +21,7 @@ from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes
 from napari_cytoseg.project.importing import ClassMask, Imported
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.samples.papanicolaou import PIXEL_SIZE, papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock
 from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview
@@ -59,7 +60,7 @@ def ground_truth(session: Session, scratch: Path) -> Pictures:
     project.set_types(["high N:C ratio", "low N:C ratio"])
     session.set_project(project)
     settle(session)
-    session.strokes.add(samples[0].strokes)
+    session.strokes.add(Strokes(entries[0].shape).written(samples[0].strokes))
     settle(session)
     session.tools.approve()
     settle(session)

@@ -11,6 +11,8 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog
 
+from napari_cytoseg.project.strokes import Strokes
+
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
 
@@ -65,11 +67,17 @@ def drag(viewer, *positions):
     QApplication.processEvents()
 
 
+def add_strokes(session, values):
+    """Class values of the view's size."""
+    view = session.view
+    return session.strokes.add(Strokes(view.entry.shape).written(values, *view.window[:2]))
+
+
 def open_painted(session, data=None, **arguments):
     """Open the drawn field, or `data`, as a layer, and paint the drawn strokes on it."""
     layer = session.viewer.add_image(drawn.field() if data is None else data, **arguments)
     settle(session)
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     settle(session)
     return layer
 

@@ -6,7 +6,9 @@ import dask.array as da
 import drawn
 import numpy as np
 import pytest
-from driving import open_painted, settle, wait_until
+from app_model.types._constants import OperatingSystem
+from driving import add_strokes, open_painted, settle, wait_until
+from napari.utils.key_bindings import coerce_keybinding
 from PIL import Image
 
 from napari_cytoseg import CytosegError, read_image, train
@@ -76,7 +78,7 @@ def test_real_files_dragged_into_napari_give_the_commands_pixels(session, shared
 def test_pixels_that_the_user_changed_are_not_put_back_from_the_file(session, tmp_path):
     (layer,) = session.viewer.open(drawn.write_fields(tmp_path, 1), plugin="napari")
     settle(session)
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     layer.data = 255 - FIELD
     settle(session)
     assert np.array_equal(session.view.pixels, 255 - FIELD)
@@ -123,7 +125,7 @@ def test_a_slide_is_read_at_full_resolution_only_where_it_is_in_view(session, mo
     assert window.holds(50_000, 50_000) or window.holds(49_800, 49_800)
     assert np.array_equal(session.view.pixels, slide[window.slices])
     painted = np.tile(drawn.strokes(), (6, 4))[window.top % 120 :, window.left % 180 :][:512, :512]
-    session.strokes.add(painted)
+    add_strokes(session, painted)
     session.viewer.scene.camera.center = (90_112 + 256, 20_480 + 256)
     settle(session)
     assert session.view.window[:2] == (90_112, 20_480)
@@ -138,7 +140,7 @@ def test_on_a_large_image_the_part_in_sight_comes_first_and_agrees_with_the_whol
     session.camera.go_to(900, 1000, span=300)
     shown = []
     session.outlines.drawn.connect(lambda: shown.append(session.outlines.layer.data.copy()))
-    session.strokes.add(np.pad(drawn.strokes(), ((0, 11 * 120), (0, 8 * 180))))
+    add_strokes(session, np.pad(drawn.strokes(), ((0, 11 * 120), (0, 8 * 180))))
     settle(session)
     early, whole = [lines for lines in shown if lines.any()]
     sight = session.camera.in_sight().slices
@@ -248,7 +250,7 @@ def test_strokes_of_another_size_or_class_are_refused_and_the_rest_kept(session)
 
 def test_added_strokes_never_overwrite_and_are_one_undo(session):
     open_painted(session)
-    assert session.strokes.add(np.full(drawn.SHAPE, 2)) == (drawn.strokes() == 0).sum()
+    assert add_strokes(session, np.full(drawn.SHAPE, 2)) == (drawn.strokes() == 0).sum()
     assert np.array_equal(session.strokes.layer.data == 3, drawn.strokes() == 3)
     session.undo()
     assert np.array_equal(session.strokes.layer.data, drawn.strokes())
@@ -264,6 +266,13 @@ def test_the_samples_strokes_never_teach_a_real_image(session):
     settle(session)
     assert session.live.result is None
     assert not session.outlines.layer.data.any()
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     session.close()
     assert [len(work.names) for work in find_unsaved()] == [1]
+
+
+def test_on_a_mac_command_z_is_our_undo_and_not_that_of_the_layer(session, monkeypatch):
+    monkeypatch.setattr(OperatingSystem, "is_mac", True)
+    open_painted(session)
+    session.strokes.layer.keymap[coerce_keybinding("Command-Z")](session.strokes.layer)
+    assert not session.entry.work.strokes

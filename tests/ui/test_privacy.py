@@ -2,7 +2,7 @@ import socket
 
 import drawn
 import pytest
-from driving import answer_dialogs, choose, settle
+from driving import add_strokes, answer_dialogs, choose, settle
 
 from napari_cytoseg.cli.main import main
 from napari_cytoseg.project.exporting import WRITERS
@@ -42,7 +42,7 @@ def test_samples_docks_exports_and_commands_make_no_request(requests, session, t
     assert len(session.live.cells) > 50
     session.open.images(drawn.write_fields(tmp_path / "fields", 2))
     settle(session)
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     settle(session)
     project.readings.approve.click()
     settle(session)

@@ -3,7 +3,7 @@ import json
 import drawn
 import numpy as np
 import pytest
-from driving import answer_dialogs, choose, open_painted, settle, wait_until
+from driving import add_strokes, answer_dialogs, choose, open_painted, settle, wait_until
 from napari.components import ViewerModel
 from PIL import Image
 from qtpy.QtWidgets import QInputDialog
@@ -33,7 +33,7 @@ def details(dock):
 def test_paint_correct_approve_go_on_and_export(session, dock, tmp_path, monkeypatch):
     dock.readings.approve.click()
     assert "no cells to approve" in session.status.text
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     settle(session)
     session.project.set_types(["NILM", "LSIL"])
     dock.tools.types.activated.emit(1)
@@ -56,7 +56,7 @@ def test_paint_correct_approve_go_on_and_export(session, dock, tmp_path, monkeyp
     choose(dock.menus["Export"], "Approved", "QuPath")
     settle(session)
     features = json.loads((tmp_path / "out" / "field 0.geojson").read_text())["features"]
-    assert [f["properties"].get("classification") for f in features].count({"name": "LSIL"}) == 1
+    assert [f["properties"].get("classification", {}).get("name") for f in features].count("LSIL") == 1
     assert len(features) == 4
 
     answer_dialogs(monkeypatch, tmp_path / "out" / "field 0.geojson")
@@ -95,7 +95,7 @@ def test_foreign_masks_are_previewed_then_measured_and_corrected_with_no_model(
 
 
 def test_a_second_reading_is_blind(session, dock):
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     settle(session)
     dock.readings.start_reading("Second")
     settle(session)
@@ -147,7 +147,7 @@ def test_the_next_window_offers_the_project_that_was_open_last(session, dock):
 
 
 def test_a_correction_sets_off_no_segmenting_to_talk_over_it(session, dock):
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     dock.next.click()
     settle(session)
     result = session.live.result
@@ -157,7 +157,7 @@ def test_a_correction_sets_off_no_segmenting_to_talk_over_it(session, dock):
 
 
 def test_locking_an_image_holds_out_its_case(session, dock):
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     dock.images.selectAll()
     dock.facts.case.textEdited.emit("case 9")
     dock.next.click()

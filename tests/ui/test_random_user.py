@@ -12,6 +12,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QSlider
 
 from napari_cytoseg import Settings
+from napari_cytoseg.classes import UNPAINTED
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.learning import learn
@@ -39,7 +40,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
 
     def paint():
         x, y = map(int, place())
-        session.strokes.choose(int(drawn.truth()[y, x]))
+        session.strokes.choose(int(drawn.truth()[y, x]) if rng.random() < 0.9 else UNPAINTED)
         if session.view is not None:
             session.strokes.layer.paint((y, x), session.strokes.brush)
             painted[session.entry] = session.strokes.layer.data.copy()
@@ -100,6 +101,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
         *[change_dock, slide, pick] * 2,
         undo,
         open_image,
+        lambda: rng.random() < 0.3 and viewer.dims.transpose(),
         lambda: rng.random() < 0.3 and close_and_reopen(),
         lambda: session.step(rng.choice([-1, 1])),
         lambda: session.set_settings(Settings(seed=rng.randrange(9))),

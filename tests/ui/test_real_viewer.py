@@ -1,13 +1,15 @@
 """Mouse and keys in a real window, with the docks opened through the manifest."""
 
+import gc
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import drawn
 import numpy as np
 import pytest
-from driving import canvas_of, drag, open_painted, point_at, settle
+from driving import add_strokes, canvas_of, drag, open_painted, point_at, settle
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
@@ -51,9 +53,9 @@ def test_painting_with_the_mouse_gives_cells(window_session):
     assert float(dock.card.figures["N:C ratio"].text()) == pytest.approx((8 / 22) ** 2, abs=0.03)
 
     QTest.keyPress(canvas, "h")
-    assert [layer.visible for layer in viewer.layers] == [True, False, False]
+    assert [layer.opacity for layer in viewer.layers] == [1, 0, 0]
     QTest.keyRelease(canvas, "h")
-    assert all(layer.visible for layer in viewer.layers) and session.strokes.brush == 1
+    assert [layer.opacity for layer in viewer.layers] == [1, 1, 0.85] and session.strokes.brush == 1
     QTest.keyClick(canvas, "z", CONTROL)
     assert session.entry.work.strokes.counts[1] == 0
 
@@ -120,17 +122,18 @@ def test_the_canvas_shows_what_the_layers_hold_after_undo_hiding_and_switching(w
     settle(session)
 
     def undo_unseen():
-        for _ in session.overlays.hidden():
+        with session.overlays.hidden():
             session.undo()
             settle(session)
 
     pictures = []
     for action in (
-        lambda: session.strokes.add(drawn.strokes()),
+        lambda: add_strokes(session, drawn.strokes()),
         lambda: session.edit(lambda editor: editor.delete((90, 90))),
         undo_unseen,
         lambda: session.step(1),
         lambda: session.step(-1),
+        viewer.dims.transpose,
         session.undo,
     ):
         action()
@@ -140,6 +143,36 @@ def test_the_canvas_shows_what_the_layers_hold_after_undo_hiding_and_switching(w
             layer.refresh()
         assert np.array_equal(pictures[-1], viewer.screenshot(flash=False))
     assert not any(map(np.array_equal, pictures, pictures[1:]))
+
+
+def test_a_transposed_view_goes_to_the_right_pixel(window_session):
+    session, viewer = window_session, window_session.viewer
+    open_painted(session, scale=(2, 2), translate=(100, 0))
+    viewer.dims.transpose()
+    session.camera.go_to(30, 150, span=40)
+    QTest.qWait(50)
+    point_at(viewer, viewer.scene.camera.center[-2:])
+    assert session.camera.pixel_at(viewer.cursor.position) == pytest.approx((30, 150), abs=1)
+    assert session.camera.in_sight().holds(30, 150) and not session.camera.in_sight().holds(150, 30)
+
+
+def test_a_closed_dock_stops_working_and_is_freed(window_session):
+    session, viewer = window_session, window_session.viewer
+    open_painted(session)
+    for name in ("Segment cells", "Cluster colours", "Review", "Project"):
+        holder, dock = viewer.window.add_plugin_dock_widget("napari-cytoseg", name)
+        if name == "Segment cells":
+            dock.layers.buttons["Markers"].click()
+        settle(session)
+        holder.destroyOnClose()
+        session.change_settings(seed=len(name))
+        left = weakref.ref(dock)
+        del holder, dock
+        QTest.qWait(20)
+        settle(session)
+        gc.collect()
+        assert left() is None, name
+    assert "Markers" not in viewer.layers
 
 
 def test_a_script_that_just_ends_leaves_cleanly_and_keeps_the_last_stroke(window_session, tmp_path):

@@ -1,4 +1,6 @@
 import threading
+import time
+import weakref
 
 from driving import wait_until
 
@@ -51,3 +53,28 @@ def test_no_failure_is_swallowed_or_leaves_the_runner_stuck(qtbot):
         wait_until(lambda: not runner.busy)
     assert [kind for kind, *_ in raised] == [RuntimeError]
     assert "ours" in status.text and status.progress is None
+
+
+def test_a_delivery_in_steps_lets_the_window_answer_and_yields_to_the_next_request(qapp):
+    runner, steps = Runner(Workers(), Status()), []
+
+    def deliver(name):
+        for _ in range(100):
+            steps.append(name)
+            time.sleep(0.01)
+            yield
+
+    runner.submit(lambda: "old", deliver)
+    wait_until(lambda: steps)
+    assert runner.busy
+    runner.submit(lambda: "new", steps.append)
+    wait_until(lambda: not runner.busy)
+    assert steps[-1] == "new" and len(steps) < 100
+
+
+def test_a_session_keeps_no_runner_whose_work_is_done(session):
+    (runner := session.new_runner()).submit(lambda: None)
+    left = weakref.ref(runner)
+    del runner
+    assert session.busy and left() is not None
+    wait_until(lambda: left() is None, 30)

@@ -2,10 +2,10 @@ import drawn
 import numpy as np
 import pandas as pd
 import pytest
-from driving import answer_dialogs, choose, open_painted, settle, wait_until
+from driving import add_strokes, answer_dialogs, choose, open_painted, settle, wait_until
 
 from napari_cytoseg import Model, Settings
-from napari_cytoseg.settings.segmentation import SegmentationSettings
+from napari_cytoseg.settings.segmentation import SegmentationSettings, SimplifySettings
 from napari_cytoseg.ui.segment.dock import SegmentDock
 from napari_cytoseg.ui.segment.stage_layers import OUTPUTS
 
@@ -22,11 +22,11 @@ def test_the_status_line_leads_from_nothing_to_cells(session, dock):
     dock.brushes.classes[3].click()
     settle(session)
     assert (session.strokes.layer.mode, session.strokes.layer.selected_label) == ("paint", 3)
-    session.strokes.add(drawn.strokes() * (drawn.strokes() == 3))
+    add_strokes(session, drawn.strokes() * (drawn.strokes() == 3))
     settle(session)
     assert dock.status_line.message.text() == "Now paint some cytoplasm and some background."
     assert dock.brushes.classes[3].amount == "80 px"
-    session.strokes.add(drawn.strokes())
+    add_strokes(session, drawn.strokes())
     settle(session)
     assert dock.status_line.message.text().startswith("6 cells")
     dock.brushes.undo.click()
@@ -83,10 +83,18 @@ def test_settings_without_effect_are_hidden_and_the_result_follows_a_choice(sess
     assert hidden and hidden == {name for name in dock.form.controls if not session.settings.applies(name)}
 
 
+def test_a_setting_is_disabled_while_it_can_change_nothing(session, dock):
+    controls = dock.form.rows[SimplifySettings].controls
+    session.change_settings(pde_iterations=0)
+    assert [name for name, control in controls.items() if control.isEnabled()] == ["pde_iterations"]
+    session.change_settings(pde_iterations=1)
+    assert all(control.isEnabled() for control in controls.values())
+
+
 def test_a_saved_two_class_model_segments_an_image_with_no_strokes(session, dock, tmp_path, monkeypatch):
     session.viewer.add_image(drawn.field())
     settle(session)
-    session.strokes.add(np.where(drawn.strokes() == 2, 1, drawn.strokes()))
+    add_strokes(session, np.where(drawn.strokes() == 2, 1, drawn.strokes()))
     settle(session)
     answer_dialogs(monkeypatch, tmp_path / "two", tmp_path / "two.cytoseg", tmp_path / "cells.csv")
     dock.save_model.click()

@@ -1,3 +1,4 @@
+import threading
 import tracemalloc
 
 import cv2
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 import scans
 import shapely
-from driving import answer_dialogs, drag, settle, wait_until
+from driving import add_strokes, answer_dialogs, drag, settle, wait_until
 from napari.layers import Shapes
 from qtpy.QtCore import QEvent
 from qtpy.QtTest import QTest
@@ -20,6 +21,7 @@ from napari_cytoseg.scale.slide_cells import SlideCells
 from napari_cytoseg.scale.slides import SlideResult
 from napari_cytoseg.ui.review.shelf import shelf_of
 from napari_cytoseg.ui.slide.panel import SlidePanel
+from napari_cytoseg.ui.slide.pictures import Pyramid
 from napari_cytoseg.ui.slide.regions import drawn_regions
 from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT
 from napari_cytoseg.ui.slide.state import SHELF_NAME
@@ -44,7 +46,7 @@ def paint(session):
     strokes, (x, y) = np.zeros(window.shape, np.uint8), np.subtract(CENTRES[1], window[1::-1])
     for value, row, reach in ((3, y, 6), (2, y + 16, 9), (2, y - 16, 9), (1, y + 36, 40), (1, y - 70, 40)):
         strokes[row - 1 : row + 2, x - reach : x + reach] = value
-    session.strokes.add(strokes)
+    add_strokes(session, strokes)
     settle(session)
 
 
@@ -94,6 +96,37 @@ def test_a_slide_is_painted_segmented_mapped_judged_and_reopened(session, slide_
     assert session.images.layer_of(session.entry).multiscale and CELLS in session.overlays
     assert [panel.state.cells.verdict_of(row) for row in range(3)] == ["rejected", None, None]
     assert sum(path.stat().st_size for path in (tmp_path / "project").rglob("*")) < 200_000
+
+
+def test_corrections_are_not_in_a_run_but_stay_and_the_user_is_told(
+    session, slide_path, tmp_path, monkeypatch
+):
+    panel, _ = open_painted_slide(session, slide_path)
+    assert panel.caveat.isHidden()
+    session.edit(lambda editor: editor.delete(CENTRES[2]))
+    settle(session)
+    assert not panel.caveat.isHidden()
+    work = session.entry.work
+    answer_dialogs(monkeypatch, tmp_path / "out")
+    panel.start.click()
+    settle(session)
+    assert len(panel.state.cells.table) == 5
+    assert session.entry.work is work and len(session.live.cells) == 2
+
+
+def test_a_window_opens_a_slide_at_once_and_reads_its_overview_meanwhile(
+    window_session, slide_path, monkeypatch
+):
+    read_overview, go_on = Pyramid.read_overview, threading.Event()
+    monkeypatch.setattr(Pyramid, "read_overview", lambda self: go_on.wait(60) and read_overview(self))
+    (layer,) = window_session.viewer.open(slide_path, plugin="napari-cytoseg")
+    grey = layer.thumbnail.copy()
+    assert np.ptp(layer.data[-1][:]) == 0
+    settle(window_session)
+    view = window_session.view
+    go_on.set()
+    wait_until(lambda: not np.array_equal(layer.thumbnail, grey), 30)
+    assert layer.data[-1][:].min() < 150 and window_session.view is view
 
 
 def test_only_drawn_regions_and_the_missing_size_is_asked_for(session, slide_path, tmp_path, monkeypatch):
@@ -154,7 +187,7 @@ def test_another_plugins_huge_pyramid_is_never_allocated(session):
     tracemalloc.start()
     session.viewer.add_image(levels, rgb=True, contrast_limits=(0, 4095))
     settle(session)
-    session.strokes.add(np.eye(2048, dtype=np.uint8))
+    add_strokes(session, np.eye(2048, dtype=np.uint8))
     settle(session)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -15,6 +15,8 @@ from qtpy.QtWidgets import (
 )
 from superqt.utils import signals_blocked
 
+from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.pipeline.sweep import has_effect
 from napari_cytoseg.settings import Settings
 from napari_cytoseg.settings.fields import Stage
 from napari_cytoseg.ui.session import Session
@@ -22,6 +24,7 @@ from napari_cytoseg.ui.widgets import Fold, button, column, combo_box, row, text
 
 LABEL_WIDTH = 112
 _SLIDER_STEPS = 200
+_TRAINED = {name for stage in Model.TRAINED_STAGES for name in stage.model_fields}
 
 
 class Control(QWidget):
@@ -119,7 +122,10 @@ def labelled(name: str, control: QWidget, width: int = LABEL_WIDTH) -> QWidget:
 
 
 class SettingRows(QWidget):
-    """A labelled control for each named setting of the session. Those without effect are hidden."""
+    """A labelled control for each named setting of the session.
+
+    Those of a method that is not chosen are hidden, and any others that can change nothing are disabled.
+    """
 
     def __init__(self, session: Session, names: Sequence[str], label_width: int = LABEL_WIDTH) -> None:
         super().__init__()
@@ -130,9 +136,9 @@ class SettingRows(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
         for name, control in self.controls.items():
-            field = Settings.model_fields[name]
-            self._lines[name] = line = labelled(field.title or name, control, label_width)
-            line.setToolTip(tooltip(field.description or ""))
+            self._lines[name] = line = labelled(
+                Settings.model_fields[name].title or name, control, label_width
+            )
             layout.addWidget(line)
             control.edited.connect(lambda value, name=name: session.change_settings(**{name: value}))
         session.settings_changed.connect(self._show)
@@ -142,7 +148,15 @@ class SettingRows(QWidget):
         settings = self._session.settings
         for name, control in self.controls.items():
             control.show_value(getattr(settings, name))
-            self._lines[name].setVisible(settings.applies(name))
+            why_not = ""
+            if self._session.project.model is not None and name in _TRAINED:
+                why_not = "The loaded model keeps its own."
+            elif not has_effect(settings, name):
+                why_not = "It has no effect while there are no iterations."
+            line = self._lines[name]
+            line.setVisible(settings.applies(name))
+            line.setEnabled(not why_not)
+            line.setToolTip(tooltip(f"{Settings.model_fields[name].description} {why_not}".strip()))
 
 
 class SettingsForm(QWidget):

@@ -15,9 +15,9 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.ui.image_files import SAMPLE_MARK, Identity, LayerFacts
-from napari_cytoseg.ui.overlays import is_overlay
+from napari_cytoseg.ui.overlays import is_overlay, reveal
 from napari_cytoseg.ui.placement import overlap, pixel_size_of, plane_affine
-from napari_cytoseg.ui.slide.pictures import slide_levels, slide_style
+from napari_cytoseg.ui.slide.pictures import pyramid_of, slide_style
 from napari_cytoseg.ui.widgets import deferred
 
 if TYPE_CHECKING:
@@ -90,8 +90,7 @@ class ImageLayers(QObject):
             is_opened_here = layer is None and view.entry.is_windowed
             if layer is None:
                 layer = self._add_slide(view.entry) if is_opened_here else self._fill_own(view)
-            if not layer.visible:  # napari would read and send its pixels again.
-                layer.visible = True
+            reveal(layer)
             covered = [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
             self._hide(covered)
             self._place(layer, view.window)
@@ -120,7 +119,8 @@ class ImageLayers(QObject):
     def _hide(self, layers: list[Image]) -> None:
         with self._arrange():
             for layer in layers:
-                layer.visible = False
+                if layer.visible:
+                    layer.visible = False
 
     def _fill_own(self, view: "View") -> Image:
         if self._own is None:
@@ -133,7 +133,7 @@ class ImageLayers(QObject):
 
     def _add_slide(self, entry: Entry) -> Image:
         layer = Image(
-            slide_levels(entry.slide()), name=entry.record.name, **slide_style(entry.record.pixel_size)
+            pyramid_of(entry.slide()).levels, name=entry.record.name, **slide_style(entry.record.pixel_size)
         )
         self._session.overlays.insert(len(self._layers), layer)
         self._watch(layer)
@@ -156,9 +156,12 @@ class ImageLayers(QObject):
             self._watch(event.value)
 
     def _data_replaced(self, event: "Event") -> None:
-        if event.source in self._layers:
-            self._release(event.source)
-            self._waiting.append(event.source)
+        layer, entry = event.source, self._entries.get(event.source)
+        if layer.multiscale and entry and entry.source and entry.source.data is layer.data[0]:
+            return  # Only the smaller levels are new.
+        if layer in self._layers:
+            self._release(layer)
+            self._waiting.append(layer)
             self._soon.start()
 
     def _removed(self, event: "Event") -> None:
@@ -187,7 +190,7 @@ class ImageLayers(QObject):
     def _selected(self, event: "Event") -> None:
         layer = event.value
         # napari also selects a neighbour when a layer is added or deleted.
-        if self._arranging or self._soon.isActive() or self._session.overlays.adding:
+        if self._arranging or self._soon.isActive():
             return
         if isinstance(layer, Image) and not is_overlay(layer) and layer is not self._own:
             self._turn_to(layer)

@@ -53,7 +53,7 @@ class PixelSize(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(labelled("Pixel size", self.box, label_width))
         session.view_changed.connect(self._show)
-        session.entry_changed.connect(self._show)
+        session.news.changed.connect(self._show)
         self._show()
 
     def _set(self, size: float) -> None:

@@ -14,6 +14,7 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.ui.samples import open_painted_sample
 from napari_cytoseg.ui.session import session_of
+from napari_cytoseg.ui.warm_up import warm_up
 
 _DOCKS = ("Segment cells", "Project")
 
@@ -21,7 +22,6 @@ _DOCKS = ("Segment cells", "Project")
 def launch(path: str | Path | None = None) -> None:
     """Run napari on an image or a project or, with neither, on the sample, painted and segmented."""
     open_viewer(path)
-    gc.freeze()  # Otherwise each full collection walks all of napari's objects, and the window stalls.
     napari.run()
 
 
@@ -40,6 +40,10 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     for name in _DOCKS:
         show_dock(viewer, name)
     show_dock(viewer, _DOCKS[0])
+    # Otherwise each full collection stalls the window while it walks the objects of napari and of numba,
+    # and napari asks for one whenever a layer is removed.
+    gc.freeze()
+    session.new_runner(quiet=True).submit(warm_up, lambda _: gc.freeze())
     if project is not None:
         show_dock(viewer, "Project")
         session.set_project(project)

@@ -14,7 +14,7 @@ from napari_cytoseg.formats.polygons import Area
 from napari_cytoseg.project.cell_map import CellMap, covered
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.threads import in_bands, kernel
-from napari_cytoseg.ui.overlays import LINES
+from napari_cytoseg.ui.overlays import LINES, reveal
 from napari_cytoseg.ui.widgets import deferred
 
 if TYPE_CHECKING:
@@ -198,7 +198,7 @@ class OutlineLayer(QObject):
     def ring(self, place: tuple[int, int], radius: int) -> None:
         """Mark a (row, column) of the view until the cells next change."""
         self._ring = place[::-1], radius
-        self.ensure_layer().visible = True
+        reveal(self.ensure_layer())
         self.redraw()
 
     def _is_worth_a_layer(self, cells: CellMap) -> bool:

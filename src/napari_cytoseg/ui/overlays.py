@@ -1,6 +1,7 @@
 """The layers that the docks lay over the image in view."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,12 @@ def import_for_layers() -> None:
 
 def is_overlay(layer: Layer) -> bool:
     return _MARK in layer.metadata
+
+
+def reveal(layer: Layer) -> None:
+    """Even for a visible layer, napari would send the pixels to the screen again."""
+    if not layer.visible:
+        layer.visible = True
 
 
 def narrowed(labels: np.ndarray) -> np.ndarray:
@@ -78,7 +85,7 @@ class Overlays(QObject):
         self._layers: dict[str, Layer] = {}
         self._fixed: set[str] = set()
         self._placement: dict[str, Any] = {}
-        self.adding = False
+        self._opacities: dict[Layer, float] = {}
         viewer.layers.events.removed.connect(self._forget)
 
     def __contains__(self, key: str) -> bool:
@@ -176,30 +183,36 @@ class Overlays(QObject):
         for layer in self._layers.values():
             layer.visible = layer is kept
 
+    def faded(self) -> Iterator[None]:
+        """Show only the image until resumed, as napari does with a held key. Far quicker than hiding."""
+        # A release that went to another window leaves them faded, and the next one brings them back.
+        self._opacities = {layer: layer.opacity for layer in self._layers.values()} | self._opacities
+        for layer in self._opacities:
+            layer.opacity = 0
+        yield
+        while self._opacities:
+            layer, layer.opacity = self._opacities.popitem()
+
+    @contextmanager
     def hidden(self) -> Iterator[None]:
-        """Hide every overlay until resumed, as napari does with a held key."""
+        """Hide every overlay until resumed. A hidden layer cannot be painted on."""
         shown = [layer for layer in self._layers.values() if layer.visible]
-        modes = [layer.mode for layer in shown]
         for layer in shown:
             layer.visible = False
         yield
-        for layer, mode in zip(shown, modes, strict=True):
-            layer.visible = True
-            layer.mode = mode
+        for layer in shown:
+            reveal(layer)
 
     def insert(self, index: int, layer: Layer) -> None:
         """Add any layer to the viewer, and leave the selected one and its tool as they were."""
         layers = self._viewer.layers
-        active = layers.selection.active
-        mode = None if active is None else active.mode
-        self.adding = True
-        try:
+        if (active := layers.selection.active) is None:
             layers.insert(index, layer)
-            if active is not None:
-                layers.selection.active = active
-                active.mode = mode
-        finally:
-            self.adding = False
+            return
+        # napari selects each new layer. Nobody need hear of that, which would take it as long again.
+        with layers.selection.events.blocker_all():
+            layers.insert(index, layer)
+            layers.selection.active = active
 
     def _add(self, key: str, layer: Layer, height: int) -> None:
         layers = self._viewer.layers

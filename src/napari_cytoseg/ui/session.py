@@ -3,7 +3,8 @@
 import atexit
 import getpass
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,11 +29,12 @@ from napari_cytoseg.ui.closing import OnClose
 from napari_cytoseg.ui.following import Follower
 from napari_cytoseg.ui.image_layers import ImageLayers
 from napari_cytoseg.ui.live import Live
+from napari_cytoseg.ui.news import News
 from napari_cytoseg.ui.opener import Opener
 from napari_cytoseg.ui.outline_layer import OutlineLayer
 from napari_cytoseg.ui.overlays import Overlays, import_for_layers
 from napari_cytoseg.ui.runner import Runner, Workers
-from napari_cytoseg.ui.slide.pictures import slide_levels
+from napari_cytoseg.ui.slide.pictures import pyramid_of
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.stroke_layer import StrokeLayer
 from napari_cytoseg.ui.tools import Tools
@@ -87,6 +89,8 @@ class Session(QObject):
         super().__init__()
         # The GUI thread gives up the GIL at each call into Qt, and by default waits 5 ms to get it back.
         sys.setswitchinterval(min(sys.getswitchinterval(), 0.0005))
+        # napari silences this for each new Labels layer, in a way that a worker's numba can undo.
+        warnings.filterwarnings("ignore", "Conversion from CIE-LAB", module="napari")
         self.viewer = viewer
         self.status = Status(NO_IMAGE)
         self.cache = StageCache()
@@ -109,11 +113,12 @@ class Session(QObject):
         self.follower = Follower(self)
         self.images = ImageLayers(self)
         self.tools = Tools(self)
+        self.news = News(self)
 
-        def hide_overlays(_: object) -> Any:
-            yield from self.overlays.hidden()
+        def look_beneath(_: object) -> Iterator[None]:
+            yield from self.overlays.faded()
 
-        viewer.bind_key(keys.HIDE, hide_overlays, overwrite=True)
+        viewer.bind_key(keys.HIDE, look_beneath, overwrite=True)
         self.bind_undo(viewer)
 
     @property
@@ -201,7 +206,7 @@ class Session(QObject):
             entry.load()
             import_for_layers()
             if entry.is_windowed and entry.source is None:
-                slide_levels(entry.slide())  # Its overview may take long, so it is made here.
+                pyramid_of(entry.slide()).read_overview()
             return View(entry, window or Window(0, 0, *pixels.shape[:2]), pixels)
 
         self._loader.submit(read, self._show_view, failed=self._show_nothing)

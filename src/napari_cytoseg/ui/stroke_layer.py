@@ -11,11 +11,10 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.pipeline.inputs import checked_strokes
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.ui import keys
-from napari_cytoseg.ui.overlays import STROKES, changed_rows
+from napari_cytoseg.ui.overlays import STROKES, changed_rows, reveal
 from napari_cytoseg.ui.widgets import deferred
 
 if TYPE_CHECKING:
@@ -86,17 +85,16 @@ class StrokeLayer(QObject):
     def widen_brush(self, by: int) -> None:
         self.set_brush_size(self.brush_size + by)
 
-    def add(self, values: np.ndarray) -> int:
-        """Add class values of the view's size where nothing is painted, as one step of undo.
-
-        Returns how many pixels that was.
-        """
+    def add(self, new: Strokes) -> int:
+        """Add strokes wherever nothing is painted, as one step of undo. Returns how many pixels that was."""
         self.commit()
         if (view := self._session.view) is None:
             raise CytosegError("There is no image to add strokes to.")
-        values = checked_strokes(values, view.pixels)
         work = view.entry.work
-        strokes = work.strokes.under(values, *view.window[:2])
+        tiles = {**new.tiles, **work.strokes.tiles}
+        strokes = Strokes(work.strokes.shape, tiles)
+        for corner in new.tiles.keys() & work.strokes.tiles.keys():
+            strokes = strokes.under(new.read(new.tile_window(corner)), *corner)
         if added := sum(strokes.counts.values()) - sum(work.strokes.counts.values()):
             view.entry.change(replace(work, strokes=strokes))
         return added
@@ -149,13 +147,15 @@ class StrokeLayer(QObject):
         self._shown = view.entry.work.strokes
         self._committed = self._shown.read(view.window)
         self._filling = True
-        layer = session.overlays.show_labels(_KEY, self._shown.read(view.window), CLASS_COLORS, 0.85, STROKES)
+        layer = session.overlays.show_labels(_KEY, self._committed.copy(), CLASS_COLORS, 0.85, STROKES)
         # Coming from not editable empties napari's own history, which would replay on the wrong strokes.
         layer.editable = True
-        layer.brush_size = self.brush_size
+        if layer.brush_size != self.brush_size:
+            layer.brush_size = self.brush_size
         if layer is not self.layer:
             self.layer = layer
-            layer.visible = not session.reading
+            if session.reading:
+                layer.visible = False
             session.bind_undo(layer)
             for event in (layer.events.paint, layer.events.set_data):
                 event.connect(self._commit_soon)
@@ -171,7 +171,7 @@ class StrokeLayer(QObject):
             self.layer.mode = "pan_zoom"
         else:
             self._session.viewer.layers.selection.active = self.layer
-            self.layer.visible = True
+            reveal(self.layer)
             self.layer.selected_label = self.brush or self.layer.selected_label
             self.layer.mode = "paint" if self.brush else "erase"
         self._filling = False
@@ -189,7 +189,7 @@ class StrokeLayer(QObject):
     def _read_brush(self, _: object) -> None:
         """Follow what the user does with napari's own controls."""
         session, layer = self._session, self.layer
-        if layer is None or self._filling or self._shown is None or session.overlays.adding:
+        if layer is None or self._filling or self._shown is None:
             return
         self._size_is_chosen |= self.brush_size != layer.brush_size
         self.brush_size = layer.brush_size

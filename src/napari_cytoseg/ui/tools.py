@@ -17,6 +17,7 @@ from napari_cytoseg.project.gestures import Point, lasso
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.camera import CLICK_PIXELS
+from napari_cytoseg.ui.overlays import reveal
 
 if TYPE_CHECKING:
     from napari_cytoseg.ui.session import Session
@@ -149,7 +150,7 @@ class Tools(QObject):
         raise CytosegError("There are no cell types yet: press Types to write your list.")
 
     def _take_layer(self, layer: Labels) -> None:
-        layer.visible = True
+        reveal(layer)
         self._session.viewer.layers.selection.active = layer
         if layer is self._layer:
             return
@@ -187,7 +188,7 @@ class Tools(QObject):
                 self.pointed.emit()
 
     def _notice_selection(self, event: Any) -> None:
-        if self.tool is not None and event.value is not self._layer and not self._session.overlays.adding:
+        if self.tool is not None and event.value is not self._layer:
             self.choose(None)
 
     def _gesture(self, _: object, event: Any) -> Iterator[None]:

@@ -1,6 +1,8 @@
 """Gets compiling and importing done while the user is still looking for an image."""
 
+import threading
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 
@@ -12,9 +14,19 @@ from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.ui.outline_layer import draw_outlines
 
+_one_at_a_time = threading.Lock()
+
+
+def warm_up() -> None:
+    """For a worker. However many ask, it is done once."""
+    with _one_at_a_time:
+        _segment_a_cell()
+    for dock in ("segment", "project", "review", "cluster"):
+        import_module(f"napari_cytoseg.ui.{dock}.dock")
+
 
 @cache
-def warm_up() -> None:
+def _segment_a_cell() -> None:
     """Take one small drawn cell through everything that a stroke or a correction needs."""
     window = Window(0, 0, 64, 64)
     distance = np.hypot(*(np.indices(window.shape) - 32))

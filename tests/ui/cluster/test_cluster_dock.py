@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from color_scenes import SKIN_TONES, patchwork
 from dermoscopy import mole, skin
-from driving import LEFT, settle
+from driving import LEFT, add_strokes, settle
 from qtpy.QtCore import QPoint
 from qtpy.QtTest import QTest
 
@@ -82,7 +82,7 @@ def test_use_as_strokes_spares_painted_ones_and_is_one_undo(open_dock, session):
     dock = open_dock(image)
     own = np.zeros(image.shape[:2], np.uint8)
     own[:120, :4] = 3
-    session.strokes.add(own)
+    add_strokes(session, own)
     dock.use_as_strokes.click()
     settle(session)
     strokes = session.strokes.layer.data

@@ -3,7 +3,7 @@ from dataclasses import replace
 import drawn
 import numpy as np
 import pytest
-from driving import settle_dock
+from driving import add_strokes, settle_dock
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.evaluation.error_map import FALSE_NUCLEUS, MISSED_NUCLEUS
@@ -40,7 +40,7 @@ def test_scores_layers_and_the_headline_follow_a_stroke_and_show_the_change_from
     assert viewer.layers["Confidence"].data[90, 90] > 3 and viewer.layers["Liu's share"].data[60, 60] == 1
     strokes = np.zeros(drawn.SHAPE, np.uint8)
     strokes[27:33, 27:33] = 1
-    dock.session.strokes.add(strokes)
+    add_strokes(dock.session, strokes)
     assert standing(dock) == Standing.TRAINED_ON
     change = dock.scorer.scored.assessment.scores["error"] - before.error
     assert f"({change * 100:+.1f})".replace("-", "−") in viewer.canvas.overlays.text.text

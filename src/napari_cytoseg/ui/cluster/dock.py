@@ -9,6 +9,7 @@ from napari_cytoseg.classes import CLASS_NAMES, UNPAINTED
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.pipeline.cluster_strokes import strokes_from_clusters
 from napari_cytoseg.pipeline.clustering import Clustering, cluster
+from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.settings.clustering import (
     CLUSTERING_STAGES,
     MOST_CLUSTERS,
@@ -153,6 +154,7 @@ class ClusterDock(Dock):
         while self._put_away:
             if (layer := self.session.overlays.get(self._put_away.pop())) is not None:
                 layer.visible = True
+                yield
 
     def _show_result(self, found: Clustering | None, about_lesion: str = "") -> None:
         self.found = found
@@ -188,26 +190,31 @@ class ClusterDock(Dock):
             self.status.fail("The last centre stays: add another first.")
 
     def _make_strokes(self) -> None:
-        found, classes = self.found, self.clusters.classes
-        if found is None or not any(classes):
+        found, classes, view = self.found, self.clusters.classes, self.session.view
+        if found is None or view is None or not any(classes):
             self.status.fail("Name at least one cluster as background, cytoplasm or nucleus.")
-        else:
-            self._painter.submit(lambda: strokes_from_clusters(found, classes), self._add_strokes, "Painting")
+            return
 
-    def _add_strokes(self, strokes: np.ndarray) -> None:
+        def paint() -> Strokes:
+            return Strokes(view.entry.shape).written(strokes_from_clusters(found, classes), *view.window[:2])
+
+        self._painter.submit(paint, self._add_strokes, "Painting")
+
+    def _add_strokes(self, strokes: Strokes) -> Iterator[None]:
         if not self.session.strokes.add(strokes):
             self.status.say("Nothing was added: the clusters' sure parts, if any, are painted already.")
             return
-        # The cells' outlines come next, and these would hide them. The next clustering brings them back.
-        for name in self.layers.shown:
-            if (layer := self.session.overlays.get(name)).visible:
-                layer.visible = False
-                self._put_away.add(name)
-        painted = [CLASS_NAMES[value] for value in CLASS_NAMES if (strokes == value).any()]
+        painted = [CLASS_NAMES[value] for value, count in strokes.counts.items() if count]
         unsure = {CLASS_NAMES[value] for value in self.clusters.classes if value != UNPAINTED} - set(painted)
         note = f" No {' or '.join(sorted(unsure))} was sure enough." if unsure else ""
         next_step = f"Go on in “Segment cells”, or undo with {keys.spelled('Ctrl+Z')}."
         self.status.say(f"Painted {', '.join(painted)}.{note} {next_step}")
+        # The cells' outlines come next, and these would hide them. The next clustering brings them back.
+        for name in list(self.layers.shown):
+            yield
+            if (layer := self.session.overlays.get(name)) is not None and layer.visible:
+                layer.visible = False
+                self._put_away.add(name)
 
     def _save_table(self) -> None:
         path = ask_save_path(self, "Save the table", "regions.csv", TABLES)

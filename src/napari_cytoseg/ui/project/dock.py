@@ -22,7 +22,7 @@ from napari_cytoseg.ui.project.readings import Readings
 from napari_cytoseg.ui.project.tool_panel import ToolPanel
 from napari_cytoseg.ui.recovery import RecoveryBanner
 from napari_cytoseg.ui.warm_up import warm_up
-from napari_cytoseg.ui.widgets import ask_folder, button, counted, deferred, heading, menu_button, row
+from napari_cytoseg.ui.widgets import ask_folder, button, counted, heading, menu_button, row
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -86,18 +86,14 @@ class ProjectDock(Dock):
             self.readings,
         ):
             self.body.addWidget(widget, int(widget is self.images))
-        self._soon = deferred(self, self._show_title)
         session.project_changed.connect(self._show_title)
-        session.entry_changed.connect(self._show_title_soon)
+        session.news.changed.connect(self._show_title)
         session.project_changed.connect(self._remember)
         self._show_title()
         session.new_runner(owner=self, quiet=True).submit(last_project, self._offer)
         self._remember()
         session.tools.bind_keys()
         session.new_runner(quiet=True).submit(warm_up)
-
-    def _show_title_soon(self) -> None:
-        self._soon.start()
 
     def _show_title(self) -> None:
         project = self.session.project

@@ -48,7 +48,7 @@ class ImageFacts(QWidget):
         for line in (row("Case", self.case, self.test), self._plane_row, self._link_row):
             layout.addWidget(line)
         session.view_changed.connect(self._show_another)
-        session.entry_changed.connect(self._show_if_shown)
+        session.news.changed.connect(self._show)
         self._show()
 
     def ask_pixel_size(self) -> None:
@@ -99,10 +99,6 @@ class ImageFacts(QWidget):
     def _show_another(self) -> None:
         self.case.clearFocus()
         self._show()
-
-    def _show_if_shown(self, entry: Entry) -> None:
-        if entry is self._session.entry:
-            self._show()
 
     def _show(self) -> None:
         entry = self._session.entry

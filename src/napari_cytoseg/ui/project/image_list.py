@@ -43,10 +43,9 @@ class _Images(QAbstractListModel):
         self._thumbnails: dict[object, QImage | None] = {}
         self._wanted: dict[Entry, None] = {}
         self._maker = session.new_runner(owner=self, quiet=True)
-        self._soon = deferred(self, self.refresh)
         self._make_soon = deferred(self, self._make_thumbnails)
         session.project_changed.connect(self.refresh)
-        session.entry_changed.connect(self._refresh_soon)
+        session.news.changed.connect(self.refresh)
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self.entries)
@@ -87,9 +86,6 @@ class _Images(QAbstractListModel):
         elif entries:
             self.dataChanged.emit(self.index(0), self.index(len(entries) - 1))
 
-    def _refresh_soon(self) -> None:
-        self._soon.start()
-
     def _make_thumbnails(self) -> None:
         waiting = [entry for entry in self._wanted if _key(entry) not in self._thumbnails][-_MOST_WANTED:]
         self._wanted = dict.fromkeys(waiting)
@@ -99,7 +95,7 @@ class _Images(QAbstractListModel):
 
     def _take(self, made: dict[object, QImage | None]) -> None:
         self._thumbnails |= made
-        self._soon.start()
+        self.refresh()
         self._make_thumbnails()
 
 

@@ -47,7 +47,7 @@ class Readings(QWidget):
         for line in (row(self.box, more), self.about, row(row(self.undo, self.redo), self.approve)):
             layout.addWidget(line)
         session.view_changed.connect(self._show)
-        session.entry_changed.connect(self._show)
+        session.news.changed.connect(self._show)
         self._show()
 
     def start_reading(self, name: str) -> None:

@@ -12,7 +12,7 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.camera import CLICK_PIXELS
 from napari_cytoseg.ui.closing import OnClose
-from napari_cytoseg.ui.overlays import STROKES, Colors
+from napari_cytoseg.ui.overlays import STROKES, Colors, reveal
 from napari_cytoseg.ui.session import Session
 
 DARK, LIGHT = 1, 2
@@ -60,7 +60,7 @@ class MarkLayer(QObject):
             session.bind_undo(layer)
             keys.bind(layer, self._actions)
         if take_keys and session.viewer.layers.selection.active is not layer:
-            layer.visible = True
+            reveal(layer)
             session.viewer.layers.selection.active = layer
 
     def remove(self) -> None:

@@ -96,7 +96,7 @@ class CellsPage(Page):
         listing.ordered.connect(self._offer_orders)
         listing.moved.connect(self._show_current)
         listing.visited.connect(self._visit)
-        session.entry_changed.connect(listing.judged)
+        session.news.changed.connect(listing.judged)
         scorer.changed.connect(self._list)
         self._shelf.changed.connect(self._offer_scopes)
         self._offer_scopes(next(reversed(self._shelf.sets), THIS_IMAGE))

@@ -39,7 +39,7 @@ class ImagesPage(Page):
         self.add(row(self.run, self.save), self.summary, self.list, stretched=self.list)
         self._soon = deferred(self, self._summarise, 100)
         surveyor.changed.connect(self._show)
-        for signal in (session.entry_changed, session.settings_changed, session.project_changed):
+        for signal in (session.news.changed, session.settings_changed, session.project_changed):
             signal.connect(self._summarise_soon)
         self._show()
 

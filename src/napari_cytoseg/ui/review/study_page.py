@@ -1,7 +1,7 @@
 """What Compare, Sweep and Tune share: their data, and previewing and adopting settings."""
 
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -136,7 +136,7 @@ class StudyPage(Page):
         def show(lines: np.ndarray) -> None:
             overlays = self.session.overlays
             if PREVIEW not in overlays:  # The present result's layers would be taken for the preview's.
-                self._shown_alone.enter_context(contextmanager(overlays.hidden)())
+                self._shown_alone.enter_context(overlays.hidden())
                 self._shown_alone.callback(overlays.remove, PREVIEW)
             overlays.show_labels(PREVIEW, lines, OUTLINE_COLORS, 1, LINES)
 

@@ -83,7 +83,7 @@ class Brushes(QWidget):
         layout.addWidget(row(*self.classes.values()))
         layout.addWidget(row(self.eraser, self.pan, self.undo, self.redo))
         layout.addWidget(row("Brush width", self.width_slider))
-        for signal in (session.strokes.brush_changed, session.view_changed, session.entry_changed):
+        for signal in (session.strokes.brush_changed, session.view_changed, session.news.changed):
             signal.connect(self._show)
         self._show()
 

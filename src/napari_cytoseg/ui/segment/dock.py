@@ -8,7 +8,6 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.pipeline.guidance import where_to_paint
-from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.settings import Settings
 from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
@@ -108,15 +107,11 @@ class SegmentDock(Dock):
 
     def _show_state(self) -> None:
         session, live = self.session, self.session.live
-        is_loaded = session.project.model is not None
         self.try_sample.setVisible(session.entry is None)
         self.where_next.setEnabled(live.result is not None)
         self.save_model.setEnabled(live.learned is not None and live.learned.model is not None)
         self.save_table.setEnabled(bool(live.cells))
-        self.own_model.setVisible(is_loaded)
-        trained = {name for stage in Model.TRAINED_STAGES for name in stage.model_fields}
-        for name, control in (self.method.controls | self.form.controls).items():
-            control.setEnabled(not (is_loaded and name in trained))
+        self.own_model.setVisible(session.project.model is not None)
 
     def _find_doubt(self) -> None:
         result, view = self.session.live.result, self.session.view

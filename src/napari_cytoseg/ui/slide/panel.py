@@ -15,7 +15,7 @@ from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.slide.regions import drawn_regions
 from napari_cytoseg.ui.slide.state import slide_state_of
 from napari_cytoseg.ui.status import StatusLine
-from napari_cytoseg.ui.widgets import ask_folder, button, column, combo_box, confirm, heading, row
+from napari_cytoseg.ui.widgets import ask_folder, button, column, combo_box, confirm, heading, row, text_label
 
 
 class SlidePanel(QWidget):
@@ -39,17 +39,21 @@ class SlidePanel(QWidget):
             lambda index: state.map(self.measure.itemText(index) if index else None)
         )
         self._heat_row = labelled("Heat map", self.measure)
+        self.caveat = text_label(
+            "Segment slide obeys strokes, but not the cells that you corrected. Those stay in the project."
+        )
         line = StatusLine(state.status)
         line.message.setMinimumHeight(0)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        rows = row(self.where, self.draw), row(self.start, self.open), self._heat_row, line
+        rows = row(self.where, self.draw), row(self.start, self.open), self.caveat, self._heat_row, line
         layout.addWidget(column(heading("Whole slide"), *rows))
 
         layers = session.viewer.layers
         for event in (layers.events.inserted, layers.events.removed):
             listen(self, event, self._list_shapes)
         state.changed.connect(self._show_state)
+        session.news.changed.connect(self._show_state)
         state.cells_changed.connect(self._list_measurements)
         self._list_shapes()
         self._list_measurements()
@@ -59,6 +63,8 @@ class SlidePanel(QWidget):
         state = self.state
         self.setVisible(state.entry is not None or state.is_segmenting)
         self.start.setEnabled(state.entry is not None and not state.is_segmenting)
+        readings = state.entry.work.annotations.values() if state.entry else ()
+        self.caveat.setVisible(any(one.cells or one.cleared or one.ignored for one in readings))
         self._heat_row.setVisible(state.cells is not None)
 
     def _list_measurements(self) -> None:

@@ -4,28 +4,55 @@ import math
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from napari_cytoseg.formats.slides.slide import Level, Slide, level_of
+import numpy as np
+
+from napari_cytoseg.formats.slides.slide import Level, Slide
+from napari_cytoseg.progress import report
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 
-# napari reads all of the smallest level each time that it draws, so that one is small and kept in memory.
 _SMALLEST_SIDE = 1024
 _MOST_PIXELS_KEPT = 20_000_000
+_BAND, _UNREAD_GREY = 256, 225
 
-_made: WeakKeyDictionary[Slide, list[Level]] = WeakKeyDictionary()
 
+class Pyramid:
+    """The slide's own levels, and smaller ones if it lacks them.
 
-def slide_levels(slide: Slide) -> list[Level]:
-    """The slide's own levels, and smaller ones if it lacks them. For those, its smallest is read once."""
-    if slide not in _made:
+    napari reads all of the smallest level on the GUI thread, so the small ones come from an overview in
+    memory. They are grey until that has been read, which takes a pass over a slide with no pyramid.
+    """
+
+    def __init__(self, slide: Slide) -> None:
         levels = list(slide.levels)
-        is_kept = False
-        while not is_kept or max(levels[-1].shape) > _SMALLEST_SIDE:
-            most = _MOST_PIXELS_KEPT if len(levels) > 1 else MOST_PIXELS_LAZY
-            if not is_kept and math.prod(levels[-1].shape[:2]) <= most:
-                levels[-1], is_kept = level_of(levels[-1][:]), True
-            else:
-                levels.append(levels[-1].thinned(2))
-        _made[slide] = levels
+        while math.prod(levels[-1].shape[:2]) > (_MOST_PIXELS_KEPT if len(levels) > 1 else MOST_PIXELS_LAZY):
+            levels.append(levels[-1].thinned(2))
+        self._source = levels[-1]
+        self._overview: np.ndarray | None = None
+        levels[-1] = Level(self._source.shape, self._read)
+        while max(levels[-1].shape) > _SMALLEST_SIDE:
+            levels.append(levels[-1].thinned(2))
+        self.levels = levels
+
+    def read_overview(self) -> None:
+        """For a worker."""
+        if self._overview is None:
+            overview = np.empty(self._source.shape, np.uint8)
+            for top in range(0, len(overview), _BAND):
+                report("Reading the slide's overview", top / len(overview))
+                overview[top : top + _BAND] = self._source[top : top + _BAND]
+            self._overview = overview
+
+    def _read(self, rows: slice, columns: slice) -> np.ndarray:
+        grey = np.broadcast_to(np.uint8(_UNREAD_GREY), self._source.shape)
+        return grey[rows, columns].copy() if self._overview is None else self._overview[rows, columns]
+
+
+_made: WeakKeyDictionary[Slide, Pyramid] = WeakKeyDictionary()
+
+
+def pyramid_of(slide: Slide) -> Pyramid:
+    if slide not in _made:
+        _made[slide] = Pyramid(slide)
     return _made[slide]
 
 
