@@ -1,5 +1,8 @@
 """The figures of docs/speed.md: `python benchmarks/speed.py DATA [STUDY ...]`, on an idle machine."""
 
+import contextlib
+import importlib.util
+import itertools
 import os
 import subprocess
 import sys
@@ -12,7 +15,7 @@ from typing import get_args
 import numpy as np
 import psutil
 from labelled import read_set
-from peers import skimage_forest
+from peers import convpaint_gaussian, skimage_forest
 from studies import row, run_studies
 from timing import FIELD, mosaic, seconds
 
@@ -25,6 +28,28 @@ SIZES = [(300, 300), FIELD, (2048, 2048), (4000, 6000)]
 SETS = ["blood-smear", "tissue-nuclei", "pap-fields"]
 # Beyond this the peer needs over 10 GB.
 PEERS_LARGEST = 2048**2
+# What each stage reads and writes, for a pixel of the image and for one of the working grid.
+STAGE_BYTES = {
+    "Segmenting": (3, 44),
+    "Outlining nuclei": (0, 28),
+    "Outlining cells": (0, 28),
+    "Growing markers": (0, 26),
+    "Numbering": (9, 10),
+}
+COMMANDS = [
+    "train image.tif --labels image_mask.tif -o model.cytoseg",
+    "segment unseen.tif --model model.cytoseg -o cells",
+    "slide unseen.tif --model model.cytoseg -o slide",
+    "cluster unseen.tif -o clusters",
+    "evaluate cells --truth cells/unseen_classes.png -o scores",
+    "measure unseen.tif --cells cells/unseen_cells.tif --nuclei cells/unseen_nuclei.tif -o measured",
+    "export unseen.tif --cells cells/unseen_cells.tif --nuclei cells/unseen_nuclei.tif -o set",
+    "compare image.tif --labels image_mask.tif -o comparison",
+]
+
+
+def size_of(shape: tuple[int, int]) -> str:
+    return f"{shape[1]}×{shape[0]}"
 
 
 def fields(folder: Path, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -69,7 +94,7 @@ def api(data: Path) -> None:
             )
             times = [milliseconds(training, peer[0]), milliseconds(segmenting, peer[1])]
             rest = [milliseconds(seconds(work)) for work in others]
-            row(name, ["{1}×{0}".format(*shape), *times, round(segmenting / strokes.size * 1e9), *rest])
+            row(name, [size_of(shape), *times, round(segmenting / strokes.size * 1e9), *rest])
 
 
 def pairs(data: Path) -> None:
@@ -96,26 +121,51 @@ def steps_of(model: cytoseg.Model, image: np.ndarray) -> list[tuple[str, float]]
     return list(marks.items())
 
 
+def one_pass(size: float) -> float:
+    """The time to read half this many bytes and write the other half."""
+    source = np.ones(int(size / 2), np.uint8)
+    return seconds(partial(np.copyto, source.copy(), source), 9)
+
+
 def stages(data: Path) -> None:
-    """At 2048×2048, beside one pass over the memory of a float32 picture of that size."""
+    """At 752×574, each beside one pass over what it reads and writes."""
     for name in SETS:
-        image, strokes, unseen = fields(data / name, SIZES[2])
+        image, strokes, unseen = fields(data / name, FIELD)
         model = cytoseg.train([image], [strokes])
-        rounds = [steps_of(model, unseen) for _ in range(4)]
+        rounds = [steps_of(model, unseen) for _ in range(12)]
         times = np.median([np.diff([moment for _, moment in marks]) for marks in rounds[1:]], axis=0)
-        plane = np.ones(strokes.shape, np.float32)
-        steps = [f"{step} {milliseconds(value)}" for (step, _), value in zip(rounds[0], times, strict=False)]
-        row(name, [*steps, f"one pass {seconds(partial(np.add, plane, 1, out=plane.copy()), 9) * 1e3:.1f}"])
+        cells = []
+        for (step, _), value in zip(rounds[0], times, strict=False):
+            of_image, of_grid = STAGE_BYTES[step]
+            floor = one_pass(strokes.size * (of_image + of_grid / model.tiling().factor ** 2))
+            cells.append(f"{step} {value * 1e3:.1f} ({floor * 1e3:.2f})")
+        row(name, cells)
 
 
-def run(*words: object, **environment: str) -> str:
+def convpaint(data: Path) -> None:
+    """Beside the fastest peer, where it is installed."""
+    if not importlib.util.find_spec("napari_convpaint"):
+        row("skipped", ["napari-convpaint is not installed"])
+        return
+    row("ms", ["size", "train", "segment"])
+    for name, shape in itertools.product(SETS, SIZES[1:3]):
+        image, strokes, unseen = fields(data / name, shape)
+        model, theirs = cytoseg.train([image], [strokes]), convpaint_gaussian(image, strokes)
+        works = (
+            (partial(cytoseg.train, [image], [strokes]), partial(convpaint_gaussian, image, strokes)),
+            (partial(segment, model, unseen), partial(theirs, unseen)),
+        )
+        row(name, [size_of(shape), *(milliseconds(seconds(own, 5), seconds(peer, 3)) for own, peer in works)])
+
+
+def run(folder: Path, words: str, **environment: str) -> str:
     start, peak = time.perf_counter(), 0
-    command = [Path(sys.executable).with_name("cytoseg"), *map(str, words)]
-    process = psutil.Popen(
-        command, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    command = [Path(sys.executable).with_name("cytoseg"), *words.split()]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = psutil.Popen(command, cwd=folder, env=os.environ | environment, **quiet)
     while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            peak = max(peak, process.memory_info().rss)
         time.sleep(0.005)
     assert process.returncode == 0, command
     return f"{time.perf_counter() - start:.1f} s, {peak >> 20} MB"
@@ -123,34 +173,21 @@ def run(*words: object, **environment: str) -> str:
 
 def commands(data: Path) -> None:
     """Whole runs, with starting Python and writing the files."""
-    row("--help", [run("--help")])
-    row("", ["size", "train", "segment", "cluster"])
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        for name in SETS[::2]:
-            for shape in SIZES:
-                for stem, array in zip(
-                    ("image", "image_mask", "unseen"), fields(data / name, shape), strict=True
-                ):
-                    write_image(folder / f"{stem}.tif", array)
-                out = folder / f"{name}{shape[0]}"
-                train = (
-                    "train",
-                    folder / "image.tif",
-                    "--labels",
-                    folder / "image_mask.tif",
-                    "-o",
-                    folder / "m.cytoseg",
-                )
-                use = "segment", folder / "unseen.tif", "--model", folder / "m.cytoseg", "-o"
-                if out.name == f"{SETS[0]}{FIELD[0]}":
-                    cold = {"NUMBA_CACHE_DIR": str(folder / "compiled")}
-                    row(
-                        "first run", ["752×574", run(*train, **cold), run(*use, folder / "first", **cold), ""]
-                    )
-                times = [run(*train), run(*use, out), run("cluster", folder / "unseen.tif", "-o", out / "c")]
-                row(name, ["{1}×{0}".format(*shape), *times])
+    row("--help", [run(data, "--help")])
+    row("", ["size", *(words.split()[0] for words in COMMANDS)])
+    for name, shape in itertools.product(SETS[::2], SIZES):
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            for stem, array in zip(
+                ("image", "image_mask", "unseen"), fields(data / name, shape), strict=True
+            ):
+                write_image(folder / f"{stem}.tif", array)
+            row(name, [size_of(shape), *(run(folder, words) for words in COMMANDS)])
+            if (name, shape) == (SETS[0], FIELD):
+                again = COMMANDS[0], f"{COMMANDS[1]}-again"
+                cold = {"NUMBA_CACHE_DIR": str(folder / "compiled")}
+                row("first run", [size_of(shape), *(run(folder, words, **cold) for words in again)])
 
 
 if __name__ == "__main__":
-    run_studies(__doc__, api, pairs, stages, commands)
+    run_studies(__doc__, api, pairs, stages, convpaint, commands)

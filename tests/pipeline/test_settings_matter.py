@@ -1,5 +1,6 @@
 """No setting is there for show, and none is missing from the key of a stage that reads it."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -23,7 +24,11 @@ CIRCUMSTANCES = {
 @pytest.fixture(scope="module")
 def painted():
     sample = papanicolaou_field()
-    return sample.image[:240, :320], simulate_strokes(sample.truth[:240, :320])
+    image = sample.image[:240, :320].copy()
+    dark = image[sample.truth[:240, :320] == 3].mean(axis=0).tolist()
+    for x in (290, 304):  # two nuclei that touch
+        cv2.circle(image, (x, 20), 8, dark, -1)
+    return image, simulate_strokes(sample.truth[:240, :320])
 
 
 def outputs(painted, name, settings, cache):
