@@ -39,6 +39,7 @@ from driving import LEFT, add_strokes, answering, canvas_of, choose, point_at, s
 from stalls import HEADER, Watch
 
 SIZES = ((300, 300), FIELD, (2048, 2048), (4000, 6000))
+SLIDE = (8000, 9000)
 PARTS = ("strokes", "docks", "slide", "project")
 
 
@@ -271,7 +272,7 @@ def time_slide(watch: Watch, image: np.ndarray, strokes: np.ndarray, scratch: Pa
     with watch.timing("open through napari"):
         session.viewer.open(scratch / "slide.tif", plugin="napari-cytoseg")
     with watch.timing("add strokes"):
-        add_strokes(session, strokes[session.view.window.slices])
+        add_strokes(session, strokes)
     with watch.timing("zoom in elsewhere"):
         session.camera.go_to(-500, -1500, 800)
     with watch.timing("zoom out"):
@@ -332,7 +333,7 @@ def main(folder: Path, parts: list[str], rounds: int, scratch: Path) -> None:
             (files := scratch / str(shape[1])).mkdir()
             time_docks(watch, *pair(shape), files)
     if "slide" in parts:
-        time_slide(watch, mosaic(images, (6000, 8000)), mosaic(painted, (6000, 8000)), scratch)
+        time_slide(watch, mosaic(images, SLIDE), mosaic(painted, FIELD), scratch)
     if "project" in parts:
         time_project(watch, scratch / "fields", rounds, peer)
     watch.session.close()

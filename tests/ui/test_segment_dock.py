@@ -29,7 +29,7 @@ def test_the_status_line_leads_from_nothing_to_cells(session, dock):
     add_strokes(session, drawn.strokes())
     settle(session)
     assert dock.status_line.message.text().startswith("6 cells")
-    dock.brushes.undo.click()
+    dock.brushes.history.undo.click()
     settle(session)
     assert session.live.result is None and not session.outlines.layer.data.any()
 

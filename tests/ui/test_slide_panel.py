@@ -3,6 +3,7 @@ import tracemalloc
 
 import cv2
 import dask.array as da
+import drawn
 import numpy as np
 import pytest
 import scans
@@ -127,6 +128,20 @@ def test_a_window_opens_a_slide_at_once_and_reads_its_overview_meanwhile(
     go_on.set()
     wait_until(lambda: not np.array_equal(layer.thumbnail, grey), 30)
     assert layer.data[-1][:].min() < 150 and window_session.view is view
+
+
+def test_going_between_a_field_and_a_slide_never_mixes_units(window_session, slide_path, tmp_path):
+    session, layers, units = window_session, window_session.viewer.layers, []
+    SlidePanel(session)
+    layers.events.inserted.connect(lambda _: units.append(layers.extent.units))
+    session.open.images([*drawn.write_fields(tmp_path, 1), slide_path])
+    settle(session)
+    add_strokes(session, drawn.strokes())
+    for step in (0, 1, -1, 1):
+        session.step(step)
+        settle(session)
+        assert layers[0].name == session.entry.record.name and len(session.project.entries) == 2
+    assert None not in units and layers[0].multiscale
 
 
 def test_only_drawn_regions_and_the_missing_size_is_asked_for(session, slide_path, tmp_path, monkeypatch):

@@ -26,7 +26,7 @@ def _state(project: Project, entry: Entry, learned: Learned, cells: str) -> str:
     if entry.work.annotation.approved:
         return f"{cells}, approved as ground truth."
     if not entry.work.annotation.follows_model:
-        return f"{cells} in “{entry.work.active}”, which strokes do not change."
+        return f"{cells} in the annotation “{entry.work.active}”. Strokes do not change it."
     if learned.model is not None:
         return f"{cells}, {_source(project, entry, learned)}. Paint over any mistake."
     if entry.work.strokes and entry in project.held_out():

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 from napari.layers import Image
@@ -42,6 +43,7 @@ class ImageLayers(QObject):
         self._waiting: list[Image] = []
         self._notes: dict[Entry, str] = {}
         self._own: Image | None = None
+        self._own_slides: WeakSet[Image] = WeakSet()
         self._arranging = False
         self._identifier = session.new_runner(quiet=True)
         self._soon = deferred(self, self._settle)
@@ -60,8 +62,8 @@ class ImageLayers(QObject):
 
     def layer_of(self, entry: Entry | None) -> Image | None:
         """The user's layer that shows `entry`, a visible one if there are several."""
-        layers = [layer for layer, other in self._entries.items() if other is entry]
-        return max(layers, key=lambda layer: (layer.visible, self._layers.index(layer)), default=None)
+        layers = [layer for layer in self._layers if entry is not None and self._entries.get(layer) is entry]
+        return max(reversed(layers), key=lambda layer: layer.visible, default=None)
 
     def note(self, entry: Entry) -> str:
         return self._notes.get(entry, "")
@@ -87,17 +89,20 @@ class ImageLayers(QObject):
             return
         layer = self.layer_of(view.entry)
         with self._arrange():
-            is_opened_here = layer is None and view.entry.is_windowed
             if layer is None:
-                layer = self._add_slide(view.entry) if is_opened_here else self._fill_own(view)
+                layer = self._make_slide(view.entry) if view.entry.is_windowed else self._fill_own(view)
+            self._drop_own_in_other_units(layer)
+            self._place(layer, view.window)
+            if is_new := layer not in self._layers:
+                self._session.overlays.insert(len(self._layers), layer)
             reveal(layer)
             covered = [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
             self._hide(covered)
-            self._place(layer, view.window)
+            self._session.overlays.lift()
             is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
             if layer is self._own or (is_other_size and not view.entry.is_windowed):
                 self._session.camera.fit(view.window.shape)
-            elif is_opened_here:
+            elif is_new:
                 self._session.viewer.reset_view()
 
     @contextmanager
@@ -126,20 +131,27 @@ class ImageLayers(QObject):
         if self._own is None:
             self._own = Image(view.pixels, rgb=True, name=view.entry.record.name)
             self._own.events.visible.connect(self._settle_soon)
-            self._session.overlays.insert(len(self._layers), self._own)
         else:
             self._own.data, self._own.name = view.pixels, view.entry.record.name
         return self._own
 
-    def _add_slide(self, entry: Entry) -> Image:
-        layer = Image(
-            pyramid_of(entry.slide()).levels, name=entry.record.name, **slide_style(entry.record.pixel_size)
-        )
-        self._session.overlays.insert(len(self._layers), layer)
+    def _make_slide(self, entry: Entry) -> Image:
+        levels, record = pyramid_of(entry.slide()).levels, entry.record
+        layer = Image(levels, name=record.name, **slide_style(record.pixel_size))
         self._watch(layer)
         self._waiting.remove(layer)
         self._entries[layer] = entry
+        self._own_slides.add(layer)
         return layer
+
+    def _drop_own_in_other_units(self, layer: Image) -> None:
+        """napari warns of µm beside pixels, even in hidden layers. Their images stay in the project."""
+        for other in self._images():
+            if other.units[-1] != layer.units[-1] and (other is self._own or other in self._own_slides):
+                self._entries.pop(other, None)
+                if other is self._own:
+                    self._own = None
+                self._layers.remove(other)
 
     def _watch(self, layer: Image) -> None:
         layer.events.data.connect(self._data_replaced)

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_cytoseg.formats.pairing import find_images
+from qtpy.QtWidgets import QFileDialog, QWidget
+
+from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES, find_images
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import project_in
@@ -13,6 +15,8 @@ from napari_cytoseg.ui.widgets import counted
 
 if TYPE_CHECKING:
     from napari_cytoseg.ui.session import Session
+
+_IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in IMAGE_SUFFIXES)});;All files (*)"
 
 
 class Opener:
@@ -28,6 +32,10 @@ class Opener:
             self._session.status.say("This project is already open.")
         else:
             self._runner.submit(lambda: Project.open(path), self._session.set_project, "Opening the project")
+
+    def ask_for_images(self, parent: QWidget) -> None:
+        if paths := QFileDialog.getOpenFileNames(parent, "Open images", "", _IMAGES)[0]:
+            self.images(list(map(Path, paths)))
 
     def images(self, paths: Sequence[Path]) -> None:
         """Add image files, and those in folders, to the project, and show the first."""

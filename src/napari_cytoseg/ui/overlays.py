@@ -88,12 +88,12 @@ class Overlays(QObject):
         self._opacities: dict[Layer, float] = {}
         viewer.layers.events.removed.connect(self._forget)
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._layers
+    def __contains__(self, name: str) -> bool:
+        return name in self._layers
 
-    def get(self, key: str) -> Any:
+    def get(self, name: str) -> Any:
         """The layer, or None if it was never shown or has been removed."""
-        return self._layers.get(key)
+        return self._layers.get(name)
 
     def show_labels(
         self, name: str, data: np.ndarray, colors: Colors | None, opacity: float, height: int
@@ -109,9 +109,7 @@ class Overlays(QObject):
             layer.editable = False
             self._add(name, layer, height)
         elif (layer.data.shape, layer.data.dtype) == (data.shape, data.dtype):
-            rows = changed_rows(data, layer.data)
-            layer.data[rows] = data[rows]
-            self.refresh(name, Window(rows.start, 0, rows.stop - rows.start, data.shape[1]))
+            self._overwrite(name, data)
         else:
             layer.data = data
         layer.editable = False  # Assigning data resets it.
@@ -130,15 +128,15 @@ class Overlays(QObject):
             if tuple(layer.contrast_limits_range) != limits:
                 layer.contrast_limits_range = layer.contrast_limits = limits
 
-    def show_fixed(self, key: str, layer: Layer, height: int) -> None:
+    def show_fixed(self, name: str, layer: Layer, height: int) -> None:
         """A layer with a placement of its own, such as a whole slide's, which stays when the view changes."""
-        self.remove(key)
-        self._fixed.add(key)
-        self._add(key, layer, height)
+        self.remove(name)
+        self._fixed.add(name)
+        self._add(name, layer, height)
 
-    def refresh(self, key: str, part: Window | None = None) -> None:
+    def refresh(self, name: str, part: Window | None = None) -> None:
         """Send what was written into a Labels layer's array to the screen."""
-        layer = self.get(key)
+        layer = self.get(name)
         whole = Window(0, 0, *layer.data.shape)
         part = whole.overlap(part or whole)
         dims = self._viewer.dims
@@ -151,33 +149,40 @@ class Overlays(QObject):
                 data=np.ascontiguousarray(layer.data[part.slices]), offset=list(part[:2])
             )
 
-    def remove(self, key: str) -> None:
-        if key in self._layers:
-            self._viewer.layers.remove(self._layers[key])
+    def remove(self, name: str) -> None:
+        if name in self._layers:
+            self._viewer.layers.remove(self._layers[name])
 
-    def blank(self, key: str) -> None:
+    def blank(self, name: str) -> None:
         """Show nothing, but keep the layer and what the user set on it."""
-        if (layer := self.get(key)) is not None and (layer.data.shape[:2] != (1, 1) or layer.data.any()):
+        if (layer := self.get(name)) is not None and (layer.data.shape[:2] != (1, 1) or layer.data.any()):
             layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
             layer.editable = False
 
     def blank_all(self, *, for_now: bool = False) -> None:
         """`for_now` says that another image follows, which is likely to have the same size."""
-        for key in self._layers.keys() - self._fixed:
-            if for_now and isinstance(self.get(key), Labels):
-                self.get(key).data[:], self.get(key).editable = 0, False
-                self.refresh(key)
+        for name in self._layers.keys() - self._fixed:
+            if for_now and isinstance(layer := self.get(name), Labels):
+                self._overwrite(name, np.zeros(layer.data.shape, layer.data.dtype))
+                layer.editable = False
             else:
-                self.blank(key)
+                self.blank(name)
 
     def place(self, affine: np.ndarray, units: Any) -> None:
-        """Lay all layers, now and later, where this matrix takes them, and lift them above the images."""
+        """Lay all layers, now and later, where this matrix takes them."""
         self._placement = layer_arguments(affine, units)
         for layer in map(self.get, self._layers.keys() - self._fixed):
             for name, value in self._placement.items():
                 if not np.array_equal(getattr(layer, name), value):
                     setattr(layer, name, value)
-        self._restack()
+
+    def lift(self) -> None:
+        """Bring them above the images."""
+        layers = self._viewer.layers
+        images = [i for i, layer in enumerate(layers) if isinstance(layer, Image) and not is_overlay(layer)]
+        buried = [i for i in range(max(images, default=0)) if is_overlay(layers[i])]
+        if buried:
+            layers.move_multiple(buried, images[-1] + 1)
 
     def hide_all_but(self, kept: Layer | None) -> None:
         for layer in self._layers.values():
@@ -214,23 +219,23 @@ class Overlays(QObject):
             layers.insert(index, layer)
             layers.selection.active = active
 
-    def _add(self, key: str, layer: Layer, height: int) -> None:
+    def _overwrite(self, name: str, data: np.ndarray) -> None:
+        layer = self.get(name)
+        if (rows := changed_rows(data, layer.data)).stop:
+            layer.data[rows] = data[rows]
+            self.refresh(name, Window(rows.start, 0, rows.stop - rows.start, data.shape[1]))
+            layer.refresh(data_displayed=False, highlight=False, extent=False)  # Only its thumbnail.
+
+    def _add(self, name: str, layer: Layer, height: int) -> None:
         layers = self._viewer.layers
         layer.metadata[_MARK] = height
-        self._layers[key] = layer
+        self._layers[name] = layer
         higher = (i for i, other in enumerate(layers) if other.metadata.get(_MARK, -1) > height)
         self.insert(next(higher, len(layers)), layer)
         self.changed.emit()
 
-    def _restack(self) -> None:
-        layers = self._viewer.layers
-        images = [i for i, layer in enumerate(layers) if isinstance(layer, Image) and not is_overlay(layer)]
-        buried = [i for i in range(max(images, default=0)) if is_overlay(layers[i])]
-        if buried:
-            layers.move_multiple(buried, images[-1] + 1)
-
     def _forget(self, event: "Event") -> None:
-        for key, layer in list(self._layers.items()):
+        for name, layer in list(self._layers.items()):
             if layer is event.value:
-                del self._layers[key]
+                del self._layers[name]
                 self.changed.emit()

@@ -15,6 +15,7 @@ from qtpy.QtWidgets import (
     QMenu,
     QMessageBox,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
@@ -122,7 +123,7 @@ class Fold(QWidget):
     def __init__(self, title: str, body: QWidget, corner: QWidget | None = None) -> None:
         super().__init__()
         self._title, self.body = title, body
-        self.header = button("", "", lambda: self.set_open(self.body.isHidden()))
+        self.header = button("", "", self._toggle)
         self.header.setStyleSheet(
             "QPushButton { text-align: left; background: transparent; padding: 3px 0; }"
             "QPushButton:hover { background: rgba(128, 128, 128, 50); }"
@@ -137,11 +138,24 @@ class Fold(QWidget):
         layout.addLayout(top)
         layout.addWidget(body)
         body.setContentsMargins(8, 2, 0, 4)
+        self._once_laid_out = deferred(self, self._come_into_sight, 30)
         self.set_open(False)
 
     def set_open(self, is_open: bool) -> None:
         self.body.setVisible(is_open)
         self.header.setText(f"{'▾' if is_open else '▸'}  {self._title}")
+
+    def _toggle(self) -> None:
+        self.set_open(self.body.isHidden())
+        self._once_laid_out.start()
+
+    def _come_into_sight(self) -> None:
+        area = self.parentWidget()
+        while area is not None and not isinstance(area, QScrollArea):
+            area = area.parentWidget()
+        if area is not None:
+            for part in (self.body, self.header):
+                area.ensureWidgetVisible(part, 0, 0)
 
 
 def ask_open_path(parent: QWidget, title: str, kinds: str) -> Path | None:

@@ -25,7 +25,7 @@ def test_scores_layers_and_the_headline_follow_a_stroke_and_show_the_change_from
     give_reading(entries[1], centres=drawn.CENTRES[1:])
     assert standing(dock) == Standing.HELD_OUT
     before = cytoseg.evaluate(dock.session.live.result, drawn.truth(drawn.CENTRES[1:]))
-    assert f"{before.error:.1%}" in page.figures[0].text() and "Classified" in page.tables.text()
+    assert f"{before.error:.1%}" in page.figures[0].text() and "Classified" in page.tables.toPlainText()
     assert (
         viewer.layers["Mistakes"].data[30, 30] == FALSE_NUCLEUS
         and "False&nbsp;nucleus" in page.layers.legend.text()

@@ -1,7 +1,7 @@
 """Regions of even colour with no strokes, tuned while watching the histogram."""
 
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -70,6 +70,8 @@ class ClusterDock(Dock):
             lambda: self._set_centres(None),
         )
         self.main_settings = SettingRows(session, _ALWAYS_SHOWN)
+        count: Any = self.main_settings.controls["clusters"]
+        count.box.setSpecialValueText("auto")
         self.clusters = ClusterList()
         self.use_as_strokes = button(
             "Use as strokes",

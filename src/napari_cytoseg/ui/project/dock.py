@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qtpy.QtWidgets import QFileDialog
-
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import SUBFOLDER, project_name
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.unsaved import last_project, remember_project
+from napari_cytoseg.ui.closing import OnClose
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.project.exports import Exports
 from napari_cytoseg.ui.project.image_facts import ImageFacts
@@ -27,8 +25,6 @@ from napari_cytoseg.ui.widgets import ask_folder, button, counted, heading, menu
 if TYPE_CHECKING:
     from napari.components import ViewerModel
 
-_IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in IMAGE_SUFFIXES)});;All files (*)"
-
 
 class ProjectDock(Dock):
     def __init__(self, napari_viewer: "ViewerModel") -> None:
@@ -40,6 +36,9 @@ class ProjectDock(Dock):
         self.title = heading("")
         self.keep = button("Save as a project…", "Give this work a folder of its own.", self._save_as)
         self.resume = button("", "Go on with the project that was open last.", self._resume)
+        self.first_images = button(
+            "Add a folder of images…", "Images stay where they are, and are never changed.", self._add_folder
+        )
         self._last: Path | None = None
         self._memory = session.new_runner(quiet=True)
         self.menus = {
@@ -52,7 +51,7 @@ class ProjectDock(Dock):
                 "Images",
                 "Images stay where they are, and are never changed.",
                 {
-                    "Add files…": self._add_files,
+                    "Add files…": lambda: session.open.ask_for_images(self),
                     "Add a folder…": self._add_folder,
                     "Select all": lambda: self.images.selectAll(),
                     "Pixel size of the selected…": lambda: self.facts.ask_pixel_size(),
@@ -77,6 +76,7 @@ class ProjectDock(Dock):
             self.title,
             self.resume,
             self.keep,
+            self.first_images,
             row(*self.menus.values()),
             self.images,
             row(row(self.previous, self.next), self.least_sure),
@@ -93,6 +93,7 @@ class ProjectDock(Dock):
         session.new_runner(owner=self, quiet=True).submit(last_project, self._offer)
         self._remember()
         session.tools.bind_keys()
+        OnClose(self, lambda: session.tools.choose(None))
         session.new_runner(quiet=True).submit(warm_up)
 
     def _show_title(self) -> None:
@@ -102,6 +103,7 @@ class ProjectDock(Dock):
         name = "No project yet" if project.is_unsaved else project_name(project.path)
         self.title.setText(f"{name} · {done:,} of {len(entries):,} approved" if entries else name)
         self.keep.setVisible(project.is_unsaved and any(not entry.record.sample for entry in entries))
+        self.first_images.setVisible(not entries)
         self.resume.setVisible(project.is_unsaved and self._last is not None)
 
     def _offer(self, last: Path | None) -> None:
@@ -141,10 +143,6 @@ class ProjectDock(Dock):
         project = self.session.project
         if folder := self._ask_home():
             self.session.save_file(folder, lambda: project.save_as(folder), self.status)
-
-    def _add_files(self) -> None:
-        if paths := QFileDialog.getOpenFileNames(self, "Add images", "", _IMAGES)[0]:
-            self.session.open.images(list(map(Path, paths)))
 
     def _add_folder(self) -> None:
         if folder := ask_folder(self, "Add the images of a folder and its subfolders"):

@@ -6,6 +6,7 @@ from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 
 from napari_cytoseg.project.annotation import PROPOSAL, Annotation
 from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.history import HistoryButtons
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.widgets import button, combo_box, menu_button, row, text_label
 
@@ -36,15 +37,14 @@ class Readings(QWidget):
             "QPushButton { font-weight: 600; padding: 7px; }"
             "QPushButton[inviting=true] { background: #00805f; color: white; }"
         )
-        self.undo = button("Undo", "Take back the last stroke or correction on this image.", session.undo)
-        self.redo = button("Redo", "Do it again.", session.redo)
-        for small in (self.undo, self.redo):
+        self.history = history = HistoryButtons(self, session)
+        for small in (history.undo, history.redo):
             small.setStyleSheet("padding: 7px;")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
         more.setFixedWidth(74)
-        for line in (row(self.box, more), self.about, row(row(self.undo, self.redo), self.approve)):
+        for line in (row(self.box, more), self.about, row(row(history.undo, history.redo), self.approve)):
             layout.addWidget(line)
         session.view_changed.connect(self._show)
         session.news.changed.connect(self._show)
@@ -109,8 +109,6 @@ class Readings(QWidget):
         self.box.setCurrentIndex(names.index(annotation.name))
         self.about.setText(_describe(annotation))
         self.setEnabled(view is not None)
-        self.undo.setEnabled(view is not None and view.entry.can_undo)
-        self.redo.setEnabled(view is not None and view.entry.can_redo)
         self.approve.setText("Reopen" if annotation.approved else "Approve")
         self.approve.setToolTip(
             "Allow corrections again."

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _TABS = f"""
 QPushButton {{
-    background: transparent; padding: 5px 1px;
+    background: transparent; padding: 5px 4px;
     border-radius: 0; border-bottom: 2px solid rgba(128, 128, 128, 70);
 }}
 QPushButton:hover {{ background: rgba(128, 128, 128, 50); }}

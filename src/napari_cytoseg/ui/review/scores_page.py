@@ -3,6 +3,10 @@
 import html
 import math
 from functools import partial
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy, QTextBrowser
 
 from napari_cytoseg.evaluation.names import SCORE_LABELS, written, written_change
 from napari_cytoseg.evaluation.standing import Standing
@@ -73,7 +77,14 @@ class ScoresPage(Page):
         for figure in self.figures:
             figure.setStyleSheet(f"QLabel {{ {PANEL} padding: 5px 0; }}")
         self._figure_row = row(*self.figures)
-        self.standing, self.tables = rich_label(), rich_label()
+        self.standing = rich_label()
+        # It scrolls by itself, so that the headline stays in sight.
+        self.tables = QTextBrowser()
+        self.tables.setStyleSheet("QTextBrowser { background: transparent; border: none; padding: 0; }")
+        self.tables.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tables.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.tables.setMinimumHeight(100)
+        self.tables.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.layers = ScoreLayers(session, status, scorer)
         labels = text_label("Score"), text_label("against")
         for label in labels:
@@ -87,6 +98,7 @@ class ScoresPage(Page):
             self.layers,
             self.layers.legend,
             self.tables,
+            stretched=self.tables,
         )
         scorer.offered.connect(self._offer)
         scorer.changed.connect(self._show)
@@ -127,7 +139,10 @@ class ScoresPage(Page):
             notes.append("Only the part in view is scored.")
         self.standing.setText(" ".join(notes))
         self._canvas_text.update({"text": " · ".join(lines), "font_size": 7, "position": "top_left"})
-        self.tables.setText(tables_html(summary_tables("Overall", [scored.assessment])))
+        bar: Any = self.tables.verticalScrollBar()
+        scrolled = bar.value()
+        self.tables.setHtml(tables_html(summary_tables("Overall", [scored.assessment])))
+        bar.setValue(scrolled)
 
     def _show_figures(self, scored: Scored) -> list[str]:
         """Returns a line of plain text for each."""

@@ -6,6 +6,7 @@ from qtpy.QtWidgets import QPushButton, QSlider, QVBoxLayout, QWidget
 from superqt.utils import signals_blocked
 
 from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.ui.history import HistoryButtons
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.stroke_layer import BRUSH_KEYS
 from napari_cytoseg.ui.widgets import button, row, toggle, tooltip
@@ -70,8 +71,7 @@ class Brushes(QWidget):
             "Drag the image. Or hold the space bar while painting.",
             lambda: session.strokes.choose(None),
         )
-        self.undo = button("Undo", "Take back the last stroke or correction on this image.", session.undo)
-        self.redo = button("Redo", "Do it again.", session.redo)
+        self.history = history = HistoryButtons(self, session)
         self.width_slider = QSlider(Qt.Orientation.Horizontal)
         self.width_slider.setRange(1, 40)
         self.width_slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -81,7 +81,7 @@ class Brushes(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
         layout.addWidget(row(*self.classes.values()))
-        layout.addWidget(row(self.eraser, self.pan, self.undo, self.redo))
+        layout.addWidget(row(self.eraser, self.pan, history.undo, history.redo))
         layout.addWidget(row("Brush width", self.width_slider))
         for signal in (session.strokes.brush_changed, session.view_changed, session.news.changed):
             signal.connect(self._show)
@@ -95,7 +95,5 @@ class Brushes(QWidget):
             brush.amount = f"{counts[value]:,} px" if counts.get(value) else "not painted"
             brush.update()
         self.eraser.setChecked(strokes.brush == UNPAINTED)
-        self.undo.setEnabled(view is not None and view.entry.can_undo)
-        self.redo.setEnabled(view is not None and view.entry.can_redo)
         with signals_blocked(self.width_slider):
             self.width_slider.setValue(strokes.brush_size)

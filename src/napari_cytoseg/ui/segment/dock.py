@@ -52,6 +52,10 @@ class SegmentDock(Dock):
         self.try_sample = button(
             "Try it on a sample", "Open a painted Papanicolaou field.", lambda: open_painted_sample(session)
         )
+        self.open_images = button(
+            "Open images…", "Or drag them into the window.", lambda: session.open.ask_for_images(self)
+        )
+        self._first_steps = row(self.open_images, self.try_sample)
         self.image_choice = ImageChoice(session)
         self.brushes = Brushes(session)
         self.layers = StageLayers(session)
@@ -84,7 +88,7 @@ class SegmentDock(Dock):
         self.save_table = button("Save table…", "Write this image's measurements.", self._save_table)
         for widget in (
             self.recovery,
-            self.try_sample,
+            self._first_steps,
             self.image_choice,
             self.brushes,
             row(self.where_next, self.layers.buttons[UNCERTAINTY]),
@@ -107,7 +111,7 @@ class SegmentDock(Dock):
 
     def _show_state(self) -> None:
         session, live = self.session, self.session.live
-        self.try_sample.setVisible(session.entry is None)
+        self._first_steps.setVisible(session.entry is None)
         self.where_next.setEnabled(live.result is not None)
         self.save_model.setEnabled(live.learned is not None and live.learned.model is not None)
         self.save_table.setEnabled(bool(live.cells))

@@ -107,16 +107,16 @@ class SlidePanel(QWidget):
         if entry is None or slide is None or not model:
             raise CytosegError("Paint a few strokes or load a model, and wait for the outlines.")
         regions = None if shapes is None else drawn_regions(shapes, plane_affine(slide))
-        painted_at = model.pixel_size
+        painted_at, scanned_at = model.pixel_size, entry.record.pixel_size or entry.slide().pixel_size
         try:
-            check_sizes(model, entry.record.pixel_size)
+            check_sizes(model, scanned_at)
         except OneSizeUnknownError as error:
-            question, known = f"{error}\nWhat is it, in µm?", painted_at or entry.record.pixel_size or 1
+            question, known = f"{error}\nWhat is it, in µm?", painted_at or scanned_at or 1
             size, agreed = QInputDialog.getDouble(self, "Pixel size", question, known, 1e-3, 1e3, 4)
             if not agreed:
                 return
             painted_at = painted_at or size
-            entry.update(pixel_size=entry.record.pixel_size or size)
+            entry.update(pixel_size=scanned_at or size)
             if session.project.model is not None:
                 session.use_model(replace(model, pixel_size=painted_at))
         folder = ask_folder(self, "A folder for this slide's results")
