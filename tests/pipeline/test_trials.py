@@ -207,3 +207,28 @@ def test_a_sweep_is_pictured_on_the_image_that_it_changes_most():
         for errors in ([0.9, 0.1, np.nan], [0.9, 0.4, np.nan])
     ]
     assert most_affected(trials) is three[1]
+
+
+def test_held_out_strokes_on_a_large_image_are_scored_from_the_parts_around_them(monkeypatch):
+    image, strokes = np.tile(drawn.field(), (1, 20, 1)), np.tile(drawn.strokes(), (1, 20))
+    strokes[:, drawn.SHAPE[1] : -drawn.SHAPE[1]] = 0
+    division, segment, widths = (
+        divide([Specimen("wide", lambda: image, lambda: strokes)]),
+        cytoseg.Model.segment,
+        [],
+    )
+    fold = division.folds[0]
+    whole = cytoseg.train([image], [fold.train[0].labels()]).segment(image)
+    expected = cytoseg.evaluate(whole.classes, fold.test[0].truth().classes)
+
+    def watched(model, pixels, **options):
+        widths.append(pixels.shape[1])
+        return segment(model, pixels, **options)
+
+    monkeypatch.setattr(cytoseg.Model, "segment", watched)
+    trial = Bench(division).run(cytoseg.Settings(), thorough=True)
+    assert len(widths) == 2 and sum(widths) < image.shape[1] / 3
+    assert [trial.final[name] for name in ("com_cyt", "com_nuc")] == [
+        expected["com_cyt"],
+        expected["com_nuc"],
+    ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.classifiers.base import Examples
+from napari_cytoseg.imaging.tiled import painted_windows
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.features import Measured, features
 from napari_cytoseg.pipeline.field import Field, Grid
@@ -43,18 +44,8 @@ def painted_fields(
 ) -> Iterator[tuple[Field, np.ndarray]]:
     """The parts of an image around its strokes, each with its own strokes at full size."""
     margin = (_MARGIN_RADII * grid.radius + s.pde_iterations) * grid.factor
-    block = grid.alignment * int(np.ceil(margin / grid.alignment))
-    rows = np.array([strokes[top : top + block].max(axis=0) for top in range(0, len(strokes), block)])
-    blocks = np.maximum.reduceat(rows, range(0, rows.shape[1], block), axis=1)
-    _, parts, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(blocks, None))
-    for part, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), 1):
-        window = np.s_[top * block : (top + height) * block, left * block : (left + width) * block]
-        own = strokes[window]
-        if len(boxes) > 2:
-            mine = parts[top : top + height, left : left + width] == part
-            own = own * mine.repeat(block, 0).repeat(block, 1)[: len(own), : own.shape[1]]
-        pixels = image[window].copy()
-        yield Field.of(pixels, grid, survey, s, cache), own
+    for window, own in painted_windows(strokes, margin, grid.alignment):
+        yield Field.of(image[window].copy(), grid, survey, s, cache), own
 
 
 def _luckiest(places: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:

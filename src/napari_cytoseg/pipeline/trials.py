@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from napari_cytoseg.evaluation.pixels import confusion_matrix, pixel_scores, sha
 from napari_cytoseg.evaluation.scores import matching, mean_defined, mean_scores, overall_error
 from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.imaging.glass import sample_pixels
+from napari_cytoseg.imaging.tiled import painted_windows
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.clustering import cluster
 from napari_cytoseg.pipeline.model import Model
@@ -78,6 +79,13 @@ class _Read(Sequence[np.ndarray]):
         return self._readers[index]()
 
 
+def _joined(parts: Sequence[np.ndarray]) -> Segmentation:
+    """Several windows' classes become one row."""
+    return Segmentation(
+        parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])[None]
+    )
+
+
 class Bench:
     """Remembers every score, so that work which was cancelled goes on from where it stopped."""
 
@@ -102,30 +110,52 @@ class Bench:
             if self.method == "cluster":
                 self._outcomes[key] = self._score_clusters(settings, specimen, image, truth)
             else:
-                start = time.perf_counter()
-                result = self.segment(settings, image, specimen.pixel_size, fold)
-                classes = result.classes  # A result's outputs are made when asked for.
-                seconds = time.perf_counter() - start
-                final, classified = self._scores(result, truth), {}
-                if thorough:
-                    classified = self._scores(Segmentation(result.classified), truth)
-                    final |= homogeneity(image, classes).scores
-                self._outcomes[key] = Outcome(specimen, seconds, final, classified)
+                self._outcomes[key] = self._score_cells(settings, fold, specimen, image, truth, thorough)
         return self._outcomes[key]
 
-    def segment(
-        self, settings: Settings, image: np.ndarray, pixel_size: float | None, fold: Fold | None = None
-    ) -> Result:
-        """With the model that a fold, by default the first, trains."""
-        teachers = tuple((fold or self.division.folds[0]).train)
+    def _model(self, settings: Settings, fold: Fold) -> Model:
+        teachers = tuple(fold.train)
 
         def fit() -> Model:
             images, labels = _Read([s.image for s in teachers]), _Read([s.labels for s in teachers])
             sizes = [specimen.pixel_size for specimen in teachers]
             return train(images, labels, settings, pixel_size=sizes, cache=self._cache, keys=teachers)
 
-        model = self._cache.get(("trial's model", teachers, settings.key(*Model.TRAINED_STAGES)), fit)
-        return model.with_settings(settings).segment(image, pixel_size=pixel_size, cache=self._cache)
+        key = "trial's model", teachers, settings.key(*Model.TRAINED_STAGES)
+        return self._cache.get(key, fit).with_settings(settings)
+
+    def segment(self, settings: Settings, image: np.ndarray, pixel_size: float | None) -> Result:
+        """With the model that the first fold trains."""
+        model = self._model(settings, self.division.folds[0])
+        return model.segment(image, pixel_size=pixel_size, cache=self._cache)
+
+    def _score_cells(
+        self,
+        settings: Settings,
+        fold: Fold,
+        specimen: Specimen,
+        image: np.ndarray,
+        truth: Segmentation,
+        thorough: bool,
+    ) -> Outcome:
+        start, model = time.perf_counter(), self._model(settings, fold)
+        segment = partial(
+            model.segment, pixel_size=specimen.pixel_size, survey=model.survey(image), cache=self._cache
+        )
+        if self.division.unit == "strokes":
+            # Only the held-out strokes are scored, and they may be a small part of a large image.
+            alignment, halo, _ = model.tiling(specimen.pixel_size)
+            windows, strokes = zip(*painted_windows(truth.classes, halo, alignment), strict=True)
+            results, truth = [segment(image[window]) for window in windows], _joined(strokes)
+            found: Result | Segmentation = _joined([result.classes for result in results])
+        else:
+            results = [found := segment(image)]
+        _ = found.classes  # A result's outputs are made when asked for.
+        seconds, final, classified = time.perf_counter() - start, self._scores(found, truth), {}
+        if thorough:
+            classified = self._scores(_joined([result.classified for result in results]), truth)
+            final |= mean_scores(homogeneity(result.image, result.classes).scores for result in results)
+        return Outcome(specimen, seconds, final, classified)
 
     def outlined(
         self, settings: Settings, image: np.ndarray, pixel_size: float | None
