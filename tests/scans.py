@@ -52,7 +52,10 @@ class FatalJob(Job):
     def recipe(self, file):
         return None
 
-    def __call__(self, file, warn):
+    def read(self, file):
+        return glass((1, 1)), None
+
+    def __call__(self, file, image, pixel_size, warn):
         if file.name == "fatal":
             os._exit(1)
         return pd.DataFrame({"row": [1]})

@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ from scans import agreement, visible_files
 import napari_cytoseg as cytoseg
 from napari_cytoseg.cli import folders
 from napari_cytoseg.formats.masks import read_objects
-from napari_cytoseg.scale import large_fields
+from napari_cytoseg.scale import cell_jobs, large_fields
 
 SEGMENT = "segment in --model a.cytoseg -o out"
 
@@ -92,3 +93,20 @@ def test_a_large_field_goes_through_tiles_and_keeps_its_cells(command, model, mo
         pd.read_csv("out/cells.csv")["cell_area_px2"].tolist()
         == np.bincount(found.cells.ravel())[1:].tolist()
     )
+
+
+def test_only_two_large_fields_are_worked_on_at_once(command, monkeypatch):
+    inside, crowds, segment = [], [], cell_jobs.segment_field
+
+    def crowded(*arguments):
+        inside.append(None)
+        time.sleep(0.05)
+        crowds.append(len(inside))
+        inside.pop()
+        return segment(*arguments)
+
+    monkeypatch.setattr("dask.system.CPU_COUNT", 8)
+    monkeypatch.setattr("napari_cytoseg.scale.folders._LARGE_PIXELS", 100)
+    monkeypatch.setattr(cell_jobs, "segment_field", crowded)
+    command(SEGMENT)
+    assert len(crowds) > 4 and max(crowds) <= 2

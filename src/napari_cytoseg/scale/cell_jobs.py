@@ -1,6 +1,6 @@
 """What is done to one image file: read it, find or read its cells, write its outputs."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.formats.pairing import NamedFile
 from napari_cytoseg.formats.slides.opening import is_slide
 from napari_cytoseg.pipeline.model import Model
-from napari_cytoseg.scale.folders import Job
+from napari_cytoseg.scale.folders import Job, Warn
 from napari_cytoseg.scale.large_fields import segment_field
 from napari_cytoseg.scale.recipes import model_checksum
 
@@ -85,13 +85,17 @@ class SegmentJob(_CellJob):
     def recipe(self, file: NamedFile) -> object:
         return self._model_checksum
 
-    def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
+    def read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
         try:
-            image, pixel_size = self._read(file)
+            return super().read(file)
         except CytosegError as error:
             if is_slide(file.path):
                 raise CytosegError(f"{error} A whole slide needs `cytoseg slide`.") from error
             raise
+
+    def __call__(
+        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
+    ) -> "pd.DataFrame":
         if (pixel_size is None) != (self.model.pixel_size is None):
             lacking, option = (
                 ("the model", "--model-pixel-size") if pixel_size else ("an image", "--pixel-size")
@@ -120,13 +124,14 @@ class MeasureJob(_CellJob):
             path and checksum([path]) for path in (source.outlines, source.cells, source.nuclei)
         ], source.outlines_are
 
-    def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
+    def __call__(
+        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
+    ) -> "pd.DataFrame":
         from napari_cytoseg.formats.outlines import classes_from_outlines, labels_from_outlines
         from napari_cytoseg.project.annotation import Annotation
         from napari_cytoseg.project.cell_map import compose
         from napari_cytoseg.project.window import Window
 
-        image, pixel_size = self._read(file)
         outlines = replace(self.sources[file], tell=warn).read(image.shape)
         cells, nuclei = labels_from_outlines(outlines.cells, image.shape)
         shown = compose(Annotation.standalone("", "", outlines), None, Window(0, 0, *image.shape[:2]))

@@ -1,6 +1,5 @@
 """Clustering one image file: read it, find its colour regions and lesion, write them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_objects
 from napari_cytoseg.formats.pairing import NamedFile
 from napari_cytoseg.pipeline.clustering import cluster
-from napari_cytoseg.scale.folders import Job
+from napari_cytoseg.scale.folders import Job, Warn
 from napari_cytoseg.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,8 +27,9 @@ class ClusterJob(Job):
     def recipe(self, file: NamedFile) -> object:
         return self.settings.model_dump(mode="json")
 
-    def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
-        image, pixel_size = self._read(file)
+    def __call__(
+        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
+    ) -> "pd.DataFrame":
         found = cluster(image, self.settings, pixel_size=pixel_size)
         write_objects(self.output / (file.name + REGIONS), found.regions, pixel_size)
         write_image(self.output / (file.name + LESION), found.lesion * np.uint8(255))

@@ -1,8 +1,9 @@
 """One job on every image of a folder. A bad file is reported, and the others go on."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,10 @@ from napari_cytoseg.scale.tasks import Engine, WorkerKilledError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Warn = Callable[[str], object]
+# A large image keeps every core busy by itself, and eight at once could fill a laptop's memory.
+_LARGE_PIXELS, _few_large_at_once = 3_000_000, threading.Semaphore(2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +50,12 @@ class Job(ABC):
         """Whatever else the outputs depend on than the image and the fields above, as JSON can hold it."""
 
     @abstractmethod
-    def __call__(self, file: NamedFile, warn: Callable[[str], object]) -> "pd.DataFrame":
+    def __call__(
+        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
+    ) -> "pd.DataFrame":
         """Returns the image's rows of the table."""
 
-    def _read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
+    def read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
         return read_image(file.path, self.plane), self.pixel_size or read_pixel_size(file.path)
 
 
@@ -117,6 +124,13 @@ def run_jobs(job: Job, files: Sequence[NamedFile], engine: Engine, done: Callabl
             done(Outcome(file, error=f"{file.path}: {error}"))
 
 
+def _run(job: Job, file: NamedFile) -> dict[str, Any]:
+    image, pixel_size = job.read(file)
+    warnings: list[str] = []
+    with _few_large_at_once if image[..., 0].size > _LARGE_PIXELS else nullcontext():
+        return {"rows": job(file, image, pixel_size, warnings.append).to_dict("list"), "warnings": warnings}
+
+
 def _attempt(job: Job, file: NamedFile) -> Outcome:
     receipt = Receipt(job.output, file.name, job.ALL_ENDINGS)
     try:
@@ -125,8 +139,7 @@ def _attempt(job: Job, file: NamedFile) -> Outcome:
             contents = earlier = receipt.contents_if_current(key)
             if earlier is None:
                 receipt.withdraw()
-                warnings: list[str] = []
-                contents = {"rows": job(file, warnings.append).to_dict("list"), "warnings": warnings}
+                contents = _run(job, file)
                 receipt.write(key, job.endings, contents)
         return Outcome(file, contents["rows"], "", contents["warnings"], earlier is not None)
     except CytosegError as error:

@@ -41,7 +41,7 @@ LABELS, OUTLINES, TABLE = "labels.ome.zarr", "cells.geojson", "cells.csv"
 
 # The order in which they appear, so that the summary means that all of them are there.
 _OUTPUTS = (LABELS, OUTLINES, TABLE, SLIDE_SUMMARY)
-_TILES_AT_ONCE = 2
+_TILES_AT_ONCE = 4
 _STEPS = {"Segmenting": (0.0, 0.72), "Matching seams": (0.72, 0.75), "Measuring": (0.75, 1.0)}
 
 

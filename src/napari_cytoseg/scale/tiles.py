@@ -21,8 +21,9 @@ BAND = 32
 """How far beyond its own pixels a tile's labels are kept, to be matched with its neighbours'."""
 
 _LEAST_AT_PLAIN_HALO = 1536
-# A window takes about 125 bytes a pixel of the engine's working grid, and 50 a pixel of its own.
-_WORKING_WINDOW, _LARGEST_WINDOW, _SMALLEST_TILE = 2048, 3072, 1024
+# A window takes about 125 bytes a pixel of the engine's working grid, and 50 a pixel of its own. The engine
+# would cut a larger one into tiles again, with halos of their own.
+_WORKING_WINDOW, _LARGEST_WINDOW, _SMALLEST_TILE = 1728, 3072, 1024
 
 Place = tuple[int, int]
 """A tile's row and column in the grid."""
