@@ -18,6 +18,7 @@ from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.unsaved import find_unsaved
 from napari_cytoseg.ui.launch import open_viewer
+from napari_cytoseg.ui.overlays import FILL, narrowed
 
 pytestmark = pytest.mark.filterwarnings("error:Private attribute access")
 CONTROL = Qt.KeyboardModifier.ControlModifier
@@ -143,6 +144,18 @@ def test_the_canvas_shows_what_the_layers_hold_after_undo_hiding_and_switching(w
             layer.refresh()
         assert np.array_equal(pictures[-1], viewer.screenshot(flash=False))
     assert not any(map(np.array_equal, pictures, pictures[1:]))
+
+
+@pytest.mark.parametrize("highest", [60_000, 70_000])
+def test_labels_of_any_width_reach_the_screen_when_overwritten(window_session, highest):
+    session, viewer = window_session, window_session.viewer
+    viewer.add_image(drawn.field())
+    settle(session)
+    for labels in (drawn.strokes() > 0, drawn.truth() > 1):
+        layer = session.overlays.show_labels("Some", narrowed(labels * np.int32(highest)), None, 1, FILL)
+        picture = viewer.screenshot(flash=False)
+    layer.refresh()
+    assert np.array_equal(picture, viewer.screenshot(flash=False))
 
 
 def test_a_transposed_view_goes_to_the_right_pixel(window_session):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+from napari.utils.transforms import Affine
 
 from napari_cytoseg.formats.images import count_planes
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
@@ -35,6 +36,7 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
         project = Project.open(path)
     elif path is not None:
         count_planes(path)
+    Affine()  # napari reads its table of units with its first transform, which would stall the window.
     viewer = napari.Viewer(title="napari · Cytoseg")
     session = session_of(viewer)
     for name in _DOCKS:

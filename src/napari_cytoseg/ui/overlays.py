@@ -11,7 +11,7 @@ from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.project.window import Window
-from napari_cytoseg.ui.placement import layer_arguments
+from napari_cytoseg.ui.placement import layer_arguments, move
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -134,20 +134,21 @@ class Overlays(QObject):
         self._fixed.add(name)
         self._add(name, layer, height)
 
-    def refresh(self, name: str, part: Window | None = None) -> None:
-        """Send what was written into a Labels layer's array to the screen."""
-        layer = self.get(name)
-        whole = Window(0, 0, *layer.data.shape)
-        part = whole.overlap(part or whole)
-        dims = self._viewer.dims
+    def refresh(self, name: str, part: Window, *, thumbnail: bool = False) -> None:
+        """Send what was written into a part of a Labels layer's array to the screen."""
+        layer, dims = self.get(name), self._viewer.dims
+        part = part.overlap(Window(0, 0, *layer.data.shape))
         is_upright = tuple(dims.displayed) == (dims.ndim - 2, dims.ndim - 1)
-        if layer.contour or not layer.visible or not is_upright:
+        # Only then does the screen's texture hold the array's own values, as they lie.
+        if not (is_upright and layer.visible and not layer.contour and layer.data.itemsize <= 2):
             layer.refresh()
         elif all(part.shape):
             # What napari's own brush does. Its `refresh` would send the whole array.
             layer.events.labels_update(
                 data=np.ascontiguousarray(layer.data[part.slices]), offset=list(part[:2])
             )
+            if thumbnail:
+                layer.refresh(data_displayed=False, highlight=False, extent=False)
 
     def remove(self, name: str) -> None:
         if name in self._layers:
@@ -172,9 +173,7 @@ class Overlays(QObject):
         """Lay all layers, now and later, where this matrix takes them."""
         self._placement = layer_arguments(affine, units)
         for layer in map(self.get, self._layers.keys() - self._fixed):
-            for name, value in self._placement.items():
-                if not np.array_equal(getattr(layer, name), value):
-                    setattr(layer, name, value)
+            move(layer, self._placement)
 
     def lift(self) -> None:
         """Bring them above the images."""
@@ -223,8 +222,7 @@ class Overlays(QObject):
         layer = self.get(name)
         if (rows := changed_rows(data, layer.data)).stop:
             layer.data[rows] = data[rows]
-            self.refresh(name, Window(rows.start, 0, rows.stop - rows.start, data.shape[1]))
-            layer.refresh(data_displayed=False, highlight=False, extent=False)  # Only its thumbnail.
+            self.refresh(name, Window(rows.start, 0, rows.stop - rows.start, data.shape[1]), thumbnail=True)
 
     def _add(self, name: str, layer: Layer, height: int) -> None:
         layers = self._viewer.layers

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from napari.layers import Image
+from napari.layers import Image, Layer
 from numpy.typing import ArrayLike
 
 from napari_cytoseg.project.window import Window
@@ -35,6 +35,13 @@ def layer_arguments(affine: np.ndarray, units: Any) -> dict[str, Any]:
         return {"scale": scale, "translate": affine[:2, 2], "affine": np.eye(3), "units": units}
     rest = affine @ np.diag([*(1 / scale), 1])
     return {"scale": scale, "translate": np.zeros(2), "affine": rest, "units": units}
+
+
+def move(layer: Layer, arguments: dict[str, Any]) -> None:
+    """Each assignment makes napari slice the layer again, so only what differs is assigned."""
+    for name, value in arguments.items():
+        if not np.array_equal(getattr(layer, name), value):
+            setattr(layer, name, value)
 
 
 def pixel_size_of(layer: Image) -> float | None:

@@ -200,6 +200,8 @@ class Session(QObject):
             return
         if entry.is_windowed and window is None:
             window = self.follower.window_in_view(entry)
+            if self.images.layer_of(entry) is None:
+                self.status.say(f"Opening {entry.record.name}. Without a pyramid, a slide takes a while.")
 
         def read() -> View:
             pixels = entry.pixels(window, self.cache)

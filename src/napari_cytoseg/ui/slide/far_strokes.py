@@ -14,7 +14,7 @@ from napari_cytoseg.classes import CLASS_COLORS
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.wide_strokes import overview, with_line
 from napari_cytoseg.ui.overlays import LINES, label_colormap
-from napari_cytoseg.ui.placement import from_world, layer_arguments, plane_affine
+from napari_cytoseg.ui.placement import from_world, layer_arguments, move, plane_affine
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.slide.result_layers import squares_affine
 from napari_cytoseg.ui.widgets import deferred
@@ -113,6 +113,5 @@ class FarStrokes(QObject):
             overlays.show_fixed(_KEY, layer, LINES)
         else:
             layer.data = picture
-            for name, value in placement.items():
-                setattr(layer, name, value)
+            move(layer, placement)
         layer.editable = False

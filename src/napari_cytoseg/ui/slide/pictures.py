@@ -28,9 +28,10 @@ class Pyramid:
             levels.append(levels[-1].thinned(2))
         self._source = levels[-1]
         self._overview: np.ndarray | None = None
-        levels[-1] = Level(self._source.shape, self._read)
+        step = 1
+        levels[-1] = self._small_level(step)
         while max(levels[-1].shape) > _SMALLEST_SIDE:
-            levels.append(levels[-1].thinned(2))
+            levels.append(self._small_level(step := 2 * step))
         self.levels = levels
 
     def read_overview(self) -> None:
@@ -42,9 +43,14 @@ class Pyramid:
                 overview[top : top + _BAND] = self._source[top : top + _BAND]
             self._overview = overview
 
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
-        grey = np.broadcast_to(np.uint8(_UNREAD_GREY), self._source.shape)
-        return grey[rows, columns].copy() if self._overview is None else self._overview[rows, columns]
+    def _small_level(self, step: int) -> Level:
+        grey = np.broadcast_to(np.uint8(_UNREAD_GREY), self._source.shape)[::step, ::step]
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            pixels = grey if self._overview is None else self._overview[::step, ::step]
+            return pixels[rows, columns].copy()
+
+        return Level(grey.shape, read)
 
 
 _made: WeakKeyDictionary[Slide, Pyramid] = WeakKeyDictionary()
