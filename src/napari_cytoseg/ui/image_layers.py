@@ -94,7 +94,8 @@ class ImageLayers(QObject):
             self._drop_own_in_other_units(layer)
             self._place(layer, view.window)
             if is_new := layer not in self._layers:
-                self._session.overlays.insert(len(self._layers), layer)
+                top = max(map(self._layers.index, self._images()), default=-1)
+                self._session.overlays.insert(top + 1, layer)
             reveal(layer)
             covered = [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
             self._hide(covered)

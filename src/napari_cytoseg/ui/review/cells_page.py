@@ -43,6 +43,7 @@ class CellsPage(Page):
         self._is_open = self._wants_keys = False
         # Going to a cell of a very large image moves the part that is scored, which must not change the list.
         self._held_for: Entry | None = None
+        self._framer = self.new_runner(quiet=True)
         self.listing = listing = Listing(self)
         self.scope = Picker("Whose cells to list.")
         self.sorting = Picker("The order of the cells.")
@@ -111,6 +112,7 @@ class CellsPage(Page):
 
     def leave(self) -> None:
         self._is_open, self._held_for = False, None
+        self._framer.cancel()
         self.marks.remove()
 
     def judge(self, verdict: Verdict) -> None:
@@ -229,16 +231,25 @@ class CellsPage(Page):
         listing, view = self.listing, self.session.view
         if not self._is_open or view is None:
             return
-        marks = np.zeros(view.window.shape, np.uint8)
+        boxes, thickness = np.empty((0, 4), np.int64), self.session.camera.line_thickness()
         if listing.cells is not None:
             rows = listing.cells.rows_in(view.entry)
             picked = listing.narrowed if listing.current is None else None
             rows = rows[rows == listing.current if picked is None else picked[rows]]
             boxes = self._boxes(rows) - np.repeat(view.window[:2], 2)
+
+        def draw() -> np.ndarray:
+            marks = np.zeros(view.window.shape, np.uint8)
             in_view = (boxes[:, 1::2] > 0).all(axis=1) & (boxes[:, ::2] < marks.shape).all(axis=1)
-            draw_frames(marks, boxes[in_view], self.session.camera.line_thickness())
-        self.marks.show(marks, take_keys=self._wants_keys)
-        self._wants_keys = False
+            draw_frames(marks, boxes[in_view], thickness)
+            return marks
+
+        def show(marks: np.ndarray) -> None:
+            if view is self.session.view:
+                self.marks.show(marks, take_keys=self._wants_keys)
+                self._wants_keys = False
+
+        self._framer.submit(draw, show)
 
     def _select_at(self, row: float, column: float) -> None:
         self._held_for = None

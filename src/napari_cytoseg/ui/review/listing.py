@@ -54,7 +54,7 @@ class Listing(QObject):
         super().__init__(parent)
         self.cells: CellSet | None = None
         self.columns: dict[str, np.ndarray] = {}
-        self.order = np.empty(0, np.intp)
+        self.order = self._sorted = np.empty(0, np.intp)
         self.current: int | None = None
         self.narrowed: np.ndarray | None = None
         """The rows that were picked in the plot, as a mask."""
@@ -107,7 +107,7 @@ class Listing(QObject):
         self.narrowed = rows if rows is not None and rows.any() else None
         if self.narrowed is not None and self.current is not None and not self.narrowed[self.current]:
             self.current = None
-        self._sort()
+        self._list()
 
     def select(self, row: int | None, *, visit: bool = True) -> None:
         self.current = row
@@ -136,6 +136,10 @@ class Listing(QObject):
                 order = order[
                     np.argsort([ranks[cells.verdict_of(row)] for row in order.tolist()], kind="stable")
                 ]
-        self.order = order if self.narrowed is None else order[self.narrowed[order]]
+        self._sorted = order
+        self._list()
+
+    def _list(self) -> None:
+        self.order = self._sorted if self.narrowed is None else self._sorted[self.narrowed[self._sorted]]
         self.ordered.emit()
         self.moved.emit()
