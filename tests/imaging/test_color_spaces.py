@@ -49,3 +49,13 @@ def test_distinct_colors_rebuild_the_image():
     colors, index = distinct_colors(image)
     assert len(colors) == len(np.unique(image.reshape(-1, 3), axis=0))
     assert np.array_equal(colors[index], image)
+
+
+@pytest.mark.parametrize("space", get_args(ColorSpace))
+def test_white_and_black_stay_themselves_through_the_rounding_of_a_blur(space):
+    errors = np.random.default_rng(0).choice([-3e-5, -1.5e-5, 0, 1.5e-5, 3e-5], (3, 1, 200))
+    for exact in (np.full_like(errors, 255), np.zeros_like(errors)):
+        blurred = (exact + errors).clip(0).astype(np.float32)
+        assert np.allclose(
+            coordinates(blurred, space), coordinates(exact.astype(np.float32), space), atol=1e-3
+        )

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from napari_cytoseg.imaging.cell_outlines import outline_support
 from napari_cytoseg.imaging.contour_tree import best_disjoint, fill_contours, find_contours
 from napari_cytoseg.imaging.geodesic import nearest_seeds, nearness
 from napari_cytoseg.imaging.membranes import insideness, trace_membranes
@@ -141,3 +142,11 @@ def test_tiles_give_what_the_whole_gives_where_nothing_reaches_past_their_halo()
     blurred, bright = in_tiles(work, picture.shape, 10)
     assert len(windows) == 6
     assert np.array_equal(blurred, cv2.blur(picture, (21, 21))) and np.array_equal(bright, picture > 9)
+
+
+def test_a_cells_outline_stays_within_reach_of_its_nucleus():
+    y, x = np.indices((150, 300))
+    odds = np.where((abs(y - 75) < 45) & (x > 40), 6, -6).astype(np.float32)
+    nucleus, flat = (np.hypot(y - 75, x - 50) < 5).astype(np.int32), np.zeros((3, *y.shape), np.float32)
+    inside = outline_support(odds, flat[0], flat, nucleus, 5, 60) > 0
+    assert 60 < np.hypot(y - 75, x - 50)[inside].max() < 72

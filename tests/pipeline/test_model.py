@@ -241,3 +241,17 @@ def test_a_field_large_enough_for_tiles_has_the_cells_of_the_whole(classifier, m
     check_consistent(in_tiles, image.shape[:2])
     assert in_tiles.cells.max() == whole.cells.max() >= 6 * 42
     assert (in_tiles.cells == whole.cells).mean() > 0.999
+
+
+@pytest.mark.parametrize("iterations", [0, 2])
+def test_drawing_on_the_outputs_changes_no_later_result(iterations):
+    chosen, cache = Settings(pde_iterations=iterations), StageCache()
+    model, names = train([FIELD], [STROKES], chosen), [*MAPS, "probabilities", "simplified", "image"]
+
+    def outputs(cache):
+        result = model.segment(FIELD, cache=cache)
+        return [getattr(result, name) for name in names]
+
+    for array in outputs(cache):
+        array[:] = 1
+    assert all(map(np.array_equal, outputs(cache), outputs(StageCache())))

@@ -5,8 +5,10 @@ import numpy as np
 
 from napari_cytoseg.imaging.own_colors import TABLE_SIZE, color_bins, learn_own_colors
 from napari_cytoseg.imaging.rings import (
+    COSINES,
     OUTSIDE,
     RAYS,
+    SINES,
     STEP,
     best_ring,
     finely,
@@ -27,7 +29,7 @@ _HALF_EDGE_A_RADIUS = 0.3
 # Evidence that a pixel is the cell's, while tracing. The bias keeps an outline from wandering through doubt.
 _ODDS_WEIGHT, _BIAS = np.array([0.625, -0.5], np.float32)
 # What enclosing a pixel gains. A nucleus near this one may be its lobe; one further off is another cell's.
-_OWN_NUCLEUS, _FAR_NUCLEUS, _PAST_THE_FRAME = np.array([1, -2, -0.1], np.float32)
+_OWN_NUCLEUS, _FAR_NUCLEUS, _PAST_THE_FRAME, _OUT_OF_REACH = np.array([1, -2, -0.1, -2], np.float32)
 _LOBE_RADII = 1.5
 # A nucleus's own edge and blurred rim must not pass for the cell's.
 _RIM_RADII = 0.06
@@ -56,7 +58,7 @@ def _trace(
     radii = radii_between(0.6 * radius, radius + reach)
     gains, bins = np.empty((len(radii), RAYS), np.float32), np.zeros((len(radii), RAYS), np.uint32)
     counted, half_edge = np.empty(gains.shape, np.bool_), _HALF_EDGE_A_RADIUS / usual_radius
-    table[0] = 0
+    table[0], nucleus_y, nucleus_x, furthest = 0, y, x, radii[-1] * radii[-1] * np.float32(1.001)
     for attempt in range(_ROUNDS):
         pixels = pixels_on_rays(odds.shape, y, x, radii)
         colors = sampled(rgb[0], pixels), sampled(rgb[1], pixels), sampled(rgb[2], pixels)
@@ -64,13 +66,19 @@ def _trace(
             color_bins(colors[0].ravel(), colors[1].ravel(), colors[2].ravel(), frame, bins.ravel())
         likely, own = sampled(odds, pixels), sampled(table, bins)
         strengths, owners = sampled(edges, pixels), sampled(nuclei, pixels)
-        enclosed = np.zeros(RAYS, np.float32)
+        enclosed, down, across = (
+            np.zeros(RAYS, np.float32),
+            np.float32(y - nucleus_y),
+            np.float32(x - nucleus_x),
+        )
         for j in range(len(radii)):
             another = _FAR_NUCLEUS if radii[j] > _LOBE_RADII * usual_radius else _ZERO
             for ray in range(RAYS):
                 within, owner = pixels[j, ray] != OUTSIDE, owners[j, ray]
                 evidence = soft_sign(_ODDS_WEIGHT * likely[j, ray] + own[j, ray] + _BIAS, 2)
                 gain = _OWN_NUCLEUS if owner == np.float32(label) else another if owner else evidence
+                dy, dx = down + radii[j] * SINES[ray], across + radii[j] * COSINES[ray]
+                gain = gain if dy * dy + dx * dx < furthest else _OUT_OF_REACH
                 enclosed[ray] += STEP * (gain if within else _PAST_THE_FRAME)
                 counted[j, ray] = free = within & (owner == 0)
                 edge = _EDGE_WEIGHT * soft_sign(strengths[j, ray], half_edge)

@@ -51,7 +51,8 @@ _CONVERTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "LUV": lambda rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2Luv),
     "LAB": _lab,
     "LCH": _lch,
-    "HSL": lambda rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2HLS)[..., [0, 2, 1]],
+    # Near white, saturation is one rounding error over another.
+    "HSL": lambda rgb: cv2.cvtColor(rgb.round(5).clip(0, 1), cv2.COLOR_RGB2HLS)[..., [0, 2, 1]],
 }
 
 # The channels that hold lightness, radius and hue, and the radius that counts as much as white against black.

@@ -117,7 +117,7 @@ def find_contours(
     """The contours of uint8 `levels` above 0. `votes` is int8: 1 where painted inside, -1 outside."""
     flat = levels.ravel(), odds.ravel(), edges.ravel(), votes.ravel()
     links, sums = _grow(*flat, levels.shape[1], float(least_area))
-    parent, level, seed = links.T
+    parent, level, seed = links.T.copy()
     area, y, x, yy, xx, xy, total, painted_in, painted_out, sides, edge, edge2 = sums.T
     # A pixel is a square, with a variance of its own.
     yy, xx = (yy - y * y / area) / area + 1 / 12, (xx - x * x / area) / area + 1 / 12

@@ -11,7 +11,7 @@ from napari_cytoseg.threads import kernel
 
 # Log-odds that no other evidence can outvote.
 CERTAIN = np.float32(1000)
-_ZERO, _STRONGEST, _HOPELESS = np.array([0, 20, 60], np.float32)
+_ZERO, _STRONGEST, _NEGLIGIBLE = np.array([0, 20, 60], np.float32)
 
 
 @kernel
@@ -30,7 +30,7 @@ def _from_scores(
 
 @kernel
 def _weight(behind: np.float32) -> np.float32:
-    return decay(behind) if behind < _HOPELESS else _ZERO
+    return decay(behind) if behind < _NEGLIGIBLE else _ZERO
 
 
 @kernel

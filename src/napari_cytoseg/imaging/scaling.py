@@ -1,4 +1,4 @@
-"""Moving between an image and a grid a whole number of times coarser.
+"""Changing scale: blurring, and moving between an image and a grid a whole number of times coarser.
 
 Grids start at the image's corner, so a window that starts on a grid line shrinks as the whole image does.
 """

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.classifiers.base import Examples
-from napari_cytoseg.imaging.tiled import painted_windows
+from napari_cytoseg.imaging.painted import painted_windows
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.features import Measured, features
 from napari_cytoseg.pipeline.field import Field, Grid

@@ -61,9 +61,9 @@ class Field:
     ) -> Self:
         small = shrink(image, grid.factor)
         key = fingerprint(small), s.key(SimplifySettings)
-        simplified = cache.get(
-            ("simplified", key),
-            lambda: simplify(small, s.pde_iterations, s.pde_edge, s.pde_attachment, s.pde_shock),
+        pde = s.pde_iterations, s.pde_edge, s.pde_attachment, s.pde_shock
+        simplified = (
+            cache.get(("simplified", key), lambda: simplify(small, *pde)) if s.pde_iterations else small
         )
         matching = survey if s.match_stain else None
         return cls((*key, matching), cache, grid, simplified, matching)

@@ -15,6 +15,9 @@ from napari_cytoseg.pipeline.decisions import Decisions
 from napari_cytoseg.settings.segmentation import ObjectSettings
 from napari_cytoseg.threads import once
 
+# A path from a nucleus may wind.
+_LONGEST_PATH_REACHES = 1.5
+
 
 @dataclass(frozen=True)
 class Objects:
@@ -37,9 +40,10 @@ class Objects:
         def in_window(window: Window) -> list[np.ndarray]:
             distance = distance_to(anchors[window])
             near = (self.grown[window] > BACKGROUND) & (distance <= self.reach * self.radius)
-            return [joined_to(anchors[window], near), distance <= BETWEEN_LOBES_RADII * self.radius]
+            return [near, distance <= BETWEEN_LOBES_RADII * self.radius]
 
-        return in_tiles(in_window, anchors.shape, self.reach * self.radius)
+        near, beside = in_tiles(in_window, anchors.shape, self.reach * self.radius)
+        return joined_to(anchors, near), beside
 
     @once
     def _around_nuclei(self) -> Sequence[np.ndarray]:
@@ -68,7 +72,7 @@ class Objects:
         (cells,) = in_tiles(
             lambda window: [nearest_seeds(nuclei[window], costs[window] * owned[window])],
             costs.shape,
-            self.reach * self.radius,
+            _LONGEST_PATH_REACHES * self.reach * self.radius,
         )
         if self.settings.join_lobes:
             cells = join_lobes(cells, nuclei, beside_nuclei, self.radius)

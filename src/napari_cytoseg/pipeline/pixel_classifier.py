@@ -126,7 +126,7 @@ class PixelClassifier:
     def _plain_odds(self, field: Field) -> tuple[Odds, Odds | None]:
         around: list[Map] = []
         if self.by_context is not None:
-            _ = field.rgb
+            _ = field.rgb  # or both threads would make it
             # While one core works out the context, another has time for the edges that later stages want.
             around, _ = side_by_side(
                 lambda: Measured(*field.context()).converted(self.space), lambda: field.edges

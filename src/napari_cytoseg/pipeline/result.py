@@ -45,10 +45,10 @@ class Result:
         return self._field.grid.radius * self._factor
 
     def _enlarged(self, small: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(enlarge(small, self._factor, self.image.shape))
+        return enlarge(small, self._factor, self.image.shape).copy()  # the cache may hold `small`
 
     def _obeying(self, classes: np.ndarray) -> np.ndarray:
-        return classes.copy() if self.strokes is None else np.where(self.strokes > 0, self.strokes, classes)
+        return classes if self.strokes is None else np.where(self.strokes > 0, self.strokes, classes)
 
     def _numbered(self, labels: np.ndarray, least: int) -> np.ndarray:
         factor, classes, out = self._factor, self._classes, np.empty(self.image.shape[:2], np.int32)

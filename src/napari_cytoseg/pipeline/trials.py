@@ -15,7 +15,7 @@ from napari_cytoseg.evaluation.pixels import confusion_matrix, pixel_scores, sha
 from napari_cytoseg.evaluation.scores import matching, mean_defined, mean_scores, overall_error
 from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.imaging.glass import sample_pixels
-from napari_cytoseg.imaging.tiled import painted_windows
+from napari_cytoseg.imaging.painted import painted_windows
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.clustering import cluster
 from napari_cytoseg.pipeline.model import Model
