@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from driving import add_strokes, answer_dialogs, choose, open_painted, settle, wait_until
+from qtpy.QtWidgets import QFileDialog
 
 from napari_cytoseg import Model, Settings
 from napari_cytoseg.settings.segmentation import SegmentationSettings, SimplifySettings
@@ -32,6 +33,14 @@ def test_the_status_line_leads_from_nothing_to_cells(session, dock):
     dock.brushes.history.undo.click()
     settle(session)
     assert session.live.result is None and not session.outlines.layer.data.any()
+
+
+def test_an_empty_dock_offers_to_open_images(session, dock, tmp_path, monkeypatch):
+    paths = drawn.write_fields(tmp_path, 2)
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (list(map(str, paths)), ""))
+    dock.open_images.click()
+    settle(session)
+    assert session.entry.record.name == paths[0].name and not dock.open_images.isVisibleTo(dock)
 
 
 def test_every_stage_is_one_click_from_a_layer_that_updates_in_place(session, dock):
@@ -89,6 +98,14 @@ def test_a_setting_is_disabled_while_it_can_change_nothing(session, dock):
     assert [name for name, control in controls.items() if control.isEnabled()] == ["pde_iterations"]
     session.change_settings(pde_iterations=1)
     assert all(control.isEnabled() for control in controls.values())
+
+
+def test_a_fold_that_opens_below_the_edge_comes_into_sight(dock):
+    dock.resize(340, 560)
+    dock.show()
+    dock.tuning.header.click()
+    last = list(dock.form.folds.values())[-1]
+    wait_until(lambda: not last.visibleRegion().isEmpty(), 30)
 
 
 def test_a_saved_two_class_model_segments_an_image_with_no_strokes(session, dock, tmp_path, monkeypatch):
