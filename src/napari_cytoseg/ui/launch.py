@@ -45,7 +45,7 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     # Otherwise each full collection stalls the window while it walks the objects of napari and of numba,
     # and napari asks for one whenever a layer is removed.
     gc.freeze()
-    session.new_runner(quiet=True).submit(warm_up, lambda _: gc.freeze())
+    session.new_runner(quiet=True).submit(_warm_up_and_freeze)
     if project is not None:
         show_dock(viewer, "Project")
         session.set_project(project)
@@ -54,6 +54,11 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     else:
         open_painted_sample(session)
     return viewer
+
+
+def _warm_up_and_freeze() -> None:
+    warm_up()
+    gc.freeze()
 
 
 def show_dock(viewer: napari.Viewer, name: str) -> Any:
