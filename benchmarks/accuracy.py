@@ -190,9 +190,8 @@ def guidance(data: Path) -> None:
     """How much is wrong within half a radius of the place that is suggested, and of any place."""
     row("Wrong pixels", ["suggested", "anywhere"])
     for task in TRANSFER:
-        painted, others = next(task.runs(data))
-        model, shares = trained(painted), []
-        for case in others:
+        shares, models = [], [(trained(painted), others) for painted, others in task.runs(data)]
+        for model, case in ((model, case) for model, others in models for case in others):
             result = model.segment(case.image)
             kinds = [NUCLEUS] if case.nuclei is not None else [NUCLEUS, CYTOPLASM]
             wrong = np.any([(result.classes == kind) != (case.truth == kind) for kind in kinds], axis=0)

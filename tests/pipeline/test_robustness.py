@@ -98,6 +98,15 @@ def test_an_abnormal_cell_survives_beside_a_normal_one(simple, cell, nucleus, co
     assert table.nucleus_area_px2[table.x_px.idxmax()] == pytest.approx(np.pi * np.prod(nucleus), rel=0.25)
 
 
+def test_a_much_enlarged_nucleus_is_not_broken_into_its_chromatin(simple):
+    normal = ((30, 60), (22, 22), CYTOPLASM), ((30, 60), (8, 8), NUCLEUS)
+    clumps = [((120 + dx, 60 + dy), (4, 3), (45, 30, 95)) for dx, dy in ((-13, 0), (6, 11), (8, -10))]
+    enlarged = ((120, 60), (45, 40), CYTOPLASM), ((120, 60), (28, 24), (85, 75, 135)), *clumps
+    table = simple.segment(picture(*normal, *enlarged)).table
+    assert table.nuclei.tolist() == [1, 1]
+    assert table.nucleus_area_px2.max() == pytest.approx(np.pi * 28 * 24, rel=0.1)
+
+
 def test_cytoplasm_with_no_nucleus_is_shown_as_removed_and_kept_on_request(simple):
     image = picture(
         ((30, 60), (22, 22), CYTOPLASM), ((30, 60), (8, 8), NUCLEUS), ((130, 60), (22, 22), CYTOPLASM)

@@ -14,6 +14,7 @@ _SMALLEST_SHARE_OF_TYPICAL = 1 / 30
 # Keeps the logarithm of an edge finite on a flat image.
 _FAINTEST_EDGE = 0.01
 _PAINTED_LIKENESS = 20
+_MISFIT_OF_AN_OVAL = 0.1
 
 
 class Typical(NamedTuple):
@@ -37,12 +38,14 @@ class Candidates(NamedTuple):
 
 def _quality(c: Contours, size: np.ndarray, radius: float) -> np.ndarray:
     """Ranks nested contours. The best has a sharp, even edge around an ellipse of likely pixels."""
+    # Too large a contour is a clump, unless it is an oval: that is an enlarged nucleus around its chromatin.
+    oversize = 0.75 * np.minimum(c.misfit / _MISFIT_OF_AN_OVAL, 1)
     return (
         2 * np.log(c.edge * radius + _FAINTEST_EDGE)
         + 5 * c.evenness
         - 3.75 * c.misfit
         - 0.2 * c.elongation
-        - np.where(size < 0, 0.6, 0.75) * size**2
+        - np.where(size < 0, 0.6, oversize) * size**2
         - 0.2 * size
         - 2 * np.log1p(np.exp(-c.odds))
         - np.minimum(c.painted_out / (c.painted_in + 0.02 * c.area), 3)
@@ -60,7 +63,7 @@ def _likeness(c: Contours, size: np.ndarray, radius: float, typical: Typical) ->
     )
     # Abnormal nuclei matter most. An odd form never outweighs a sure classifier, and it counts for nothing
     # against an enlarged oval.
-    worst = -3 * np.where(c.misfit < 0.1, np.clip(0.5 - size, 0, 1), 1)
+    worst = -3 * np.where(c.misfit < _MISFIT_OF_AN_OVAL, np.clip(0.5 - size, 0, 1), 1)
     return 1 + 0.625 * c.odds + np.clip(form, worst, 0.5) - np.minimum(size, 0) ** 2
 
 
