@@ -19,7 +19,7 @@ from napari_cytoseg.formats.masks import check_size, read_mask
 from napari_cytoseg.formats.pairing import NamedFile, is_outline_file
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import AmbiguousError
-from napari_cytoseg.project.on_demand import OnDemand
+from napari_cytoseg.pipeline.on_demand import OnDemand
 
 Pair = tuple[NamedFile, Path]
 

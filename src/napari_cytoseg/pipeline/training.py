@@ -1,7 +1,7 @@
 """Learning a model from painted images."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,11 +33,16 @@ class _Lessons:
     images: Sequence[np.ndarray]
     strokes: Sequence[np.ndarray]
     cache: StageCache
+    _last: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    """Each step reads every image, and a single one need not be read again."""
 
     def read(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        image = as_rgb8(self.images[index])
-        name = f"image {index + 1}" if len(self.images) > 1 else "the image"
-        return image, checked_strokes(self.strokes[index], image, name)
+        if index not in self._last:
+            self._last.clear()
+            image = as_rgb8(self.images[index])
+            name = f"image {index + 1}" if len(self.images) > 1 else "the image"
+            self._last[index] = image, checked_strokes(self.strokes[index], image, name)
+        return self._last[index]
 
     def glance(self, index: int, key: Hashable, look: Look | None) -> Glance | None:
         return self.cache.get(("glance", key), lambda: glance_at(*self.read(index), look), lasting=True)
@@ -122,5 +127,5 @@ def train(
     if s.shapes and NUCLEUS in classes:
         with_nuclei = [lesson for lesson, glance in enumerate(glances) if NUCLEUS in glance.colors]
         some = with_nuclei[:: -(-len(with_nuclei) // _IMAGES_FOR_SHAPES)]
-        habits = calibrate(classifier, (field for lesson in some for field in fields(lesson)))
+        habits = calibrate(classifier, (part for lesson in some for part in fields(lesson)))
     return Model(s, classifier, look, radius, model_size, frozenset(g.digest for g in glances), habits)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from operator import call
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ from napari_cytoseg.imaging.painted import painted_windows
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.clustering import cluster
 from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.pipeline.on_demand import OnDemand
 from napari_cytoseg.pipeline.result import Result
 from napari_cytoseg.pipeline.specimens import Division, Fold, Specimen
 from napari_cytoseg.pipeline.training import train
@@ -68,17 +70,6 @@ class Trial:
         return sum(outcome.seconds for outcome in self.outcomes)
 
 
-class _Read(Sequence[np.ndarray]):
-    def __init__(self, readers: Sequence[Any]) -> None:
-        self._readers = readers
-
-    def __len__(self) -> int:
-        return len(self._readers)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._readers[index]()
-
-
 def _joined(parts: Sequence[np.ndarray]) -> Segmentation:
     """Several windows' classes become one row."""
     return Segmentation(
@@ -117,7 +108,8 @@ class Bench:
         teachers = tuple(fold.train)
 
         def fit() -> Model:
-            images, labels = _Read([s.image for s in teachers]), _Read([s.labels for s in teachers])
+            readers: Any = [s.image for s in teachers], [s.labels for s in teachers]
+            images, labels = (OnDemand(of_kind, call) for of_kind in readers)
             sizes = [specimen.pixel_size for specimen in teachers]
             return train(images, labels, settings, pixel_size=sizes, cache=self._cache, keys=teachers)
 

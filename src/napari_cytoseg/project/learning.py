@@ -10,12 +10,12 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.outlines import classes_from_outlines
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.pipeline.on_demand import OnDemand
 from napari_cytoseg.pipeline.survey import Look
 from napari_cytoseg.pipeline.training import train
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.on_demand import OnDemand
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.window import Window

@@ -3,7 +3,7 @@
 import gc
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 
@@ -26,6 +26,8 @@ def warm_up() -> None:
         _segment_a_cell()
         for dock in ("segment", "project", "review", "cluster"):
             import_module(f"napari_cytoseg.ui.{dock}.dock")
+        with suppress(ImportError):  # Slides are an extra.
+            import_module("napari_cytoseg.formats.slides.tiff")
 
 
 @contextmanager
