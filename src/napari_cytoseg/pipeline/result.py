@@ -45,7 +45,9 @@ class Result:
         return self._field.grid.radius * self._factor
 
     def _enlarged(self, small: np.ndarray) -> np.ndarray:
-        return enlarge(small, self._factor, self.image.shape).copy()  # the cache may hold `small`
+        if self._factor == 1:
+            return small.copy()  # which the cache may hold
+        return np.ascontiguousarray(enlarge(small, self._factor, self.image.shape))
 
     def _obeying(self, classes: np.ndarray) -> np.ndarray:
         return classes if self.strokes is None else np.where(self.strokes > 0, self.strokes, classes)

@@ -28,7 +28,7 @@ def inked_windows(image: np.ndarray, strokes: np.ndarray | None, halo: int, alig
     ink = contrast >= _FAINTEST_INK
     ink.flat[contrast.argmax()] = True
     if strokes is not None:
-        rows, columns = np.nonzero(strokes)
+        rows, columns = np.divmod(np.flatnonzero(strokes > 0), strokes.shape[1])
         ink[np.minimum(rows // _BLOCK, height - 1), np.minimum(columns // _BLOCK, width - 1)] = True
     gap = 2 * (halo + alignment + _BLOCK) // _BLOCK
     boxes = (
