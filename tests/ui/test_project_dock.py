@@ -2,6 +2,7 @@ import json
 
 import drawn
 import numpy as np
+import pandas as pd
 import pytest
 from driving import add_strokes, answer_dialogs, choose, open_painted, settle, wait_until
 from napari.components import ViewerModel
@@ -225,3 +226,15 @@ def test_work_before_a_project_is_offered_back_and_then_saved_as_one(session, tm
     settle(later)
     assert dock.title.text().startswith("study")
     later.close()
+
+
+def test_a_sample_stays_out_of_the_export_of_all_images(session, dock, tmp_path, monkeypatch):
+    add_strokes(session, drawn.strokes())
+    settle(session)
+    first, *real = session.project.entries
+    drawn.paint(real[0], drawn.strokes())
+    first.update(sample=True)
+    answer_dialogs(monkeypatch, tmp_path / "all.csv")
+    choose(dock.menus["Export"], "All images", "Table")
+    settle(session)
+    assert set(pd.read_csv(tmp_path / "all.csv")["image"]) == {entry.record.name for entry in real}

@@ -208,3 +208,18 @@ def test_launching_on_a_bad_path_is_refused_before_any_window(tmp_path):
     for path in (tmp_path, tmp_path / "absent.png"):
         with pytest.raises(CytosegError, match=path.name):
             open_viewer(path)
+
+
+def test_undo_works_whichever_of_our_layers_is_selected_and_a_click_in_a_dock_leaves_the_keys(window_session):
+    session, viewer = window_session, window_session.viewer
+    dock = open_dock(viewer, "Project")
+    viewer.add_image(drawn.field(1))
+    open_painted(session)
+    viewer.layers.selection.active = session.overlays.show_labels("Any", drawn.truth(), None, 1, FILL)
+    QTest.keyClick(canvas_of(viewer), "z", CONTROL)
+    assert not session.entry.work.strokes and session.status.text == "Undone."
+
+    canvas_of(viewer).setFocus()
+    QTest.mouseClick(dock.readings.approve, Qt.MouseButton.LeftButton)
+    QTest.keyClick(dock.window().focusWidget(), Qt.Key.Key_PageUp)
+    assert session.entry is session.project.entries[0]

@@ -16,12 +16,13 @@ class Standing(StrEnum):
     AGREEMENT = "agreement"
     UNKNOWN = "not known to be held out"
     TRAINED_ON = "trained on"
+    TUNED_ON = "tuned on"
     FROM_PROPOSAL = "truth from the proposal"
     CORRECTED = "corrected by hand"
 
     @property
     def flatters(self) -> bool:
-        return self in (Standing.TRAINED_ON, Standing.FROM_PROPOSAL, Standing.CORRECTED)
+        return self in (Standing.TRAINED_ON, Standing.TUNED_ON, Standing.FROM_PROPOSAL, Standing.CORRECTED)
 
     @property
     def explanation(self) -> str:
@@ -30,6 +31,7 @@ class Standing(StrEnum):
             Standing.AGREEMENT: "The scores say how well the two agree, and nothing about this model.",
             Standing.UNKNOWN: "If the model learned from this, the scores flatter it.",
             Standing.TRAINED_ON: "The model learned from this, so the scores flatter it.",
+            Standing.TUNED_ON: "Settings were chosen by their score on this, so the scores flatter them.",
             Standing.FROM_PROPOSAL: "The truth began as the model's proposal, so the scores flatter it.",
             Standing.CORRECTED: "These cells were corrected by hand, so the scores flatter the model.",
         }[self]

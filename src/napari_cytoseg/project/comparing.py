@@ -20,6 +20,8 @@ from napari_cytoseg.threads import once
 
 LabelKind = Literal["classes", "nuclei", "cells"]
 LABEL_KINDS = get_args(LabelKind)
+TUNED_ON = "tuned_on"
+"""In a record's `review`: whether adopted settings were chosen by their score on this image."""
 
 
 class Reading(NamedTuple):
@@ -159,8 +161,10 @@ class Comparison:
             or (model and digest(pixels) in model.trained_on)
         ):
             standing = Standing.TRAINED_ON
+        elif truth is not None and truth.is_models:
+            standing = Standing.FROM_PROPOSAL
         else:
-            standing = Standing.FROM_PROPOSAL if truth is not None and truth.is_models else Standing.HELD_OUT
+            standing = Standing.TUNED_ON if entry.record.review.get(TUNED_ON) else Standing.HELD_OUT
         follows = annotation is not None and annotation.follows_model
         glass = None if result is None else result.survey.glass
         return cls(entry, window, pixels, found, truth, standing, result if follows else None, glass)

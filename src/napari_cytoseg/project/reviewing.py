@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import imagecodecs
 import numpy as np
+import shapely
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.evaluation.cells import BOX
@@ -48,6 +49,7 @@ class Reviewed:
         self.assessment = assessment
         self.picture = fitted(comparison.pixels, _PICTURE_SIDE)
         self.flags: tuple[str, ...] = ()
+        self._unchanged: dict[object, bool] = {}
         self._reading, cell_map = comparison.found.reading, comparison.found.cells
         found, truth = comparison.segmentations
         self._proposed = {} if cell_map is None else cell_map.proposed
@@ -79,7 +81,23 @@ class Reviewed:
         return annotations.get(self._reading.name) if self._reading.kind == "annotation" else None
 
     def verdict_of(self, cell: int) -> Verdict | None:
-        return annotation.verdicts.get(cell) if (annotation := self._annotation) else None
+        annotation = self._annotation
+        verdict = annotation and annotation.verdicts.get(cell)
+        return verdict if annotation and verdict and self._is_the_scored(annotation, cell) else None
+
+    def _as_scored(self) -> CellMap:
+        assert self._nuclei is not None
+        return CellMap(self.window, self._cells.read(), self._nuclei.read(), self._proposed)
+
+    def _is_the_scored(self, annotation: Annotation, cell: int) -> bool:
+        """The model moves on, while its annotation keeps the outlines that were judged or corrected."""
+        if self._reading != MODEL or (kept := annotation.cells.get(cell)) is None:
+            return True
+        if (key := (cell, kept.cell, kept.nucleus)) not in self._unchanged:
+            scored = self._as_scored().outline(cell)
+            pairs = (kept.cell, scored.cell), (kept.nucleus, scored.nucleus)
+            self._unchanged[key] = all(a is b or shapely.equals(a, b) for a, b in pairs)
+        return self._unchanged[key]
 
     def judge(self, cell: int, verdict: Verdict | None, author: str) -> None:
         if cell < 0:
@@ -90,9 +108,15 @@ class Reviewed:
             raise CytosegError(
                 "These cells were approved or deleted since. Score the annotation to judge its cells."
             )
-        proposal = CellMap(self.window, self._cells.read(), self._nuclei.read(), self._proposed)
+        if not self._is_the_scored(annotation, cell):
+            raise CytosegError(
+                f"Cell {cell} was judged or corrected with another outline. To judge that one, "
+                f"score “{Reading('annotation', PROPOSAL)}”."
+            )
         active = self.entry.work.active
-        Editor(self.entry, compose(annotation, proposal, self.window), author).set_verdict(cell, verdict)
+        Editor(self.entry, compose(annotation, self._as_scored(), self.window), author).set_verdict(
+            cell, verdict
+        )
         self.entry.change(replace(self.entry.work, active=active), undoable=False)
 
 

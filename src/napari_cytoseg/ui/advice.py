@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
+from napari_cytoseg.project.annotation import PROPOSAL
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
 from napari_cytoseg.project.project import Project
@@ -26,7 +27,8 @@ def _state(project: Project, entry: Entry, learned: Learned, cells: str) -> str:
     if entry.work.annotation.approved:
         return f"{cells}, approved as ground truth."
     if not entry.work.annotation.follows_model:
-        return f"{cells} in the annotation “{entry.work.active}”. Strokes do not change it."
+        way_back = f"For the model's, choose “{PROPOSAL}” in the Project dock."
+        return f"{cells} in the annotation “{entry.work.active}”. Strokes do not change it. {way_back}"
     if learned.model is not None:
         return f"{cells}, {_source(project, entry, learned)}. Paint over any mistake."
     if entry.work.strokes and entry in project.held_out():

@@ -205,11 +205,8 @@ class OutlineLayer(QObject):
         return bool(len(cells) or cells.annotation.ignored or self.layer is not None)
 
     def _show(self, lines: np.ndarray) -> None:
-        is_new = self.layer is None
         layer = self._session.overlays.show_labels(_KEY, lines, OUTLINE_COLORS, 1, LINES)
         layer.metadata[CELLS_KEY] = self._session.live.cells
-        if is_new:
-            self._session.bind_undo(layer)
         self.drawn.emit()
 
     def _zoomed(self, _: object) -> None:

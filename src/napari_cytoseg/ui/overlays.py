@@ -1,6 +1,6 @@
 """The layers that the docks lay over the image in view."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -79,9 +79,9 @@ class Overlays(QObject):
     changed = Signal()
     """A layer was added or removed, by a dock or by the user."""
 
-    def __init__(self, viewer: "ViewerModel") -> None:
+    def __init__(self, viewer: "ViewerModel", bind_keys: Callable[[Layer], object]) -> None:
         super().__init__()
-        self._viewer = viewer
+        self._viewer, self._bind_keys = viewer, bind_keys
         self._layers: dict[str, Layer] = {}
         self._fixed: set[str] = set()
         self._placement: dict[str, Any] = {}
@@ -228,6 +228,7 @@ class Overlays(QObject):
         layers = self._viewer.layers
         layer.metadata[_MARK] = height
         self._layers[name] = layer
+        self._bind_keys(layer)
         higher = (i for i, other in enumerate(layers) if other.metadata.get(_MARK, -1) > height)
         self.insert(next(higher, len(layers)), layer)
         self.changed.emit()

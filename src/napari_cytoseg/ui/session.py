@@ -106,7 +106,7 @@ class Session(QObject):
         self.open = Opener(self)
         self.window = WindowTie(viewer, self.close)
         self.camera = Camera(viewer)
-        self.overlays = Overlays(viewer)
+        self.overlays = Overlays(viewer, self._bind_undo)
         self.strokes = StrokeLayer(self)
         self.live = Live(self)
         self.outlines = OutlineLayer(self)
@@ -119,7 +119,7 @@ class Session(QObject):
             yield from self.overlays.faded()
 
         viewer.bind_key(keys.HIDE, look_beneath, overwrite=True)
-        self.bind_undo(viewer)
+        self._bind_undo(viewer)
 
     @property
     def settings(self) -> Settings:
@@ -198,6 +198,8 @@ class Session(QObject):
             self._loader.cancel()
             self.status.say(NO_IMAGE)
             return
+        if self.status.text == NO_IMAGE:
+            self.status.say("Getting ready. The very first start compiles for about half a minute.")
         if entry.is_windowed and window is None:
             window = self.follower.window_in_view(entry)
             if self.images.layer_of(entry) is None:
@@ -236,15 +238,17 @@ class Session(QObject):
 
     def undo(self) -> None:
         self.strokes.commit()
-        if self.view is not None:
+        if self.view is not None and self.view.entry.can_undo:
+            self.status.say("Undone.")
             self.view.entry.undo()
 
     def redo(self) -> None:
         self.strokes.commit()
-        if self.view is not None:
+        if self.view is not None and self.view.entry.can_redo:
+            self.status.say("Done again.")
             self.view.entry.redo()
 
-    def bind_undo(self, keymap_owner: Any) -> None:
+    def _bind_undo(self, keymap_owner: Any) -> None:
         """Bind the image's history on a viewer, or on a Labels layer, whose own undo would come first."""
         keys.bind(keymap_owner, {keys.UNDO: self.undo, keys.REDO: self.redo})
 

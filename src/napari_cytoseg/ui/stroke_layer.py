@@ -156,7 +156,6 @@ class StrokeLayer(QObject):
             self.layer = layer
             if session.reading:
                 layer.visible = False
-            session.bind_undo(layer)
             for event in (layer.events.paint, layer.events.set_data):
                 event.connect(self._commit_soon)
             layer.events.paint.connect(self._stroke_ended)

@@ -8,6 +8,7 @@ from driving import LEFT, answer_dialogs, canvas_of, drag, open_painted, settle_
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 
+from napari_cytoseg import CytosegError
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.exporting import Export
@@ -241,3 +242,27 @@ def test_mouse_and_keys_on_a_real_canvas_and_closing_the_dock(window_session):
     QTest.qWait(50)
     assert [layer.name for layer in viewer.layers][1:] == ["Outlines", "Strokes"]
     assert not viewer.canvas.overlays.text.visible
+
+
+def test_a_verdict_does_not_pass_to_an_outline_that_the_model_makes_later(dock, entries, give_reading):
+    session = dock.session
+    give_reading(entries[1])
+    page = turn_to(dock, "Cells")
+    page.listing.cells.judge(0, "accepted", "")
+    cell, top, left = page.listing.cells.table.loc[0, ["cell", "top", "left"]]
+
+    def verdict():
+        settle_dock(dock)
+        cells = page.listing.cells
+        return cells.verdict_of(row := cells.table["cell"].tolist().index(cell)), row
+
+    assert verdict()[0] == "accepted"
+    nick = np.zeros(drawn.SHAPE, np.uint8)
+    nick[top : top + 2, left + 20 : left + 24] = 1
+    drawn.paint(entries[1], nick)
+    said, row = verdict()
+    assert said is None
+    with pytest.raises(CytosegError, match="another outline"):
+        page.listing.cells.judge(row, "rejected", "")
+    session.undo()
+    assert verdict()[0] == "accepted"

@@ -22,8 +22,8 @@ class Exports:
         session = self._session
         scopes: dict[str, _Scope] = {
             "This image": lambda: [session.entry] if session.entry else [],
-            "Approved images": lambda: [e for e in session.project.entries if e.record.state == "approved"],
-            "All images": lambda: session.project.entries,
+            "Approved images": lambda: [e for e in self._own_images() if e.record.state == "approved"],
+            "All images": self._own_images,
         }
         by_scope: Menu = {
             name: {f"{kind}…": partial(self._files, scope, kind) for kind in WRITERS}
@@ -34,6 +34,11 @@ class Exports:
             **by_scope,
             "Training set for deep models…": partial(self._training_set, scopes["All images"]),
         }
+
+    def _own_images(self) -> list[Entry]:
+        """Beside real images, a sample's made-up cells would spoil the results."""
+        entries = self._session.project.entries
+        return [entry for entry in entries if not entry.record.sample] or entries
 
     def _files(self, scope: _Scope, kind: str) -> None:
         ask = partial(ask_folder, self._parent, f"A folder for the {kind}")

@@ -10,7 +10,7 @@ from napari_cytoseg.ui.history import HistoryButtons
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.widgets import button, combo_box, menu_button, row, text_label
 
-_ORIGINS = {"drawn": "Drawn", "corrected": "Corrected from a proposal", "imported": "Imported"}
+_ORIGINS = {"drawn": "Drawn", "corrected": "Began as the model's proposal", "imported": "Imported"}
 
 
 class Readings(QWidget):

@@ -57,7 +57,6 @@ class MarkLayer(QObject):
         if layer is not self._bound:
             self._bound = layer
             layer.mouse_drag_callbacks.append(self._press)
-            session.bind_undo(layer)
             keys.bind(layer, self._actions)
         if take_keys and session.viewer.layers.selection.active is not layer:
             reveal(layer)

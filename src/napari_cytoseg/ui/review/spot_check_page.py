@@ -24,7 +24,7 @@ _WRONG, _MISSED = 3, 4
 _COLORS = FRAME_COLORS | {_WRONG: (255, 40, 0), _MISSED: (0, 110, 255)}
 _MARK_PIXELS = 9
 _HOW = (
-    "The worst-first gallery cannot show cells that were missed. Here you check fields drawn at random.\n\n"
+    "Without truth, the gallery cannot show missed cells. Here you check fields drawn at random.\n\n"
     "Inside the frame, click each dotted cell that is wrong, and each cell that was missed. Click again to "
     "take a mark back. Shift-click marks a missed cell that lies on another."
 )

@@ -10,6 +10,8 @@ from qtpy.QtCore import QTimer
 from napari_cytoseg.pipeline.specimens import divide
 from napari_cytoseg.pipeline.trials import STAGES, Bench, Method
 from napari_cytoseg.project.cell_map import CellMap
+from napari_cytoseg.project.comparing import TUNED_ON
+from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.specimens import evidence_key, specimens_of
 from napari_cytoseg.settings import Settings
 from napari_cytoseg.ui.closing import OnClose
@@ -52,6 +54,7 @@ class StudyPage(Page):
         self._project = session.project
         self._before: dict[str, Any] = {}
         """The values that adopting replaced."""
+        self._tuned_on: list[Entry] = []
         self._shown_alone = ExitStack()
         self.revert = button("Back to my settings", "Take back the settings that you adopted.", self._revert)
         self.revert.hide()
@@ -103,6 +106,12 @@ class StudyPage(Page):
         names = (name for stage in stages for name in stage.model_fields)
         changes = {n: getattr(settings, n) for n in names if getattr(settings, n) != getattr(present, n)}
         self._before = {n: getattr(present, n) for n in changes} | self._before
+        if changes and self.bench.method == "segment":
+            scored = {s.name for fold in self.bench.division.folds for s in fold.test}
+            for entry in self.session.project.entries:
+                if entry.record.name in scored and not entry.record.review.get(TUNED_ON):
+                    entry.update(review={**entry.record.review, TUNED_ON: True})
+                    self._tuned_on.append(entry)
         self.session.change_settings(**changes)
         self.revert.show()
         self.status.say(f"Now using {name}.")
@@ -115,6 +124,9 @@ class StudyPage(Page):
             self.show_found()
 
     def _revert(self) -> None:
+        while self._tuned_on:
+            entry = self._tuned_on.pop()
+            entry.update(review={**entry.record.review, TUNED_ON: False})
         self.session.change_settings(**self._before)
         self._before = {}
         self.revert.hide()
@@ -151,6 +163,7 @@ class StudyPage(Page):
             self.runner.cancel()
             self.leave()
             self._project, self.bench, self._before = self.session.project, None, {}
+            self._tuned_on.clear()
             self.revert.hide()
             self.forget()
             self.show_found()

@@ -74,5 +74,5 @@ class CellCard(QFrame):
         for caption, column in columns.items():
             value = float(values[column])
             area_unit = " µm²" if unit == "um" else " px"
-            text = f"{value:,.0f}{area_unit}" if "area" in column else f"{value:.2f}"
+            text = f"{value:,.0f}{area_unit}" if "area" in column else f"{value:.3f}"
             self.figures[caption].setText(text if math.isfinite(value) else "–")
