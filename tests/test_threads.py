@@ -23,3 +23,9 @@ def test_cancelling_drops_the_work_that_has_not_begun():
         in_parallel(lambda item: (begun.append(item), time.sleep(0.005)), range(5000))
     in_parallel(abs, [1, 2])
     assert len(begun) < 5000
+
+
+@pytest.mark.parametrize("bad", [0, 1, 19])
+def test_an_error_on_any_thread_reaches_the_caller(bad):
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda item: (time.sleep(0.001), 1 / (item - bad)), range(20))

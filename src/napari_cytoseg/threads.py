@@ -5,21 +5,22 @@ napari's parallel kernels.
 """
 
 import os
-import threading
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from contextlib import nullcontext
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar, cast
 
 import numba
 
-from napari_cytoseg.progress import report, report_again
+from napari_cytoseg.progress import as_step, report, report_again
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_THREAD_NAME = "cytoseg-kernel"
+_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _ITEMS_BETWEEN_REPORTS = 8
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
@@ -40,27 +41,49 @@ class once(cached_property[Output]):
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, _THREAD_NAME)  # type: ignore[attr-defined]
+    """One pool for each process, because threads do not survive a fork. The caller takes the last core."""
+    return ThreadPoolExecutor(_THREADS - 1, "cytoseg-kernel")
+
+
+def _drain(tasks: deque[Callable[[], None]]) -> Iterator[None]:
+    """Do tasks until none is left, and pause after each. Any number of threads may."""
+    while True:
+        try:
+            task = tasks.popleft()
+        except IndexError:
+            return
+        task()
+        yield
 
 
 def in_parallel(work: Callable[[Item], Output], items: Iterable[Item], step: str = "") -> list[Output]:
-    """`work` on every item, on all cores, in order. Nested calls run serially, so they cannot deadlock.
+    """`work` on every item, on all cores, in order. Long items should name their `step`, to report progress.
 
-    Long items should name their `step`, to have progress reported after each.
+    The caller works too, and never waits for a thread that has not begun, so nested calls cannot deadlock.
     """
     items = list(items)
-    if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+    if len(items) < 2:
         return [work(item) for item in items]
-    outputs = []
-    # Leaving this loop drops the items that have not begun, so cancelled work frees the cores at once.
-    for output in _pool(os.getpid()).map(work, items):
-        outputs.append(output)
-        if step:
-            report(step, len(outputs) / len(items))
-        elif len(outputs) % _ITEMS_BETWEEN_REPORTS == 0:
-            report_again()
-    return outputs
+    outputs: dict[int, Output] = {}
+
+    def do(index: int) -> None:
+        outputs[index] = work(items[index])
+
+    tasks = deque[Callable[[], None]](partial(do, index) for index in range(len(items)))
+    helpers = [_pool(os.getpid()).submit(list, _drain(tasks)) for _ in range(min(_THREADS, len(items)) - 1)]
+    try:
+        with as_step(step, lambda: len(outputs) / len(items)) if step else nullcontext():
+            for count, _ in enumerate(_drain(tasks), 1):
+                if step:
+                    report(step)
+                elif count % _ITEMS_BETWEEN_REPORTS == 0:
+                    report_again()
+    finally:
+        tasks.clear()  # Cancelled work frees the cores at once.
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [outputs[index] for index in range(len(items))]
 
 
 def side_by_side(first: Callable[[], Item], second: Callable[[], Output]) -> tuple[Item, Output]:
