@@ -165,7 +165,7 @@ def test_real_files_read_as_pillow_shows_them_or_are_refused(shared_data):
                 continue
             with Image.open(path) as image:
                 if image.mode.startswith("I;16"):  # Pillow clips these to 8 bits
-                    grey = np.array(image)
+                    grey = np.array(image).astype(int)  # Older NumPy crashes comparing uint16 with -1.
                     opaque = grey != image.info.get("transparency", -1)
                     assert np.corrcoef(grey[opaque], picture[opaque, 0])[0, 1] > 0.99, path.name
                     continue
