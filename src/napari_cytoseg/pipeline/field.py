@@ -98,6 +98,7 @@ class Field:
         return self._kept("palette", lambda: distinct_colors(self.pixels()))
 
     def context(self) -> Context:
+        """Not kept with the field, since it is large and only classifying needs it."""
         radius = self.grid.radius
         return self.cache.get(("context", self.key, radius), lambda: context_of(self.rgb, radius))
 

@@ -15,6 +15,7 @@ from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.classifiers.base import Classifier, Examples
 from napari_cytoseg.classifiers.registry import CLASSIFIERS
 from napari_cytoseg.imaging.context import Map
+from napari_cytoseg.imaging.labels import looked_up
 from napari_cytoseg.imaging.odds import Odds
 from napari_cytoseg.imaging.planes import planes_of
 from napari_cytoseg.imaging.scaling import enlarge
@@ -116,7 +117,7 @@ class PixelClassifier:
         of_colors = self._odds(
             self.by_color, Measured.of(planes_of(colors[:, None]), None).converted(self.space)
         )
-        by_color = Odds(*(odds.take(index) for odds in of_colors))
+        by_color = Odds(*(looked_up(odds, index) for odds in map(np.ravel, of_colors)))
         if self.by_context is None:
             return by_color, None
         halved = Measured.of(field.rgb, field.context()).each(Map.halved).converted(self.space)

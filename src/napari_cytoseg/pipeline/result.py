@@ -145,4 +145,4 @@ class Result:
     @once
     def gradient(self) -> np.ndarray:
         """The colour gradient that the watershed sees."""
-        return self._enlarged(self._field.gradient(self._space))
+        return self._enlarged(self._field.part().gradient(self._space))
