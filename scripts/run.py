@@ -65,19 +65,9 @@ def install(extras: str) -> None:
     record.write_bytes(wanted)
 
 
-def forget_stale_kernels() -> None:
-    """Numba notices a change in a kernel's own file, but not in one that the kernel calls."""
-    package = ROOT / "src" / "napari_cytoseg"
-    changed = max(path.stat().st_mtime for path in (package / "imaging").glob("*.py"))
-    for index in package.rglob("*.nbi"):
-        if index.stat().st_mtime < changed:
-            index.unlink()
-
-
 def main(job: str = "", *options: str) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         raise SystemExit("napari-cytoseg needs Python 3.11 or later.")
-    forget_stale_kernels()
     if job == "gui":
         install_system_packages(DESKTOP)
         install("gui,slide")

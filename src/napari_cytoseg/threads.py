@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from napari_cytoseg.kernel_cache import keep_on_disk
 from napari_cytoseg.progress import as_step, report, report_again
 
 Item = TypeVar("Item")
@@ -28,8 +29,9 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the result on disk."""
-    compile_ = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compile_(function))
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    keep_on_disk(compiled)
+    return cast(Function, compiled)
 
 
 class once(cached_property[Output]):
