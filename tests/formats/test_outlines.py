@@ -13,6 +13,7 @@ from napari_cytoseg.formats.annotations import read_outlines
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.geojson_reading import from_geojson, read_geojson
 from napari_cytoseg.formats.imagej import read_rois, write_rois
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.outlines import (
     CellOutline,
     Outlines,
@@ -193,7 +194,7 @@ def test_unnamed_shapes_need_the_users_word(tmp_path):
 def test_outlines_of_another_image_are_refused(tmp_path):
     write_geojson(tmp_path / "a.geojson", OUTLINES)
     with pytest.raises(CytosegError, match="another image"):
-        read_outlines(tmp_path / "a.geojson", (15, 15))
+        read_outlines(tmp_path / "a.geojson", Layout((15, 15)))
 
 
 @pytest.mark.parametrize(("name", "write", "read"), FILES)

@@ -22,6 +22,7 @@ def compare(
     from_proposal: options.FromProposal = None,
     mask_meaning: options.MaskMeaningText = None,
     outlines_are: options.OutlinesAre = None,
+    mask_orientation: options.MaskOrientation = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
 ) -> None:
@@ -33,6 +34,7 @@ def compare(
     """
     check_writable(output / "comparison.csv")
 
+    from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.specimens import read_material
     from napari_cytoseg.evaluation.names import written
     from napari_cytoseg.formats.tables import write_table
@@ -42,7 +44,11 @@ def compare(
     from napari_cytoseg.report.studies import best_of, write_comparison
 
     material = read_material(
-        images, truth, labels, from_proposal, mask_meaning, outlines_are, pixel_size, plane
+        images,
+        truth,
+        labels,
+        from_proposal,
+        Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane),
     )
     bench = Bench(divide(material.specimens))
     planned = study.candidates(pde={"both": (True, False), "with": (True,), "without": (False,)}[pde])

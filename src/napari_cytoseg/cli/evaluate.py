@@ -30,7 +30,10 @@ def evaluate(
     ] = None,
     trained_on: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="The strokes that the model learned from. All else is held out."),
+        typer.Option(
+            metavar="PATH",
+            help="The strokes or the project that the model learned from. All else is held out.",
+        ),
     ] = None,
     from_proposal: options.FromProposal = None,
     mask_meaning: options.MaskMeaningText = None,
@@ -38,6 +41,7 @@ def evaluate(
         str | None, typer.Option(metavar="TEXT", help="As --mask-meaning, for another tool's results.")
     ] = None,
     outlines_are: options.OutlinesAre = None,
+    mask_orientation: options.MaskOrientation = None,
     plane: options.Plane = None,
 ) -> None:
     """Score results against the truth, or without any.
@@ -52,6 +56,7 @@ def evaluate(
         raise CytosegError("Give --truth or, for the scores that need none, --images.")
     check_writable(output / "scores.csv")
 
+    from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.scoring import Scoring
     from napari_cytoseg.evaluation.names import SCORE_LABELS, written
     from napari_cytoseg.evaluation.scores import mean_scores
@@ -63,11 +68,11 @@ def evaluate(
     evaluation = Evaluation(scoring.model.settings if scoring.model else None, scoring.unpaired)
     for problem in evaluation.problems:
         warn(problem)
-    failures = 0
+    failures, hints = 0, Hints(mask_meaning, outlines_are, mask_orientation, None, plane)
     with progress_bar() as bar:
         for key in bar.track(scoring.keys, description="Scoring"):
             try:
-                scoring.score(key, evaluation, (result_meaning, mask_meaning), outlines_are, plane)
+                scoring.score(key, evaluation, hints, result_meaning)
             except AmbiguousError:
                 raise
             except CytosegError as error:

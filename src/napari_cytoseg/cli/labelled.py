@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -11,83 +12,176 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from napari_cytoseg.cli.folders import pair_files
-from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
+from napari_cytoseg.cli.terminal import counted, listed, progress_bar, say, warn
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.formats.images import read_image
+from napari_cytoseg.formats.layout import Layout, MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MaskMeaning
 from napari_cytoseg.formats.masks import check_size, read_mask
-from napari_cytoseg.formats.pairing import NamedFile, is_outline_file
+from napari_cytoseg.formats.pairing import NamedFile, is_outline_file, pair_by_name
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import AmbiguousError
-from napari_cytoseg.pipeline.on_demand import OnDemand
-
-Pair = tuple[NamedFile, Path]
+from napari_cytoseg.formats.result_files import read_result
+from napari_cytoseg.pipeline.specimens import Specimen
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.folder import INDEX, project_in
+from napari_cytoseg.project.labelled import LabelledProject, is_project
 
 _CACHE_BYTES = 300_000_000
 
 
-def _remembering(read: Callable[[Pair], np.ndarray]) -> Callable[[Pair], np.ndarray]:
-    return cached(LRUCache(_CACHE_BYTES, getsizeof=lambda array: array.nbytes), lock=Lock())(read)
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about the files."""
+
+    meaning: str | None = None
+    outlines_are: Any = None
+    orientation: MaskOrientation | None = None
+    pixel_size: float | None = None
+    plane: int | None = None
 
 
 @dataclass
 class Labelled:
-    pairs: list[Pair]
-    images: Sequence[np.ndarray]
-    labels: Sequence[np.ndarray]
-    pixel_sizes: list[float | None] = field(default_factory=list)
+    specimens: dict[NamedFile, Specimen] = field(default_factory=dict)
+    inputs: list[Path] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """For a report. The terminal has been told."""
     failures: int = 0
 
+    def note(self, reason: str, paths: Sequence[Path]) -> None:
+        if paths:
+            self.problems.append(f"{reason}: {', '.join(path.name for path in paths)}.")
 
-def read_labelled(
-    images: Path,
-    labels: Path,
-    *,
-    meaning: str | None = None,
-    outlines_are: Any = None,
-    pixel_size: float | None = None,
-    plane: int | None = None,
-) -> Labelled:
-    """Pair and check every file, and say how masks were understood.
+    def take(self, readers: dict[Path, tuple[NamedFile, Callable[[], Specimen]]]) -> None:
+        """A bad pair is reported, counted and left out. An ambiguous mask stops everything."""
+        failed = []
+        with progress_bar() as bar:
+            for path, (file, read) in bar.track(readers.items(), description="Reading"):
+                try:
+                    self.specimens[file] = read()
+                    self.inputs += [file.path, path]
+                except AmbiguousError:
+                    raise
+                except CytosegError as error:
+                    warn(str(error))
+                    failed.append(path)
+        self.note("Unreadable or of unequal size", failed)
+        self.failures = len(failed)
 
-    A bad pair is reported, counted and left out. An ambiguous mask stops everything.
-    """
-    given = None if meaning is None else MaskMeaning.parse(meaning)
-    meanings: dict[Path, str] = {}
+
+def read_labelled(images: Path, source: Path, hints: Hints, *, as_truth: bool = False) -> Labelled:
+    """Pair and check every image with what `source`, which is files or a project, says about it."""
+    # A project may have been made inside a folder that holds masks of its own.
+    is_inside = source.is_dir() and project_in(source) != source
+    if is_project(source) and not (is_inside and pair_by_name(images, source).pairs):
+        return _read_project(images, source, hints, as_truth)
+    return _read_files(images, source, hints, as_truth)
+
+
+def _remembering(read: Callable[[Any], np.ndarray]) -> Callable[[Any], np.ndarray]:
+    return cached(LRUCache(_CACHE_BYTES, getsizeof=lambda array: array.nbytes), lock=Lock())(read)
+
+
+def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Labelled:
+    given = None if hints.meaning is None else MaskMeaning.parse(hints.meaning)
+    masks = dict(pair_files(images, source))
+    meanings: dict[NamedFile, str] = {}
 
     @_remembering
-    def read_pixels(pair: Pair) -> np.ndarray:
-        return read_image(pair[0].path, plane)
+    def read_pixels(file: NamedFile) -> np.ndarray:
+        return read_image(file.path, hints.plane)
+
+    def layout_of(file: NamedFile) -> Layout:
+        return Layout.of(file.path, read_pixels(file).shape, hints.plane, hints.orientation)
 
     @_remembering
-    def read_classes(pair: Pair) -> np.ndarray:
-        path, shape = pair[1], read_pixels(pair).shape
+    def read_classes(file: NamedFile) -> np.ndarray:
+        path, layout = masks[file], layout_of(file)
         if is_outline_file(path):
             from napari_cytoseg.formats.annotations import read_outlines
             from napari_cytoseg.formats.outlines import classes_from_outlines
 
-            outlines = read_outlines(path, shape, outlines_are)
-            skipped = ", without points, lines or search regions" if outlines.skipped else ""
-            meanings[path] = f"outlines on a background{skipped}"
-            return classes_from_outlines(outlines, shape)
-        mask = read_mask(path)
-        check_size(path, mask.indices, shape)
-        meanings[path] = str(mask.meaning(given))
+            outlines = read_outlines(path, layout, hints.outlines_are)
+            meanings[file] = "outlines on a background"
+            meanings[file] += ", within the regions that were searched" if outlines.searched else ""
+            meanings[file] += ", without other shapes" if outlines.skipped > len(outlines.searched) else ""
+            return classes_from_outlines(outlines, layout.shape)
+        mask = read_mask(path, layout)
+        check_size(path, mask.indices, layout.shape)
+        meanings[file] = str(mask.meaning(given))
         return mask.classes(given)
 
-    pairs: list[Pair] = []
-    found = Labelled(pairs, OnDemand(pairs, read_pixels), OnDemand(pairs, read_classes))
-    with progress_bar() as bar:
-        for file, path in bar.track(pair_files(images, labels), description="Reading"):
-            try:
-                read_classes((file, path))
-                found.pixel_sizes.append(pixel_size or read_pixel_size(file.path))
-                pairs.append((file, path))
-            except AmbiguousError:
-                raise
-            except CytosegError as error:
-                warn(str(error))
-                found.failures += 1
-    for text, count in Counter(meanings[path] for _, path in pairs).items():
+    def read_truth(file: NamedFile) -> Segmentation:
+        return Segmentation(*read_result(masks[file], layout_of(file), hints.meaning, hints.outlines_are))
+
+    def specimen(file: NamedFile) -> Specimen:
+        read_classes(file)
+        return Specimen(
+            file.relative,
+            partial(read_pixels, file),
+            partial(read_classes, file),
+            partial(read_truth, file) if as_truth else None,
+            hints.pixel_size or read_pixel_size(file.path),
+        )
+
+    found, pairing = Labelled(), pair_by_name(images, source)
+    found.note(f"With no {'truth' if as_truth else 'strokes'}", pairing.lone_images)
+    found.note("With no image", pairing.lone_masks if images.is_dir() else [])
+    found.take({path: (file, partial(specimen, file)) for file, path in masks.items()})
+    for text, count in Counter(meanings[file] for file in found.specimens).items():
         say(f"Read {counted(count, 'mask')} as {text}.")
+    return found
+
+
+def _read_project(images: Path, source: Path, hints: Hints, as_truth: bool) -> Labelled:
+    project, noun = LabelledProject(source), "truth" if as_truth else "strokes"
+    wanted, entries = set(project.truths) if as_truth else project.teachers, project.find(images)
+    # Of two copies of one image, one is enough.
+    files = {
+        entry: file for file, entry in reversed(entries.items()) if entry is not None and entry in wanted
+    }
+    if not files:
+        raise CytosegError(f"The project {source} has no {noun} for any image in {images}.")
+
+    @_remembering
+    def read_pixels(entry: Entry) -> np.ndarray:
+        if entry.is_windowed:
+            raise CytosegError(f"{entry.record.name} is too large to read whole: save its model in napari.")
+        path = files[entry].path
+        if entry.record.slide or path == project.files[entry].path:
+            return entry.pixels()
+        return read_image(path, entry.record.plane)
+
+    @_remembering
+    def read_classes(entry: Entry) -> np.ndarray:
+        return project.truth(entry).classes if as_truth else project.labels(entry)
+
+    def specimen(entry: Entry) -> Specimen:
+        read_pixels(entry)
+        return Specimen(
+            files[entry].relative,
+            partial(read_pixels, entry),
+            partial(read_classes, entry),
+            partial(project.truth, entry) if as_truth else None,
+            hints.pixel_size or entry.record.pixel_size,
+            entry.record.case,
+            locked=entry in project.test_set,
+            from_proposal=as_truth and entry in project.corrected,
+        )
+
+    found = Labelled(inputs=[project.project.path / INDEX])
+    for reason, paths in (
+        (f"with no {noun} to use in the project", [f.path for f, e in entries.items() if e not in wanted]),
+        (
+            f"of the project that {images.name} lacks",
+            [project.files[e].path for e in project.entries if e in wanted and e not in files],
+        ),
+    ):
+        if paths:
+            warn(f"Left out {counted(len(paths), 'image')} {reason}: {listed(paths)}.")
+            found.note(f"Images {reason}", paths)
+    found.take({files[e].path: (files[e], partial(specimen, e)) for e in project.entries if e in files})
+    say(f"Read the project's {noun} for {counted(len(found.specimens), 'image')}.")
     return found

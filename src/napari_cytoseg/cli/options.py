@@ -42,6 +42,14 @@ MaskMeaningText = Annotated[
         '"nuclei" (all but 0), or pairs such as "0=background, 1=cytoplasm, #ff0000=nucleus, other=unknown".',
     ),
 ]
+MaskOrientation = Annotated[
+    Literal["stored", "upright"] | None,
+    typer.Option(
+        metavar="stored|upright",
+        help="How masks lie on photographs that have an orientation tag: on the stored pixels, as in ImageJ "
+        "and QuPath, or on the upright picture.",
+    ),
+]
 OutlinesAre = Annotated[
     Literal["cells", "nuclei"] | None,
     typer.Option(
@@ -62,11 +70,14 @@ Scheduler = Annotated[
     typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, whose machines must share the folders."),
 ]
 Truth = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="Masks, GeoJSON or ROIs, named after their images.")
+    Path | None,
+    typer.Option(metavar="PATH", help="Masks, GeoJSON or ROIs, named after their images, or a project."),
 ]
 Strokes = Annotated[
     Path | None,
-    typer.Option("--labels", metavar="PATH", help="Strokes to learn from, instead of part of the truth."),
+    typer.Option(
+        "--labels", metavar="PATH", help="Strokes or a project to learn from, instead of part of the truth."
+    ),
 ]
 FromProposal = Annotated[
     Path | None,

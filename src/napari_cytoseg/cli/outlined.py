@@ -30,6 +30,7 @@ def measure(
     nuclei: Nuclei = None,
     outlines: OutlineFiles = None,
     outlines_are: options.OutlinesAre = None,
+    mask_orientation: options.MaskOrientation = None,
     also: Also = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
@@ -43,7 +44,7 @@ def measure(
     from napari_cytoseg.scale.cell_jobs import ENDINGS, MeasureJob
     from napari_cytoseg.scale.folders import refuse_overwriting
 
-    sources = _pair_sources(images, cells, nuclei, outlines, outlines_are)
+    sources = _pair_sources(images, cells, nuclei, outlines, outlines_are, mask_orientation)
     job = MeasureJob(sources=sources, output=output, also=also or (), pixel_size=pixel_size, plane=plane)
     refuse_overwriting(
         (output / (file.name + ending) for file in sources for ending in ENDINGS.values()),
@@ -59,6 +60,7 @@ def export(
     nuclei: Nuclei = None,
     outlines: OutlineFiles = None,
     outlines_are: options.OutlinesAre = None,
+    mask_orientation: options.MaskOrientation = None,
     validation: Annotated[
         float, typer.Option(min=0, max=0.5, help="The share of cases for validation.")
     ] = 0.15,
@@ -79,6 +81,7 @@ def export(
     import pandas as pd
 
     from napari_cytoseg.formats.images import read_image
+    from napari_cytoseg.formats.layout import Layout
     from napari_cytoseg.formats.pixel_size import read_pixel_size
     from napari_cytoseg.formats.tables import check_table_name, write_table
     from napari_cytoseg.formats.training_set import TrainingImage, split_by_case, write_training_set
@@ -86,7 +89,7 @@ def export(
     if key is not None:
         check_table_name(key)
         check_writable(key)
-    sources = _pair_sources(images, cells, nuclei, outlines, outlines_are)
+    sources = _pair_sources(images, cells, nuclei, outlines, outlines_are, mask_orientation)
     splits = split_by_case([file.relative.partition("/")[0] for file in sources], validation, test)
     written: list[tuple[str, str]] = []
 
@@ -95,7 +98,10 @@ def export(
             try:
                 image = read_image(file.path, plane)
                 item = TrainingImage(
-                    image, source.read(image.shape), split, pixel_size or read_pixel_size(file.path)
+                    image,
+                    source.read(Layout.of(file.path, image.shape, plane)),
+                    split,
+                    pixel_size or read_pixel_size(file.path),
                 )
             except CytosegError as error:
                 warn(str(error))
@@ -116,7 +122,12 @@ def export(
 
 
 def _pair_sources(
-    images: Path, cells: Path | None, nuclei: Path | None, outlines: Path | None, outlines_are: Any
+    images: Path,
+    cells: Path | None,
+    nuclei: Path | None,
+    outlines: Path | None,
+    outlines_are: Any,
+    orientation: Any,
 ) -> dict[NamedFile, "CellFiles"]:
     from napari_cytoseg.formats.annotations import CellFiles
 
@@ -128,4 +139,7 @@ def _pair_sources(
     for kind, source in {"cells": cells, "nuclei": nuclei, "outlines": outlines}.items():
         for file, path in pair_files(images, source, kind) if source else ():
             found.setdefault(file, {})[kind] = path
-    return {file: CellFiles(**paths, outlines_are=outlines_are, tell=warn) for file, paths in found.items()}
+    return {
+        file: CellFiles(**paths, outlines_are=outlines_are, tell=warn, orientation=orientation)
+        for file, paths in found.items()
+    }

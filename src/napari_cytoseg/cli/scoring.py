@@ -1,22 +1,43 @@
 """The files that `cytoseg evaluate` scores, paired by name."""
 
 import os
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.cli.labelled import Hints
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.evaluation.standing import Standing, digest
 from napari_cytoseg.formats.images import read_image
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import check_size
 from napari_cytoseg.formats.pairing import is_outline_file
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import AmbiguousError, naming
-from napari_cytoseg.formats.result_files import FileSet, file_sets, partners
+from napari_cytoseg.formats.result_files import FileSet, Labels, file_sets, partners
 from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.labelled import LabelledProject, is_project
 from napari_cytoseg.report.evaluation import Evaluation
+
+
+@dataclass(frozen=True)
+class _ProjectTruth:
+    """One image's truth in a project, read as a `FileSet` is."""
+
+    project: LabelledProject
+    entry: Entry
+
+    @property
+    def name(self) -> str:
+        return self.project.files[self.entry].relative
+
+    def read(self, *_: object) -> Labels:
+        truth = self.project.truth(self.entry)
+        return truth.classes, truth.nuclei, truth.cells
 
 
 class Scoring:
@@ -36,12 +57,14 @@ class Scoring:
         self._source = results
         self._folders = [path if path.is_dir() else path.parent for path in (results, truth, images) if path]
         self._results = file_sets(results, images=model is not None)
-        self._truth = self._paired(truth, "truth")
         self._images = self._paired(images, "image")
-        self._trained_on, self._from_proposal = (
-            None if path is None else partners(self._results, file_sets(path))
-            for path in (trained_on, from_proposal)
-        )
+        self._pictures = self._results if model is not None else self._images or {}
+        self._truth = self._in_project(truth) if truth and is_project(truth) else self._paired(truth, "truth")
+        self._trained_on: Collection[str] = ()
+        self._held_out: Collection[str] = self._results if model is not None else ()
+        if trained_on is not None:
+            self._divide(trained_on)
+        self._from_proposal = set() if from_proposal is None else self._corrected(from_proposal)
         sides = [side for side in (self._truth, self._images) if side is not None]
         self.keys = [key for key in self._results if all(key in side for side in sides)]
 
@@ -51,40 +74,46 @@ class Scoring:
             text = text.replace(f"{folder}{os.sep}", "") if folder.parts else text
         return text
 
-    def score(
-        self,
-        key: str,
-        evaluation: Evaluation,
-        meanings: tuple[str | None, str | None],
-        outlines_are: Any,
-        plane: int | None,
-    ) -> None:
-        own = self._results[key]
-        pictured = own if self.model is not None else self._images and self._images[key]
-        image = read_image(pictured.only(), plane) if pictured else None
-        shape = None if image is None else image.shape[:2]
+    def score(self, key: str, evaluation: Evaluation, hints: Hints, result_meaning: str | None) -> None:
+        own, pictured = self._results[key], self._pictures.get(key)
         true_files = self._truth[key] if self._truth else None
+        plane, from_proposal = hints.plane, key in self._from_proposal
+        noted = None if self.model is not None else own.noted_layout()
+        if noted is not None and plane is None:
+            plane = noted.plane
+        if isinstance(true_files, _ProjectTruth):
+            record = true_files.entry.record
+            from_proposal |= true_files.entry in true_files.project.corrected
+            if record.planes > 1 and plane not in (None, record.plane):
+                raise CytosegError(f"The truth of {record.name} is of plane {record.plane}, not {plane}.")
+            plane = record.plane
+        image = read_image(pictured.only(), plane) if pictured else None
+        layout = Layout.of(pictured.only(), image.shape, plane) if pictured and image is not None else noted
+        layout = layout and replace(layout, masks=hints.orientation)
 
-        def read_truth(shape: tuple[int, ...] | None) -> Segmentation | None:
-            return Segmentation(*true_files.read(shape, meanings[1], outlines_are)) if true_files else None
+        def sized_by(side: Segmentation) -> Layout:
+            return layout or Layout(side.classes.shape, plane=plane)
+
+        def read_truth(layout: Layout | None) -> Segmentation | None:
+            return true_files and Segmentation(*true_files.read(layout, hints.meaning, hints.outlines_are))
 
         result = None
         if self.model is not None and image is not None:
-            truth = read_truth(shape)
+            truth = read_truth(layout)
             with naming(own.only()):
                 result = self.model.segment(image, pixel_size=read_pixel_size(own.only()))
             found = Segmentation.of(result)
         else:
             # Outlines take their size from the other side's mask.
-            truth = read_truth(shape) if all(is_outline_file(file.path) for file in own.files) else None
+            truth = read_truth(layout) if all(is_outline_file(file.path) for file in own.files) else None
             try:
                 found = Segmentation(
-                    *own.read(shape or (truth.classes.shape if truth else None), meanings[0], outlines_are)
+                    *own.read(sized_by(truth) if truth else layout, result_meaning, hints.outlines_are)
                 )
             except AmbiguousError as error:
                 raise AmbiguousError(str(error).replace("--mask-meaning", "--result-meaning")) from None
-            check_size(own.files[0].path, found.classes, shape or found.classes.shape)
-            truth = truth or read_truth(found.classes.shape)
+            check_size(own.files[0].path, found.classes, sized_by(found).shape)
+            truth = truth or read_truth(sized_by(found))
         if truth is not None and true_files is not None:
             if truth.classes.shape != found.classes.shape:
                 sizes = ("×".join(map(str, side.classes.shape[::-1])) for side in (found, truth))
@@ -95,15 +124,79 @@ class Scoring:
                 raise CytosegError(
                     f"The truth {true_files.name} is unknown everywhere, so there is nothing to score."
                 )
-        evaluation.add((pictured or own).name, self._standing(key, image), found, truth, image, result)
+        standing = self._standing(key, image, from_proposal)
+        evaluation.add((pictured or own).name, standing, found, truth, image, result)
 
-    def _standing(self, key: str, image: np.ndarray | None) -> Standing:
+    def _standing(self, key: str, image: np.ndarray | None, from_proposal: bool) -> Standing:
         learned = self.model is not None and image is not None and digest(image) in self.model.trained_on
-        if learned or key in (self._trained_on or ()):
+        if learned or key in self._trained_on:
             return Standing.TRAINED_ON
-        if key in (self._from_proposal or ()):
+        if from_proposal:
             return Standing.FROM_PROPOSAL
-        return Standing.UNKNOWN if self.model is None and self._trained_on is None else Standing.HELD_OUT
+        return Standing.HELD_OUT if key in self._held_out else Standing.UNKNOWN
+
+    def _divide(self, source: Path) -> None:
+        """A result is held out only if its name is shown to be of the kind that `source` uses."""
+        if is_project(source):
+            project = LabelledProject(source)
+            # A loaded model did not learn from the project's strokes.
+            named = (
+                {} if project.project.model else {key: self._entries(key, project) for key in self._results}
+            )
+            taught = project.teachers
+            self._trained_on = {key for key, found in named.items() if found and taught.issuperset(found)}
+            doubtful = {key for key, found in named.items() if taught.intersection(found)}
+            matches = any(named.values())
+        else:
+            strokes = file_sets(source)
+            self._trained_on = pairs = partners(self._results, strokes)
+            lone = {key.rpartition("/")[2] for key in strokes.keys() - set(pairs.values())}
+            doubtful = {key for key in self._results if key.rpartition("/")[2] in lone}
+            matches = bool(pairs)
+        if self.model is not None:
+            return
+        self._held_out = self._results.keys() - doubtful if matches else ()
+        if not matches:
+            self.unpaired.append(
+                "Nothing in --trained-on is named after a result, so none is known to be held out: "
+                "check that path, or give the images with --model, which knows what it learned from."
+            )
+
+    def _corrected(self, source: Path) -> set[str]:
+        if is_project(source):
+            project = LabelledProject(source)
+            return {
+                key for key in self._results if project.corrected.intersection(self._entries(key, project))
+            }
+        if not (pairs := partners(self._results, file_sets(source))):
+            raise CytosegError(
+                f"No file in {source} is named after one in {self._source}: check --from-proposal."
+            )
+        return set(pairs)
+
+    def _entries(self, key: str, project: LabelledProject) -> list[Entry]:
+        """The project's images that a result may be of: by its image's contents, or else by name."""
+        if key in self._pictures and (entry := project.entry_of(self._pictures[key].files[0].path)):
+            return [entry]
+        return project.entries_named(key)
+
+    def _in_project(self, source: Path) -> dict[str, _ProjectTruth]:
+        project = LabelledProject(source)
+        named = {key: self._entries(key, project) for key in self._results}
+        pairs = {
+            key: _ProjectTruth(project, found[0])
+            for key, found in named.items()
+            if len(found) == 1 and found[0] in project.truths
+            # Another patient's image may have the same name.
+            if key not in self._pictures or project.entry_of(self._pictures[key].files[0].path)
+        }
+        if not pairs:
+            raise CytosegError(
+                f"The project {source} has no approved or imported truth for any image of {self._source}."
+            )
+        if lone := [files.name for key, files in self._results.items() if key not in pairs]:
+            self.unpaired.append(f"Left out, with no truth: {', '.join(lone)}.")
+        return pairs
 
     def _paired(self, source: Path | None, noun: str) -> dict[str, FileSet] | None:
         if source is None:

@@ -3,19 +3,17 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import typer
 
-from napari_cytoseg.cli.labelled import Labelled, read_labelled
+from napari_cytoseg.cli.labelled import Hints, read_labelled
 from napari_cytoseg.cli.terminal import warn
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.evaluation.scores import absent_classes
-from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
-from napari_cytoseg.formats.result_files import read_result
 from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.pipeline.specimens import Specimen
+from napari_cytoseg.project.labelled import LabelledProject, is_project
 
 _FEWEST_CASES = 3
 
@@ -30,56 +28,29 @@ class Material:
 
 
 def read_material(
-    images: Path,
-    truth: Path | None,
-    labels: Path | None,
-    from_proposal: Path | None,
-    meaning: str | None,
-    outlines_are: Any,
-    pixel_size: float | None,
-    plane: int | None,
+    images: Path, truth: Path | None, labels: Path | None, from_proposal: Path | None, hints: Hints
 ) -> Material:
     """Models learn from `labels` or, without any, from the truth. Each subfolder is a case."""
     if truth is None and labels is None:
         raise CytosegError("Give --truth or, to score on held-out strokes, --labels.")
     material, specimens, truths = Material(), dict[NamedFile, Specimen](), StageCache(300_000_000)
 
-    def read(source: Path, noun: str, meaning: str | None) -> Labelled:
-        found = read_labelled(
-            images, source, meaning=meaning, outlines_are=outlines_are, pixel_size=pixel_size, plane=plane
-        )
-        if not found.pairs:
+    def read(source: Path, hints: Hints, *, as_truth: bool) -> dict[NamedFile, Specimen]:
+        found = read_labelled(images, source, hints, as_truth=as_truth)
+        if not found.specimens:
             raise typer.Exit(1)
-        pairing = pair_by_name(images, source)
-        for reason, paths in (
-            (f"With no {noun}", pairing.lone_images),
-            ("With no image", pairing.lone_masks if images.is_dir() else []),
-            ("Unreadable or of unequal size", [pair[1] for pair in pairing.pairs if pair not in found.pairs]),
-        ):
-            if paths:
-                material.problems.append(f"{reason}: {', '.join(path.name for path in paths)}.")
+        material.problems += found.problems
+        material.inputs += found.inputs
         material.failures += found.failures
-        for index, (file, path) in enumerate(found.pairs):
-            material.inputs += [file.path, path]
-            image = partial(found.images.__getitem__, index)
-            specimens.setdefault(
-                file, Specimen(file.relative, image, None, pixel_size=found.pixel_sizes[index])
-            )
-            if labels is None or noun == "strokes":
-                specimens[file] = replace(specimens[file], labels=partial(found.labels.__getitem__, index))
-        return found
-
-    def read_truth(file: NamedFile, path: Path) -> Segmentation:
-        def decode() -> Segmentation:
-            return Segmentation(*read_result(path, specimens[file].image().shape, meaning, outlines_are))
-
-        return truths.get(path, decode)
+        return found.specimens
 
     if truth is not None:
         lacking: dict[str, list[str]] = {}
-        for file, path in read(truth, "truth", meaning).pairs:
-            specimens[file] = replace(specimens[file], truth=partial(read_truth, file, path))
-            for name in absent_classes(read_truth(file, path).classes):
+        for file, specimen in read(truth, hints, as_truth=True).items():
+            assert specimen.truth is not None
+            kept = partial(truths.get, file, specimen.truth)
+            specimens[file] = replace(specimen, truth=kept, labels=None if labels else specimen.labels)
+            for name in absent_classes(kept().classes):
                 lacking.setdefault(name, []).append(file.relative)
         for name, names in lacking.items():
             where = "any image" if len(names) == len(specimens) else ", ".join(names)
@@ -88,13 +59,29 @@ def read_material(
             )
             warn(material.problems[-1])
     if labels is not None:
-        read(labels, "strokes", meaning if truth is None else None)
+        for_strokes = hints if truth is None or is_project(truth) else replace(hints, meaning=None)
+        for file, painted in read(labels, for_strokes, as_truth=False).items():
+            known = specimens.get(file, painted)
+            specimens[file] = replace(known, labels=painted.labels, case=known.case or painted.case)
 
-    corrected = {file for file, _ in pair_by_name(images, from_proposal).pairs} if from_proposal else set()
+    corrected = _corrected(images, from_proposal) if from_proposal else set()
     folders = {file: file.relative.rpartition("/")[0] for file in specimens}
     by_case = len(set(folders.values())) >= _FEWEST_CASES
     material.specimens = [
-        replace(specimen, case=folders[file] if by_case else "", from_proposal=file in corrected)
+        replace(
+            specimen,
+            case=specimen.case or (folders[file] if by_case else ""),
+            from_proposal=specimen.from_proposal or file in corrected,
+        )
         for file, specimen in specimens.items()
     ]
     return material
+
+
+def _corrected(images: Path, source: Path) -> set[NamedFile]:
+    if is_project(source):
+        project = LabelledProject(source)
+        return {file for file, entry in project.find(images).items() if entry in project.corrected}
+    if not (pairs := pair_by_name(images, source).pairs):
+        raise CytosegError(f"No file in {source} is named after an image in {images}: check --from-proposal.")
+    return {file for file, _ in pairs}

@@ -17,12 +17,16 @@ def train(
     images: options.Images,
     labels: Annotated[
         Path,
-        typer.Option(metavar="PATH", help="Strokes, full masks, GeoJSON or ROIs, named after their images."),
+        typer.Option(
+            metavar="PATH",
+            help="Strokes, full masks, GeoJSON or ROIs, named after their images, or a project.",
+        ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     settings: options.SegmentSettings,
     mask_meaning: options.MaskMeaningText = None,
     outlines_are: options.OutlinesAre = None,
+    mask_orientation: options.MaskOrientation = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
 ) -> None:
@@ -33,23 +37,29 @@ def train(
     chosen = settings.resolve()
     check_writable(output)
 
-    from napari_cytoseg.cli.labelled import read_labelled
+    from napari_cytoseg.cli.labelled import Hints, read_labelled
     from napari_cytoseg.pipeline import training
+    from napari_cytoseg.pipeline.on_demand import OnDemand
     from napari_cytoseg.scale.folders import refuse_overwriting
 
     found = read_labelled(
-        images, labels, meaning=mask_meaning, outlines_are=outlines_are, pixel_size=pixel_size, plane=plane
+        images, labels, Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane)
     )
-    if not found.pairs:
+    specimens = list(found.specimens.values())
+    if not specimens:
         raise typer.Exit(1)
-    inputs = [path for file, mask in found.pairs for path in (file.path, mask)]
-    refuse_overwriting([output], [*inputs, *filter(None, [settings.file])])
+    refuse_overwriting([output], [*found.inputs, *filter(None, [settings.file])])
     if found.failures and output.exists():
         raise CytosegError(f"{output} was kept, because its replacement would lack the files above.")
     with showing_progress("Training"), naming(labels):
-        model = training.train(found.images, found.labels, chosen, pixel_size=found.pixel_sizes)
+        model = training.train(
+            OnDemand(specimens, lambda specimen: specimen.image()),
+            OnDemand([s.labels for s in specimens if s.labels], lambda read: read()),
+            chosen,
+            pixel_size=[specimen.pixel_size for specimen in specimens],
+        )
     model.save(output)
     classes = ", ".join(CLASS_NAMES[value] for value in model.classes)
-    say(f"Learnt {classes} from {counted(len(found.pairs), 'image')}, written to {output}.")
+    say(f"Learnt {classes} from {counted(len(specimens), 'image')}, written to {output}.")
     if found.failures:
         raise typer.Exit(1)

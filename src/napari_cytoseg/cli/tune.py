@@ -27,6 +27,7 @@ def tune(
     from_proposal: options.FromProposal = None,
     mask_meaning: options.MaskMeaningText = None,
     outlines_are: options.OutlinesAre = None,
+    mask_orientation: options.MaskOrientation = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
 ) -> None:
@@ -41,6 +42,7 @@ def tune(
     start = settings.resolve()
     check_writable(output)
 
+    from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.specimens import read_material
     from napari_cytoseg.formats.settings_file import write_settings
     from napari_cytoseg.formats.tables import write_table
@@ -51,7 +53,11 @@ def tune(
     from napari_cytoseg.scale.folders import refuse_overwriting
 
     material = read_material(
-        images, truth, labels, from_proposal, mask_meaning, outlines_are, pixel_size, plane
+        images,
+        truth,
+        labels,
+        from_proposal,
+        Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane),
     )
     refuse_overwriting([output], material.inputs)
     tuner = Tuner(Bench(divide(material.specimens, for_search=True), method), start)

@@ -69,8 +69,11 @@ def evaluate(result: Any, truth: Any) -> Scores:
 
 
 def matching(found: Segmentation, true: Segmentation, value: int) -> Matching:
-    """Of nuclei, or of whole cells. Unless both sides number them, both are cut into connected parts."""
-    numbered = all((side.nuclei if value == NUCLEUS else side.cells) is not None for side in (found, true))
+    """Of nuclei, or of whole cells.
+
+    Truth that does not number them cannot tell touching ones apart, so then the result's are joined too.
+    """
+    numbered = (true.nuclei if value == NUCLEUS else true.cells) is not None
     found_objects, true_objects = (side.objects(value, numbered=numbered) for side in (found, true))
     return match_objects(found_objects, true_objects, known=true.classes > 0)
 

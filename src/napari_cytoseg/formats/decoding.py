@@ -9,9 +9,9 @@ from PIL import ExifTags, Image, ImageFile
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.limits import MAX_PIXELS, check_limit
-from napari_cytoseg.formats.raster import Raster, choose_plane, upright
+from napari_cytoseg.formats.raster import Raster, choose_plane, known_orientation, upright
 from napari_cytoseg.formats.reading import reading
-from napari_cytoseg.formats.tiffs import count_tiff_planes, is_tiff, read_tiff
+from napari_cytoseg.formats.tiffs import count_tiff_planes, is_tiff, read_tiff, tiff_arrangement
 
 # Named formats only: Pillow would hand others, such as EPS, to an outside program.
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "PPM")
@@ -33,6 +33,16 @@ def count_planes(path: str | Path) -> int:
             return _count_frames(image)
 
 
+def read_arrangement(path: Path) -> tuple[int, str, tuple[int, ...]]:
+    """The orientation tag, and the names and lengths of the axes that planes and channels lie along."""
+    with reading(path, "an image"):
+        if is_tiff(path):
+            return tiff_arrangement(path)
+        with open_with_pillow(path) as image:
+            frames = _count_frames(image)
+            return (_orientation(image), "Z", (frames,)) if frames > 1 else (_orientation(image), "", ())
+
+
 @contextmanager
 def open_with_pillow(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
@@ -47,6 +57,10 @@ def open_with_pillow(path: Path) -> Iterator[ImageFile.ImageFile]:
         raise CytosegError(
             f"Cannot read {path}: it is damaged, or not a PNG, JPEG, BMP, WebP, GIF or TIFF image."
         ) from None
+
+
+def _orientation(image: Image.Image) -> int:
+    return known_orientation(image.getexif().get(ExifTags.Base.Orientation))
 
 
 def _count_frames(image: Image.Image) -> int:
@@ -73,5 +87,5 @@ def _read_with_pillow(path: Path, plane: int | None) -> Raster:
             values = np.array(opened)
         else:
             values = np.array(opened.convert("RGBA" if opened.has_transparency_data else "RGB"))
-        orientation = opened.getexif().get(ExifTags.Base.Orientation, 1)
-        return Raster(upright(values, orientation), palette, lossy=opened.format in ("JPEG", "MPO"))
+        orientation, lossy = _orientation(opened), opened.format in ("JPEG", "MPO")
+        return Raster(upright(values, orientation), palette, lossy, orientation=orientation)

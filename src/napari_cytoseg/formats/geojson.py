@@ -12,6 +12,7 @@ import orjson
 import shapely
 
 from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.outlines import CellOutline, Outlines
 from napari_cytoseg.formats.polygons import Area
 
@@ -25,12 +26,26 @@ _IGNORE = {"name": "Ignore*", "color": (180, 180, 180)}
 _NUMBERS = (float, int, np.number)
 
 
-def write_geojson(path: str | Path, outlines: Outlines, measurements: Measurements | None = None) -> None:
-    write_features(path, feature_texts(outlines, measurements))
+def write_geojson(
+    path: str | Path,
+    outlines: Outlines,
+    measurements: Measurements | None = None,
+    layout: Layout | None = None,
+) -> None:
+    write_features(path, feature_texts(outlines, measurements, layout))
 
 
-def feature_texts(outlines: Outlines, measurements: Measurements | None = None) -> Iterator[bytes]:
+def feature_texts(
+    outlines: Outlines, measurements: Measurements | None = None, layout: Layout | None = None
+) -> Iterator[bytes]:
+    """With the `layout` of their image, outlines lie on its stored pixels and plane, as QuPath's do."""
+    if layout is not None and layout.orientation != 1:
+        outlines = outlines.moved(layout.to_stored)
+    at = None if layout is None or layout.plane is None else layout.position
     for feature in _features(outlines, measurements or {}):
+        for key in ("geometry", "nucleusGeometry"):
+            if at is not None and key in feature:
+                feature[key]["plane"] = {"c": -1, "z": at.z, "t": at.t}
         yield orjson.dumps(feature, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,23 @@ import shapely
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.geojson import NUMBER
+from napari_cytoseg.formats.layout import Layout, Position
 from napari_cytoseg.formats.limits import MAX_GEOJSON_BYTES, MAX_POLYGONS, check_limit, count_in_file
 from napari_cytoseg.formats.outlines import Outlines
 from napari_cytoseg.formats.polygons import Area, valid_area
 from napari_cytoseg.formats.reading import naming, reading
-from napari_cytoseg.formats.shapes import PlainRole, Role, Shape, assemble_cells, role_named
+from napari_cytoseg.formats.shapes import PlainRole, Role, Shape, assemble_cells, on_plane, role_named
 
 _FARTHEST = 1e8
 _PLAIN_POLYGON = re.compile(rb'(\{"type": ?"(?:Multi)?Polygon", ?"coordinates":[][0-9., ]*\})')
 
 
-def read_geojson(path: str | Path, outlines_are: PlainRole | None = None) -> Outlines:
+def read_geojson(
+    path: str | Path, outlines_are: PlainRole | None = None, layout: Layout | None = None
+) -> Outlines:
     path = Path(path)
     with reading(path, "GeoJSON"), naming(path):
-        return from_geojson(load_geojson(path), outlines_are)
+        return from_geojson(load_geojson(path), outlines_are, layout)
 
 
 def load_geojson(path: Path) -> Any:
@@ -47,11 +51,10 @@ def load_geojson(path: Path) -> Any:
         raise CytosegError(f"It is cut short or is not JSON, at line {error.lineno}.") from None
 
 
-def from_geojson(data: Any, outlines_are: PlainRole | None = None) -> Outlines:
+def from_geojson(data: Any, outlines_are: PlainRole | None = None, layout: Layout | None = None) -> Outlines:
     """Read a collection, a list of features or one feature.
 
-    `outlines_are` says what plain annotations outline. Without it, those beside cells or detections are
-    taken as the regions that were searched, and skipped.
+    `outlines_are` says what plain annotations outline, and `layout` which plane is wanted.
     """
     features = data.get("features", [data]) if isinstance(data, dict) else data
     found: list[Shape | None] = []
@@ -61,9 +64,31 @@ def from_geojson(data: Any, outlines_are: PlainRole | None = None) -> Outlines:
         except (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
             raise CytosegError(f"Feature {number} has no valid geometry: {_cause(error)}.") from None
     shapes = list(filter(None, found))
-    if outlines_are is None and any(shape.role in ("cells", "nuclei") for shape in shapes):
-        shapes = [shape for shape in shapes if shape.role]
-    return assemble_cells(shapes, outlines_are, skipped=len(found) - len(shapes))
+    skipped = len(found) - len(shapes)
+    if any(shape.position != Position() for shape in shapes):  # QuPath leaves its first plane unnamed.
+        shapes = [replace(s, position=Position(s.position.z or 0, s.position.t or 0)) for s in shapes]
+    shapes = on_plane(shapes, layout)
+    kept = _with_search_regions(shapes, outlines_are)
+    return assemble_cells(kept, outlines_are, skipped + len(shapes) - len(kept))
+
+
+def _with_search_regions(shapes: list[Shape], outlines_are: PlainRole | None) -> list[Shape]:
+    """QuPath finds cells inside annotations, and exports those with them.
+
+    Other plain annotations beside its cells are left out, unless `outlines_are` says what they outline.
+    """
+    plain = [shape for shape in shapes if shape.role is None]
+    # A plain shape around a nucleus may be its cell, if the user says so.
+    found = [s.area for s in shapes if s.role == "cells" or (s.role == "nuclei" and outlines_are != "cells")]
+    if not plain or not found:
+        return shapes
+    tree = shapely.STRtree(found if outlines_are else shapely.point_on_surface(found))
+    holders, held = tree.query([shape.area for shape in plain], "covers")
+    # A ring around a few remarkable cells is not where all were looked for.
+    is_search = 2 * len(set(held)) >= len(found)
+    regions = [replace(plain[i], role="searched") for i in sorted(set(holders)) if is_search]
+    others = [plain[i] for i in sorted(set(range(len(plain))) - set(holders)) if outlines_are]
+    return [shape for shape in shapes if shape.role] + regions + others
 
 
 def _cause(error: Exception) -> str:
@@ -107,7 +132,9 @@ def _shape(
         role = role_named(str(properties.get("name")))
         if role is None and kind in ("detection", "pathdetectionobject"):
             role = outlines_are or "nuclei"
-    return Shape(area, role, number, name, nucleus)
+    plane = None if isinstance(feature["geometry"], Area) else feature["geometry"].get("plane")
+    position = Position(int(plane.get("z", 0)), int(plane.get("t", 0))) if plane else Position()
+    return Shape(area, role, number, name, nucleus, position)
 
 
 def _number(measurements: Any) -> int | None:

@@ -12,21 +12,29 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 from napari_cytoseg.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.layout import Layout, Position
 from napari_cytoseg.formats.limits import MAX_ARCHIVE_BYTES, MAX_POLYGONS, check_limit, count_in_file
 from napari_cytoseg.formats.outlines import Outlines
 from napari_cytoseg.formats.polygons import Area, valid_area
 from napari_cytoseg.formats.reading import naming, reading
-from napari_cytoseg.formats.shapes import PlainRole, Shape, assemble_cells, role_named
+from napari_cytoseg.formats.shapes import PlainRole, Shape, assemble_cells, on_plane, role_named
 
 _COLORS = {"cell": CLASS_COLORS[CYTOPLASM], "nucleus": CLASS_COLORS[NUCLEUS], "ignore": (128, 128, 128)}
 _ZIP_ENTRY = b"PK\x01\x02"
 _MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4
 # The format's bounds and point count are 16-bit.
 _LARGEST = 32_767
+_LEAST_SPLINE_POINTS, _MOST_SPLINE_POINTS = 100, 100_000
 
 
-def write_rois(path: str | Path, outlines: Outlines) -> None:
-    """A ROI set with entries named `cell-0007`, `nucleus-0007` and `ignore-0001`."""
+def write_rois(path: str | Path, outlines: Outlines, layout: Layout | None = None) -> None:
+    """A ROI set with entries named `cell-0007`, `nucleus-0007` and `ignore-0001`.
+
+    With the `layout` of their image, they lie on its stored pixels and on its plane, as ImageJ's do.
+    """
+    if layout is not None and layout.orientation != 1:
+        outlines = outlines.moved(layout.to_stored)
+    at = Position() if layout is None else layout.position
     parts = [("ignore", number, area, "") for number, area in enumerate(outlines.ignored, 1)]
     for cell in outlines.cells:
         parts += [("cell", cell.id, cell.cell, cell.type), ("nucleus", cell.id, cell.nucleus, cell.type)]
@@ -42,10 +50,16 @@ def write_rois(path: str | Path, outlines: Outlines) -> None:
             roi = _roi(area)
             roi.name, roi.stroke_color = f"{role}-{number:04}", bytes([255, *_COLORS[role]])
             roi.props = f"type: {' '.join(type_name.splitlines())}\n" if type_name else ""
+            if at.page is not None:
+                roi.position = at.page + 1
+            elif at.z is not None and at.t is not None:
+                roi.z_position, roi.t_position = at.z + 1, at.t + 1
             archive.writestr(f"{roi.name}.roi", roi.tobytes())
 
 
-def read_rois(path: str | Path, outlines_are: PlainRole | None = None) -> Outlines:
+def read_rois(
+    path: str | Path, outlines_are: PlainRole | None = None, layout: Layout | None = None
+) -> Outlines:
     """Read a `.roi` file or a set. `outlines_are` is for ROIs whose names do not say what they outline."""
     path = Path(path)
     with reading(path, "an ImageJ ROI or ROI set"), naming(path):
@@ -55,7 +69,7 @@ def read_rois(path: str | Path, outlines_are: PlainRole | None = None) -> Outlin
             raise CytosegError(
                 "It has curved composite shapes: in ImageJ, make them polygons first."
             ) from None
-        return assemble_cells([shape for shape in shapes if shape], outlines_are, shapes.count(None))
+        return assemble_cells(on_plane(list(filter(None, shapes)), layout), outlines_are, shapes.count(None))
 
 
 def _contents(path: Path) -> Iterator[bytes]:
@@ -109,14 +123,34 @@ def _shape(roi: ImagejRoi) -> Shape | None:
     ours = re.fullmatch(r"(?:cell|nucleus)-(\d{4,10})", roi.name)
     type_name = re.search(r"^type: (.*)$", roi.props, re.MULTILINE)
     role = role_named(word[0] if word else "")
-    return Shape(area, role, int(ours[1]) if ours else None, type_name[1] if type_name else "")
+    # ImageJ counts from 1, and 0 stands for every plane.
+    z, t, page = (
+        index - 1 if index > 0 else None for index in (roi.z_position, roi.t_position, roi.position)
+    )
+    position = Position(page=page) if z is None and t is None else Position(z, t)
+    return Shape(
+        area, role, int(ours[1]) if ours else None, type_name[1] if type_name else "", None, position
+    )
+
+
+def _spline(knots: np.ndarray) -> np.ndarray:
+    """The file holds only the knots. ImageJ draws a closed cubic, spaced by the roots of their distances."""
+    from scipy.interpolate import CubicSpline
+
+    closed = np.vstack([knots, knots[:1]]).astype(float)
+    lengths = np.hypot(*np.diff(closed, axis=0).T)
+    along = np.append(0, np.cumsum(np.maximum(np.sqrt(lengths), 1e-3)))
+    count = int(np.clip(lengths.sum() / 2, _LEAST_SPLINE_POINTS, _MOST_SPLINE_POINTS))
+    return CubicSpline(along, closed, bc_type="periodic")(np.linspace(0, along[-1], count)[:-1])
 
 
 def _area(roi: ImagejRoi) -> Area | None:
     if roi.subtype in (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE):
         return None
     if roi.composite or roi.roitype in (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED):
-        rings = [shapely.Polygon(ring) for ring in roi.coordinates(multi=True) if len(ring) > 2]
+        is_spline = roi.options & ROI_OPTIONS.SPLINE_FIT and not roi.composite
+        corners = [ring for ring in roi.coordinates(multi=True) if len(ring) > 2]
+        rings = [shapely.Polygon(_spline(ring) if is_spline else ring) for ring in corners]
         # ImageJ fills by the even-odd rule: a ring inside another is a hole.
         drawn = rings[0] if len(rings) == 1 else shapely.MultiPolygon(rings)
         return valid_area(shapely.make_valid(drawn, method="linework"))

@@ -1,25 +1,33 @@
 """Masks in and out: strokes, truth and numbered objects, ours or another program's."""
 
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import tifffile
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats import mask_looks
 from napari_cytoseg.formats.atomic import atomic_write
-from napari_cytoseg.formats.decoding import read_raster
+from napari_cytoseg.formats.decoding import open_with_pillow, read_raster
+from napari_cytoseg.formats.layout import Layout, MaskOrientation
 from napari_cytoseg.formats.mask_meaning import CLASS_VALUES, NUMBERED_NUCLEI, Level, MaskMeaning
-from napari_cytoseg.formats.raster import Raster
-from napari_cytoseg.formats.reading import AmbiguousError
+from napari_cytoseg.formats.raster import Raster, upright
+from napari_cytoseg.formats.reading import AmbiguousError, TurnedMaskError, reading
 
 _PALETTE = {UNPAINTED: (0, 0, 0), **CLASS_COLORS}
 _CLASS_BY_COLOR = {"#" + bytes(color).hex(): value for value, color in _PALETTE.items()}
 _OBJECTS_WRITER = "napari-cytoseg numbered objects"
 _MIDDLE_GREYS = {127: 255, 128: 255, 32767: 65535, 32768: 65535, 32896: 65535}
+_MOST_CLASS_LEVELS = 4
+_LAYOUT_KEY = "napari-cytoseg layout"
+
+Look = Literal["", "objects", "inverted", "blurred"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,12 @@ class Mask:
     counts: list[int]
     numbered: bool = False
     """Whether the file itself says that it numbers objects."""
+    look: Look = ""
+    """What its shapes suggest: a few numbered objects, dark ones on a light ground, or smeared values."""
+
+    @property
+    def has_our_colors(self) -> bool:
+        return all(color in _CLASS_BY_COLOR for color in self.colors)
 
     @cached_property
     def guess(self) -> MaskMeaning:
@@ -42,10 +56,15 @@ class Mask:
         levels = self.levels
         if self.numbered:
             return replace(NUMBERED_NUCLEI, doubt="it numbers objects, which may be nuclei or cells")
-        if all(color in _CLASS_BY_COLOR for color in self.colors):
+        if self.has_our_colors:
             shown = zip(levels, self.colors, strict=True)
             ours = {level: _CLASS_BY_COLOR[str(color)] for level, color in shown}
             return CLASS_VALUES if all(level == value for level, value in ours.items()) else MaskMeaning(ours)
+        if self.look == "objects":
+            return replace(NUMBERED_NUCLEI, doubt="its values may be classes, but look like numbered objects")
+        if self.look == "inverted":
+            doubt = f"it does not say what {levels[0]} and {levels[1]} stand for, and looks inverted"
+            return MaskMeaning({levels[0]: NUCLEUS, levels[1]: BACKGROUND}, doubt=doubt)
         if levels[-1] == NUCLEUS or levels == [UNPAINTED]:
             return CLASS_VALUES
         for middle, white in _MIDDLE_GREYS.items():
@@ -70,46 +89,101 @@ class Mask:
             raise AmbiguousError(
                 f"The mask {self.path} is ambiguous, as {self.guess.doubt}: give its meaning, such as "
                 f'--mask-meaning "{self.guess}"'
-                + (", or --mask-meaning classes if 0 is unpainted." if self.levels[-1] in (1, 2) else ".")
+                + (", or --mask-meaning classes if 0 is unpainted." if self.levels[-1] in (1, 2, 3) else ".")
             )
         return self.guess
 
     def classes(self, given: MaskMeaning | str | None = None) -> np.ndarray:
         """(H, W) uint8 class values."""
         meaning = self.meaning(given)
+        if meaning.other in (CYTOPLASM, NUCLEUS):
+            self._refuse_blur()
+            if self.look == "inverted" and meaning.class_of(self.levels[1], self.colors[1]) != BACKGROUND:
+                raise CytosegError(
+                    f"The mask {self.path} looks inverted, with dark objects on a light ground: name both "
+                    f'of its values, such as --mask-meaning "{self.guess}".'
+                )
         table = [meaning.class_of(*shown) for shown in zip(self.levels, self.colors, strict=True)]
         if None in table:
             level = self.levels[table.index(None)]
             raise CytosegError(f"The mask {self.path} holds {level}, which the meaning {meaning} leaves out.")
         return np.array([*table, UNPAINTED], np.uint8)[self.indices]
 
-    def objects(self) -> np.ndarray:
-        """(H, W) int32 object numbers. A black and white mask is split into its connected parts."""
+    def objects(self, kind: str = "nuclei") -> np.ndarray:
+        """(H, W) int32 numbers of nuclei or cells. A mask of two tones is split into its connected parts."""
         # 0/1/2/3 may be three objects, but the other certain guesses are surely classes.
         could_be_few = self.levels[:1] == [0] and self.guess is CLASS_VALUES and not any(self.colors)
         if not (self.guess.doubt or could_be_few):
             raise CytosegError(f"The mask {self.path} holds classes, not numbered objects.")
-        numbers = [level if isinstance(level, int) else i + 1 for i, level in enumerate(self.levels)]
-        if self.levels and isinstance(self.levels[0], str):
-            numbers[0 if self.levels[0] == "#000000" else int(np.argmax(self.counts))] = 0
-        if max(numbers, default=0) >= 2**31:
-            numbers = [i + 1 if number else 0 for i, number in enumerate(numbers)]
+        self._refuse_blur()
+        if self.look == "inverted" and kind == "cells":
+            raise CytosegError(
+                f"The mask {self.path} may show dark cells on a light ground, or a light sheet of cells with "
+                "holes: invert it if the cells are dark, and otherwise give them as outlines."
+            )
+        numbers = self._numbers()
         objects = np.array([*numbers, 0], np.int32)[self.indices]
-        if np.count_nonzero(numbers) == 1 and not self.numbered:
-            from skimage.measure import label
-
-            parts, count = label(objects, return_num=True)
-            return parts.astype(np.int32) if count > 1 else objects
+        if self.numbered or not any(numbers):
+            return objects
+        if np.count_nonzero(numbers) == 1:
+            parts = _parts(objects)
+            return parts if parts.max() > 1 else objects
+        if mask_looks.are_scattered(objects):
+            raise CytosegError(
+                f"The mask {self.path} holds classes or blurred values, not numbered objects: give each "
+                "object a number of its own, or make the mask black and white."
+            )
         return objects
 
+    def objects_among(self, classes: np.ndarray) -> np.ndarray | None:
+        """The objects that its values keep apart within the one class that they were read as, if any."""
+        inside = classes > BACKGROUND
+        if (classes == CYTOPLASM).any() == (classes == NUCLEUS).any():
+            return None
+        if not self.numbered and np.ptp(self.indices[inside]) == 0:
+            return None
+        objects = np.where(inside, self.indices.astype(np.int32) + 1, 0)
+        if not self.numbered and mask_looks.are_scattered(objects):
+            return _parts(objects)
+        numbers = np.array([0, *self._numbers(), 0], np.int32)[objects]
+        return numbers if numbers[inside].all() else objects
 
-def read_mask(path: str | Path) -> Mask:
+    def _numbers(self) -> list[int]:
+        """An object's number for each level, and 0 for the ground."""
+        levels = self.levels
+        if self.look == "inverted":
+            return [1, 0]
+        numbers = [level if isinstance(level, int) else i + 1 for i, level in enumerate(levels)]
+        if levels and isinstance(levels[0], str):
+            numbers[0 if levels[0] == "#000000" else int(np.argmax(self.counts))] = 0
+        elif len(levels) == 2 and not self.numbered:  # ilastik's two tones are 1 and 2.
+            numbers[0] = 0
+        if max(numbers, default=0) >= 2**31:
+            numbers = [i + 1 if number else 0 for i, number in enumerate(numbers)]
+        return numbers
+
+    def _refuse_blur(self) -> None:
+        if self.look == "blurred":
+            raise CytosegError(
+                f"The mask {self.path} is blurred, as by JPEG or by resizing, so its {len(self.levels):,} "
+                "values are neither classes nor objects: export it again, at full size, as PNG or TIFF."
+            )
+
+
+def read_mask(path: str | Path, layout: Layout | None = None) -> Mask:
+    """With the `layout` of its image, a mask is turned as that image is."""
     path = Path(path)
     raster = read_raster(path)
     if raster.lossy:
         raise CytosegError(f"The mask {path} is a JPEG, which blurs its values: save it as PNG or TIFF.")
     values, is_color = _whole_numbers(path, raster)
     found, indices, counts = _distinct(values)
+    numbered = raster.software == _OBJECTS_WRITER
+    blurred = not numbered and len(found) > _MOST_CLASS_LEVELS and mask_looks.is_blurred(indices, counts)
+    if blurred and not is_color and raster.palette is None:
+        sharp = mask_looks.sharpened(values, found[0], found[-1])
+        if sharp is not None:
+            (found, indices, counts), blurred = _distinct(sharp), False
     levels: list[Level] = [f"#{level:06x}" for level in found] if is_color else list(found)
     colors: list[str | None] = [str(level) if is_color else None for level in levels]
     if raster.palette is not None:
@@ -120,20 +194,50 @@ def read_mask(path: str | Path) -> Mask:
         if is_grey and found[-1] < NUCLEUS and len(set(colors)) == len(colors):
             found, indices, counts = _distinct(shown[:, 0][indices])
             levels, colors = list(found), [None] * len(found)
-    return Mask(path, indices, levels, colors, counts, numbered=raster.software == _OBJECTS_WRITER)
+    mask = Mask(path, indices, levels, colors, counts, numbered)
+    if numbered or mask.has_our_colors:
+        return mask
+    mask = replace(mask, look="blurred" if blurred else _look_of(mask, raster))
+    if layout is None or raster.orientation != 1:
+        return mask
+    return replace(mask, indices=_turned(path, indices, layout))
 
 
-def read_labels(path: str | Path, meaning: MaskMeaning | str | None = None) -> np.ndarray:
+def read_labels(
+    path: str | Path,
+    meaning: MaskMeaning | str | None = None,
+    *,
+    image: str | Path | None = None,
+    orientation: MaskOrientation | None = None,
+) -> np.ndarray:
     """(H, W) uint8 class values: 0 unknown, 1 background, 2 cytoplasm, 3 nucleus.
 
     A mask that could be read in several ways needs a `meaning`, such as "0=background,1=nucleus".
+    Given its `image` file, it is turned as `read_image` turns that. If it fits either way, `orientation`
+    says whether it was drawn on the "stored" or the "upright" picture.
     """
-    return read_mask(path).classes(meaning)
+    if orientation not in (None, "stored", "upright") or (orientation and image is None):
+        raise CytosegError('A mask\'s orientation is "stored" or "upright", and needs its image.')
+    if image is None:
+        return read_mask(path).classes(meaning)
+    layout = Layout.of(Path(image), read_raster(Path(image), 0).values.shape, masks=orientation)
+    return check_size(Path(path), read_mask(path, layout).classes(meaning), layout.shape)
 
 
-def read_objects(path: str | Path) -> np.ndarray:
+def read_objects(path: str | Path, layout: Layout | None = None, kind: str = "nuclei") -> np.ndarray:
     """(H, W) int32 numbers of nuclei or cells, 0 where there is none."""
-    return read_mask(path).objects()
+    return read_mask(path, layout).objects(kind)
+
+
+def noted_layout(path: Path) -> Layout | None:
+    """The layout of the image that `write_classes` made this file for, if that was turned or a stack."""
+    if path.suffix.lower() != ".png":
+        return None
+    with reading(path, "an image"), open_with_pillow(path) as image:
+        if _LAYOUT_KEY not in image.info:
+            return None
+        orientation, plane, axes, lengths = json.loads(image.info[_LAYOUT_KEY])
+        return Layout((image.height, image.width), orientation, plane, axes, tuple(lengths))
 
 
 def check_size(path: Path, mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -144,18 +248,28 @@ def check_size(path: Path, mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarr
     return mask
 
 
-def write_classes(path: str | Path, classes: np.ndarray) -> None:
-    """A palette PNG whose indices are the class values, so that it looks right in any viewer."""
+def write_classes(path: str | Path, classes: np.ndarray, layout: Layout | None = None) -> None:
+    """A palette PNG whose indices are the class values, so that it looks right in any viewer.
+
+    It notes its image's `layout`, so that other programs' truth can be laid on it without the image.
+    """
+    notes = PngImagePlugin.PngInfo()
+    if layout is not None and (layout.orientation != 1 or layout.plane is not None):
+        notes.add_text(
+            _LAYOUT_KEY, json.dumps([layout.orientation, layout.plane, layout.axes, layout.lengths])
+        )
     image = Image.fromarray(np.ascontiguousarray(classes, np.uint8))
     image.putpalette([channel for color in _PALETTE.values() for channel in color])
     with atomic_write(path) as file:
-        image.save(file, "PNG", compress_level=1, bits=8)
+        image.save(file, "PNG", compress_level=1, bits=8, pnginfo=notes)
 
 
 def write_objects(path: str | Path, objects: np.ndarray, pixel_size: float | None = None) -> None:
     """A 16-bit TIFF of object numbers, or a 32-bit one if they need it."""
     highest = int(objects.max(initial=1))
     per_centimetre = None if pixel_size is None else (1e4 / pixel_size,) * 2
+    # ImageJ keeps a calibration only if this names a unit, and converts centimetres only to "um".
+    unit = "" if pixel_size is None else "unit=um\n"
     with atomic_write(path) as file:
         tifffile.imwrite(
             file,
@@ -166,10 +280,47 @@ def write_objects(path: str | Path, objects: np.ndarray, pixel_size: float | Non
             resolution=per_centimetre,
             resolutionunit=None if pixel_size is None else "centimeter",
             # ImageJ and QuPath take their display range from here, and would otherwise show black.
-            description=f"ImageJ=1.11a\nmin=0\nmax={highest}\n" if highest < 2**16 else None,
+            description=f"ImageJ=1.11a\n{unit}min=0\nmax={highest}\n",
             metadata=None,
             software=_OBJECTS_WRITER,
         )
+
+
+def _look_of(mask: Mask, raster: Raster) -> Look:
+    levels = mask.levels
+    if len(levels) == 2 and mask_looks.is_inverted(mask.indices):
+        # 0 beside 2 or 3 is unpainted, and 1 beside 3 is our background.
+        return "" if levels[1] == NUCLEUS or levels == [UNPAINTED, CYTOPLASM] else "inverted"
+    if len(levels) < 2 or levels[0] != 0 or levels[-1] not in (CYTOPLASM, NUCLEUS):
+        return ""
+    # Programs that number objects write 16 bits or more, and painting programs 8.
+    could_be_painted = raster.values.itemsize == 1
+    is_few = mask.path.stem.endswith("_cp_masks") or mask_looks.are_single_objects(
+        mask.indices, len(levels), plump=could_be_painted
+    )
+    return "objects" if is_few else ""
+
+
+def _turned(path: Path, indices: np.ndarray, layout: Layout) -> np.ndarray:
+    """Some programs obey a photograph's orientation tag and others do not, and a mask does not say which."""
+    turned = upright(indices, layout.orientation)
+    if layout.orientation == 1 or turned.shape != layout.shape[:2]:
+        return indices
+    if indices.shape != turned.shape or layout.masks == "stored":
+        return np.ascontiguousarray(turned)
+    if layout.masks is None and not np.array_equal(turned, indices):
+        raise TurnedMaskError(
+            f"The mask {path} is ambiguous, as its image has an orientation tag and it fits either way: give "
+            "--mask-orientation stored if it was made in ImageJ or QuPath, which ignore the tag, or "
+            "--mask-orientation upright if it was made on the picture as a photo viewer shows it."
+        )
+    return indices
+
+
+def _parts(objects: np.ndarray) -> np.ndarray:
+    from skimage.measure import label
+
+    return label(objects).astype(np.int32)
 
 
 def _whole_numbers(path: Path, raster: Raster) -> tuple[np.ndarray, bool]:

@@ -1,7 +1,7 @@
 """Cells as objects with their own outlines, which may overlap, and the label images derived from them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -37,6 +37,18 @@ class Outlines:
     ignored: tuple[Area, ...] = ()
     skipped: int = 0
     """How many of the file's shapes had no area, such as points and lines."""
+    searched: tuple[Area, ...] = ()
+    """The regions in which cells were looked for. If there are none, that was the whole image."""
+
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Outlines":
+        """With `move` applied to the (N, 2) corners."""
+
+        def each(areas: Sequence[Area | None]) -> tuple[Area, ...]:
+            return tuple(shapely.transform(np.array(areas, object), move))
+
+        parts = (each([getattr(cell, part) for cell in self.cells]) for part in ("cell", "nucleus"))
+        cells = (replace(o, cell=c, nucleus=n) for o, c, n in zip(self.cells, *parts, strict=True))
+        return Outlines(tuple(cells), each(self.ignored), self.skipped, each(self.searched))
 
 
 def outlines_from_labels(cells: np.ndarray | None, nuclei: np.ndarray | None) -> tuple[CellOutline, ...]:

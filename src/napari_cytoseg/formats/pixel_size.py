@@ -8,7 +8,7 @@ import tifffile
 
 from napari_cytoseg.formats.decoding import open_with_pillow
 from napari_cytoseg.formats.reading import reading
-from napari_cytoseg.formats.tiffs import is_tiff
+from napari_cytoseg.formats.tiffs import is_tiff, is_trestle
 
 MICROMETRES = {
     **dict.fromkeys(["µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"], 1.0),
@@ -54,14 +54,28 @@ def _tiff_sides(tiff: tifffile.TiffFile) -> Sides | None:
     page = tiff.pages.first
     if tiff.is_ome and (width := _ome_side(page.description, "X")):
         return width, _ome_side(page.description, "Y") or width
-    if tiff.is_svs and (found := re.search(r"\|MPP = (\d*\.?\d+)", page.description)):
-        return float(found[1]), float(found[1])
+    if tiff.is_svs and (
+        found := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+(?:[eE][-+]?\d+)?)", page.description)
+    ):
+        return _decimal(found[1]), _decimal(found[1])
+    if is_trestle(page):  # It puts µm a pixel where pixels a unit belong.
+        return page.resolution if "XResolution" in page.tags else None
     unit = str((tiff.imagej_metadata or {}).get("unit", "")).lower()
+    # Beside a centimetre tag, ImageJ's µm are only the unit to show, unless that makes no sense.
+    if MICROMETRES.get(unit) == 1 and _TIFF_UNITS.get(page.resolutionunit) == "cm":
+        return _from_resolution(page.resolution, "cm", _COARSEST_CALIBRATION) or _from_resolution(
+            page.resolution, unit
+        )
     # ImageJ also takes over a print resolution, in inches or centimetres, as a calibration.
     if unit in MICROMETRES and unit not in ("inch", "cm"):
         return _from_resolution(page.resolution, unit, coarsest=math.inf)
     unit = unit if unit in MICROMETRES else _TIFF_UNITS.get(page.resolutionunit, "")
     return _from_resolution(page.resolution, unit) if unit else None
+
+
+def _decimal(text: str) -> float:
+    """Scanners write numbers as their computer's language does."""
+    return float(text.replace(",", "."))
 
 
 def _ome_side(xml: str, axis: str) -> float | None:
@@ -71,7 +85,7 @@ def _ome_side(xml: str, axis: str) -> float | None:
         pixels = ElementTree.fromstring(xml).find(".//{*}Pixels")
         attributes = {} if pixels is None else pixels.attrib
         unit = attributes.get(f"PhysicalSize{axis}Unit", "µm")
-        return float(attributes[f"PhysicalSize{axis}"]) * MICROMETRES[unit]
+        return _decimal(attributes[f"PhysicalSize{axis}"]) * MICROMETRES[unit]
     except (ElementTree.ParseError, KeyError, ValueError):
         return None
 

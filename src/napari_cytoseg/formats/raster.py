@@ -7,6 +7,9 @@ import numpy as np
 
 from napari_cytoseg.errors import CytosegError
 
+SWAPPING = (5, 6, 7, 8)
+"""The orientations that exchange rows and columns."""
+
 
 @dataclass(frozen=True)
 class Raster:
@@ -18,6 +21,8 @@ class Raster:
     software: str = ""
     depth: int | None = None
     """How many of 16 bits are used, where the file says that it is fewer."""
+    orientation: int = 1
+    """The tag that has been applied."""
 
 
 def choose_plane(path: Path, plane: int | None, count: int) -> int:
@@ -30,9 +35,20 @@ def choose_plane(path: Path, plane: int | None, count: int) -> int:
 
 def upright(values: np.ndarray, orientation: int) -> np.ndarray:
     """Apply an EXIF orientation, 1 to 8."""
-    if orientation in (5, 6, 7, 8):
+    if orientation in SWAPPING:
         values = values.swapaxes(0, 1)
-    return values[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    rows, columns = flips_of(orientation)
+    return values[:: -1 if rows else 1, :: -1 if columns else 1]
+
+
+def flips_of(orientation: int) -> tuple[bool, bool]:
+    """Whether the upright picture's rows, and its columns, run backwards."""
+    return orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
+
+
+def known_orientation(tag: object) -> int:
+    """Some cameras write 0, which turns nothing."""
+    return int(tag) if isinstance(tag, int) and 1 <= tag <= 8 else 1
 
 
 def not_a_picture(path: Path, channels: int) -> CytosegError:

@@ -7,14 +7,35 @@ from pathlib import Path
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.progress import CancelledError
 
+_CELLPOSE = "_seg.npy"
+
 
 class AmbiguousError(CytosegError):
     """The file can be read in several ways, so the user must say which."""
 
 
+class TurnedMaskError(AmbiguousError):
+    """A mask fits its photograph both as that is stored and as it is shown."""
+
+
+def refuse_pickles(path: Path) -> None:
+    if path.name.lower().endswith(_CELLPOSE):
+        raise CytosegError(
+            f"{path} is a pickle, which could run any code, so it is never opened: "
+            "in Cellpose, save the masks as PNG or TIFF, or the outlines as ImageJ ROIs."
+        )
+
+
+def explain_unused(folder: Path) -> None:
+    """For a folder in which no mask was found."""
+    for path in folder.rglob(f"*{_CELLPOSE}") if folder.is_dir() else ():
+        refuse_pickles(path)
+
+
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn a decoder's failure into a `CytosegError`. `kind` is what was expected: "an image"."""
+    refuse_pickles(path)
     try:
         yield
     except (CytosegError, CancelledError):

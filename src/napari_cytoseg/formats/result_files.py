@@ -9,7 +9,8 @@ import numpy as np
 
 from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.masks import check_size, read_mask, read_objects
+from napari_cytoseg.formats.layout import Layout
+from napari_cytoseg.formats.masks import check_size, noted_layout, read_mask, read_objects
 from napari_cytoseg.formats.pairing import (
     IMAGE_SUFFIXES,
     OUTLINE_SUFFIXES,
@@ -22,8 +23,6 @@ from napari_cytoseg.formats.pairing import (
 
 Labels = tuple[np.ndarray, np.ndarray | None, np.ndarray | None]
 """Class values, numbered nuclei and numbered cells."""
-
-_MOST_CLASS_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -39,22 +38,27 @@ class FileSet:
     def only(self) -> Path:
         return self._one(self.files)
 
-    def read(
-        self, shape: tuple[int, ...] | None, meaning: str | None = None, outlines_are: Any = None
-    ) -> Labels:
-        """Outline files need the `shape`, which masks are not held to."""
+    def noted_layout(self) -> Layout | None:
+        """What our own result remembers of its image."""
+        return next(filter(None, (noted_layout(file.path) for file in self._ending("classes"))), None)
+
+    def read(self, layout: Layout | None, meaning: str | None = None, outlines_are: Any = None) -> Labels:
+        """Outline files need the image's `layout`, whose size masks are not held to."""
         numbered = {kind: self._ending(kind) for kind in ("nuclei", "cells")}
         others = [file for file in self.files if last_word_of(file) not in (*numbered, "overlay", "regions")]
         masks = [file for file in others if not is_outline_file(file.path)]
         if not others and len(self.files) == 1 and not _numbers_objects(self.only()):
-            return read_result(self.only(), shape, meaning, outlines_are)  # An image called `red_cells`.
+            return read_result(self.only(), layout, meaning, outlines_are)  # An image called `red_cells`.
         paths = [
             next((f.path for f in files if not is_outline_file(f.path)), None) for files in numbered.values()
         ]
-        nuclei, cells = (None if path is None else read_objects(path) for path in paths)
+        nuclei, cells = (
+            None if path is None else read_objects(path, layout, kind)
+            for path, kind in zip(paths, numbered, strict=True)
+        )
         if masks or not any(paths):
             main = self._one(self._ending("classes") or masks or others or self.files)
-            classes, *own = read_result(main, shape, meaning, outlines_are)
+            classes, *own = read_result(main, layout, meaning, outlines_are)
         else:
             size = next(labels.shape for labels in (nuclei, cells) if labels is not None)
             classes, own = np.full(size, BACKGROUND, np.uint8), [None, None]
@@ -76,25 +80,21 @@ class FileSet:
         return files[0].path
 
 
-def read_result(path: Path, shape: tuple[int, ...] | None, meaning: str | None, outlines_are: Any) -> Labels:
+def read_result(path: Path, layout: Layout | None, meaning: str | None, outlines_are: Any) -> Labels:
     """One mask or outline file."""
     if is_outline_file(path):
         from napari_cytoseg.formats.annotations import read_outlines
         from napari_cytoseg.formats.outlines import classes_from_outlines, labels_from_outlines
 
-        if shape is None:
+        if layout is None:
             raise CytosegError(f"{path} does not say how large its image is: give the images with --images.")
-        outlines = read_outlines(path, shape, outlines_are)
-        cells, nuclei = labels_from_outlines(outlines.cells, shape)
-        return classes_from_outlines(outlines, shape), nuclei, cells
-    mask = read_mask(path)
+        outlines = read_outlines(path, layout, outlines_are)
+        cells, nuclei = labels_from_outlines(outlines.cells, layout.shape)
+        return classes_from_outlines(outlines, layout.shape), nuclei, cells
+    mask = read_mask(path, layout)
     classes = mask.classes(meaning)
-    if mask.numbered or len(mask.levels) > _MOST_CLASS_LEVELS:
-        has_cytoplasm, has_nuclei = ((classes == value).any() for value in (CYTOPLASM, NUCLEUS))
-        if has_cytoplasm != has_nuclei:
-            objects = mask.objects() * (classes > BACKGROUND)
-            return classes, objects if has_nuclei else None, objects
-    return classes, None, None
+    objects = mask.objects_among(classes)
+    return classes, objects if (classes == NUCLEUS).any() else None, objects
 
 
 def _numbers_objects(path: Path) -> bool:

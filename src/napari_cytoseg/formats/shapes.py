@@ -9,19 +9,22 @@ import numpy as np
 import shapely
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.layout import Layout, Position
 from napari_cytoseg.formats.outlines import CellOutline, Outlines
 from napari_cytoseg.formats.polygons import Area
 from napari_cytoseg.formats.reading import AmbiguousError
 
-Role = Literal["cells", "nuclei", "ignored"]
+Role = Literal["cells", "nuclei", "ignored", "searched"]
 PlainRole = Literal["cells", "nuclei"]
 
 _ROLE_WORDS: dict[str, Role] = {
     **dict.fromkeys(["cell", "cells", "cytoplasm"], "cells"),
     **dict.fromkeys(["nucleus", "nuclei"], "nuclei"),
     **dict.fromkeys(["ignore", "ignore*", "ignored"], "ignored"),
+    "region*": "searched",
 }
 _HIGHEST_ID = 2**31 - 1
+_ANYWHERE = Position()
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,28 @@ class Shape:
     id: int | None = None
     type: str = ""
     nucleus: Area | None = None
+    position: Position = _ANYWHERE
 
 
 def role_named(word: str) -> Role | None:
     return _ROLE_WORDS.get(word.strip().lower())
+
+
+def on_plane(shapes: list[Shape], layout: Layout | None) -> list[Shape]:
+    """The shapes that were drawn on the picture's plane. Without a `layout`, all of them."""
+    if layout is None:
+        return shapes
+    positions = {shape.position for shape in shapes}
+    if layout.plane is None:
+        if len({layout.plane_key(at) for at in positions - {_ANYWHERE}}) > 1:
+            raise CytosegError(
+                "It outlines several planes of a stack: give the stack as the image, and choose with --plane."
+            )
+        return shapes
+    shown = set(filter(layout.shows, positions))
+    if shapes and not shown:
+        raise CytosegError(f"It has no outlines on plane {layout.plane}: choose the plane that they are on.")
+    return [shape for shape in shapes if shape.position in shown]
 
 
 def assemble_cells(shapes: Sequence[Shape], outlines_are: PlainRole | None, skipped: int) -> Outlines:
@@ -62,7 +83,10 @@ def assemble_cells(shapes: Sequence[Shape], outlines_are: PlainRole | None, skip
         nucleus = shape.area if cell.nucleus is None else cell.nucleus.union(shape.area)
         cells[number] = replace(cell, nucleus=nucleus, type=cell.type or shape.type)
     ignored = tuple(shape.area for shape in shapes if shape.role == "ignored")
-    return Outlines(tuple(cells[number] for number in sorted(cells)), ignored, skipped)
+    searched = tuple(shape.area for shape in shapes if shape.role == "searched")
+    return Outlines(
+        tuple(cells[number] for number in sorted(cells)), ignored, skipped + len(searched), searched
+    )
 
 
 def _owners(nuclei: Sequence[Shape], cells: Sequence[CellOutline]) -> Iterable[int]:

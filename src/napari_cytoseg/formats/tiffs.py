@@ -9,8 +9,9 @@ import tifffile
 from PIL import TiffImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.limits import MAX_PIXELS, check_limit
-from napari_cytoseg.formats.raster import Raster, choose_plane, not_a_picture, upright
+from napari_cytoseg.formats.raster import Raster, choose_plane, known_orientation, not_a_picture, upright
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
@@ -23,6 +24,33 @@ def is_tiff(path: Path) -> bool:
 def count_tiff_planes(path: Path) -> int:
     with tifffile.TiffFile(path) as tiff:
         return sum(math.prod(_plane_axes(series).values()) for series in _main_series(tiff))
+
+
+def tiff_arrangement(path: Path) -> tuple[int, str, tuple[int, ...]]:
+    with tifffile.TiffFile(path) as tiff:
+        stacks = _main_series(tiff)
+        named = zip("Q" + series_axes(stacks[0]), (len(stacks), *stacks[0].shape), strict=True)
+        axes = [(axis, length) for axis, length in named if axis not in "YXS" and length > 1]
+        return _orientation(stacks[0].keyframe), "".join(a for a, _ in axes), tuple(n for _, n in axes)
+
+
+def _orientation(page: tifffile.TiffPage) -> int:
+    return known_orientation(page.tags.valueof("Orientation"))
+
+
+def is_trestle(page: tifffile.TiffPage) -> bool:
+    return page.is_tiled and page.software.startswith("MedScan")
+
+
+def has_overlapping_tiles(tiff: tifffile.TiffFile) -> bool:
+    """Trestle and Ventana store the camera's frames as they were taken, and only OpenSlide joins them."""
+    return is_trestle(tiff.pages.first) or tiff.is_bif
+
+
+def check_decodable(path: Path, page: tifffile.TiffPage) -> None:
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise CytosegError(f"Cannot read {path}: its compression, {name}, is not supported.")
 
 
 def _main_series(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
@@ -60,6 +88,8 @@ def read_tiff(path: Path, plane: int | None) -> Raster | None:
     """None for colours that tifffile does not convert, such as CMYK."""
     with tifffile.TiffFile(path) as tiff:
         check_whole(tiff)
+        if has_overlapping_tiles(tiff):
+            raise CytosegError(f"{path} is a scan whose tiles overlap, and can be opened only as a slide.")
         stacks = _main_series(tiff)
         page, axes = stacks[0].keyframe, _plane_axes(stacks[0])
         check_limit(path, page.imagewidth * page.imagelength, MAX_PIXELS, "pixels")
@@ -67,6 +97,7 @@ def read_tiff(path: Path, plane: int | None) -> Raster | None:
         plain = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
         if page.photometric not in plain and not (page.photometric == PHOTOMETRIC.YCBCR and is_jpeg):
             return None
+        check_decodable(path, page)
 
         left = [axis for i, axis in enumerate(series_axes(stacks[0])) if i not in axes]
         sizes = zip(series_axes(stacks[0]), stacks[0].shape, strict=True)
@@ -79,11 +110,11 @@ def read_tiff(path: Path, plane: int | None) -> Raster | None:
         stack, *position = np.unravel_index(choose_plane(path, plane, math.prod(lengths)), lengths)
         values = _read_plane(path, stacks[stack], dict(zip(axes, map(int, position), strict=True)))
         values = np.moveaxis(values, (left.index("Y"), left.index("X")), (0, 1))
-        values = upright(_straight_alpha(values, page), page.tags.valueof("Orientation", 1))
+        values = upright(_straight_alpha(values, page), _orientation(page))
         palette = _tiff_palette(page) if values.ndim == 2 and values.dtype.kind in "bu" else None
         if palette is not None and values.dtype == bool:
             values = values.astype(np.uint8)
-        return Raster(values, palette, is_jpeg, page.software, stated_depth(page))
+        return Raster(values, palette, is_jpeg, page.software, stated_depth(page), _orientation(page))
 
 
 def glass_of(page: tifffile.TiffPage) -> int:

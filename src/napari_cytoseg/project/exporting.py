@@ -21,6 +21,7 @@ from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose, survey_of
@@ -44,19 +45,21 @@ class Exported:
 
 def _write_geojson(stem: Path, item: Exported) -> None:
     measurements = item.table().set_index("cell").to_dict("index")
-    write_geojson(f"{stem}.geojson", item.cells.outlines(), measurements)
+    write_geojson(f"{stem}.geojson", item.cells.outlines(), measurements, layout_of(item.entry))
 
 
 def _write_labels(stem: Path, item: Exported) -> None:
     size = item.entry.record.pixel_size
-    write_classes(f"{stem}_classes.png", item.cells.classes)
+    write_classes(f"{stem}_classes.png", item.cells.classes, layout_of(item.entry))
     write_objects(f"{stem}_cells.tif", item.cells.cells, size)
     write_objects(f"{stem}_nuclei.tif", item.cells.nuclei, size)
 
 
 WRITERS: dict[str, Callable[[Path, Exported], None]] = {
     "QuPath GeoJSON": _write_geojson,
-    "ImageJ ROI sets": lambda stem, item: write_rois(f"{stem}_rois.zip", item.cells.outlines()),
+    "ImageJ ROI sets": lambda stem, item: write_rois(
+        f"{stem}_rois.zip", item.cells.outlines(), layout_of(item.entry)
+    ),
     "Label images": _write_labels,
     "Overlay pictures": lambda stem, item: write_image(
         f"{stem}_overlay.png", draw_overlay(item.pixels, item.cells.cells, item.cells.nuclei)

@@ -10,13 +10,15 @@ import numpy as np
 from napari_cytoseg.classes import CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.annotations import CellFiles
+from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MaskMeaning
-from napari_cytoseg.formats.masks import check_size, read_labels
+from napari_cytoseg.formats.masks import check_size, read_mask
 from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.formats.pairing import pair_by_name
 from napari_cytoseg.formats.polygons import trace_mask
 from napari_cytoseg.project.annotation import Annotation, Work
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.project import Project
 
 
@@ -27,6 +29,7 @@ class ClassMask:
     path: Path
     meaning: MaskMeaning | None
     as_strokes: bool
+    orientation: MaskOrientation | None = None
 
 
 Source = CellFiles | ClassMask
@@ -42,11 +45,14 @@ class Imported:
 
     @classmethod
     def read(cls, entry: Entry, source: Source) -> "Imported":
-        shape = entry.work.strokes.shape
+        entry.load()
+        layout = replace(layout_of(entry), masks=source.orientation)
         if isinstance(source, CellFiles):
-            return cls(entry, source.paths[0].name, source.read(shape))
-        classes = check_size(source.path, read_labels(source.path, source.meaning), shape)
-        return cls(entry, source.path.name, classes if source.as_strokes else _outlines_of(classes))
+            return cls(entry, source.paths[0].name, source.read(layout))
+        mask = read_mask(source.path, layout)
+        classes = check_size(source.path, mask.classes(source.meaning), layout.shape)
+        content = classes if source.as_strokes else _outlines_of(classes, mask.objects_among(classes))
+        return cls(entry, source.path.name, content)
 
     def apply(self, author: str) -> None:
         """One step of undo. Nothing that the entry holds is replaced."""
@@ -60,13 +66,17 @@ class Imported:
         return replace(work, strokes=work.strokes.under(self.content))
 
 
-def _outlines_of(classes: np.ndarray) -> Outlines:
-    """Each connected patch of cytoplasm and nucleus is one cell, and unknown pixels are ignored."""
+def _outlines_of(classes: np.ndarray, objects: np.ndarray | None) -> Outlines:
+    """Unless `objects` are numbered, each connected patch is one cell. Unknown pixels are ignored."""
     from skimage.measure import label
 
-    cells = label(classes >= CYTOPLASM) if (classes == CYTOPLASM).any() else None
+    has_cytoplasm = (classes == CYTOPLASM).any()
+    if objects is None:
+        cells, nuclei = label(classes >= CYTOPLASM) if has_cytoplasm else None, label(classes == NUCLEUS)
+    else:
+        cells, nuclei = (objects, None) if has_cytoplasm else (None, objects)
     unknown = trace_mask(classes == UNPAINTED)
-    return Outlines(outlines_from_labels(cells, label(classes == NUCLEUS)), (unknown,) if unknown else ())
+    return Outlines(outlines_from_labels(cells, nuclei), (unknown,) if unknown else ())
 
 
 def adopt_types(project: Project, imported: Sequence[Imported]) -> None:

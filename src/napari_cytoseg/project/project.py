@@ -58,14 +58,27 @@ class Project:
             store.folder.claim()
         except OSError as error:
             store.folder.problems.append(f"Changes cannot be saved in {store.path}: {error.strerror}.")
+        project = cls._loaded(store, records, types)
+        if project.is_unsaved:
+            for entry in project._entries.values():
+                entry.update(removed=entry.record.state == "new")
+        return project
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        """A project as it is on disk. It takes no lock and saves nothing, so a window may have it open."""
+        store = Store(project_in(Path(path)))
+        project = cls._loaded(store, *store.read_index())
+        project.saver.stop()
+        return project
+
+    @classmethod
+    def _loaded(cls, store: Store, records: list[Record], types: list[str]) -> Self:
         project = cls(store)
         project.types = types
         project.settings = store.folder.read(store.settings_path, read_settings) or Settings()
         project.model = store.folder.read(store.model_path, Model.load)
         project._entries = {record.id: Entry(project, record) for record in records}
-        if project.is_unsaved:
-            for entry in project._entries.values():
-                entry.update(removed=entry.record.state == "new")
         return project
 
     @property

@@ -11,6 +11,7 @@ import numpy as np
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.images import write_image
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.formats.pairing import NamedFile
@@ -50,6 +51,9 @@ class _CellJob(Job):
     def _path(self, file: NamedFile, kind: str) -> Path:
         return self.output / (file.name + ENDINGS[kind])
 
+    def _layout(self, file: NamedFile, image: np.ndarray) -> Layout:
+        return Layout.of(file.path, image.shape, self.plane)
+
     def _write_labels(
         self,
         file: NamedFile,
@@ -58,20 +62,25 @@ class _CellJob(Job):
         pixel_size: float | None,
     ) -> None:
         classes, cells, nuclei = labels
-        write_classes(self._path(file, "classes"), classes)
+        write_classes(self._path(file, "classes"), classes, self._layout(file, image))
         write_objects(self._path(file, "nuclei"), nuclei, pixel_size)
         write_objects(self._path(file, "cells"), cells, pixel_size)
         if "overlay" in self.also:
             write_image(self._path(file, "overlay"), draw_overlay(image, cells, nuclei))
 
-    def _write_outlines(self, file: NamedFile, outlines: "Outlines", table: "pd.DataFrame") -> None:
+    def _write_outlines(
+        self, file: NamedFile, image: np.ndarray, outlines: "Outlines", table: "pd.DataFrame"
+    ) -> None:
         from napari_cytoseg.formats.geojson import write_geojson
         from napari_cytoseg.formats.imagej import write_rois
 
+        layout = self._layout(file, image)
         if "geojson" in self.also:
-            write_geojson(self._path(file, "geojson"), outlines, table.set_index("cell").to_dict("index"))
+            write_geojson(
+                self._path(file, "geojson"), outlines, table.set_index("cell").to_dict("index"), layout
+            )
         if "rois" in self.also:
-            write_rois(self._path(file, "rois"), outlines)
+            write_rois(self._path(file, "rois"), outlines, layout)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +116,7 @@ class SegmentJob(_CellJob):
             from napari_cytoseg.formats.outlines import Outlines, outlines_of_result
 
             self._write_outlines(
-                file, Outlines(tuple(outlines_of_result(result.cells, result.nuclei))), result.table
+                file, image, Outlines(tuple(outlines_of_result(result.cells, result.nuclei))), result.table
             )
         return result.table
 
@@ -120,9 +129,11 @@ class MeasureJob(_CellJob):
 
     def recipe(self, file: NamedFile) -> object:
         source = self.sources[file]
-        return [
-            path and checksum([path]) for path in (source.outlines, source.cells, source.nuclei)
-        ], source.outlines_are
+        return (
+            [path and checksum([path]) for path in (source.outlines, source.cells, source.nuclei)],
+            source.outlines_are,
+            source.orientation,
+        )
 
     def __call__(
         self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
@@ -132,7 +143,7 @@ class MeasureJob(_CellJob):
         from napari_cytoseg.project.cell_map import compose
         from napari_cytoseg.project.window import Window
 
-        outlines = replace(self.sources[file], tell=warn).read(image.shape)
+        outlines = replace(self.sources[file], tell=warn).read(self._layout(file, image))
         cells, nuclei = labels_from_outlines(outlines.cells, image.shape)
         shown = compose(Annotation.standalone("", "", outlines), None, Window(0, 0, *image.shape[:2]))
         table = shown.measure(image, pixel_size).drop(columns="verdict")
@@ -141,5 +152,5 @@ class MeasureJob(_CellJob):
         self._write_labels(
             file, image, (classes_from_outlines(outlines, image.shape), cells, nuclei), pixel_size
         )
-        self._write_outlines(file, outlines, table)
+        self._write_outlines(file, image, outlines, table)
         return table

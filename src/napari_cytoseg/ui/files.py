@@ -14,9 +14,10 @@ from napari_cytoseg.formats.imagej import write_rois
 from napari_cytoseg.formats.masks import write_classes
 from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.project.folder import INDEX
+from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.launch import show_dock
 from napari_cytoseg.ui.outline_layer import CELLS_KEY
-from napari_cytoseg.ui.session import session_of
+from napari_cytoseg.ui.session import session_of, shown_entry
 
 _Layers = list[tuple[Any, dict[str, Any], str]]
 
@@ -46,12 +47,15 @@ def write_layer(path: str, layers: _Layers) -> list[str]:
         raise CytosegError(f"Cannot write {path}: only a 2-D labels layer of one resolution can be.")
     labels, cells = np.asarray(data), attributes.get("metadata", {}).get(CELLS_KEY)
     suffix = Path(path).suffix.lower()
+    entry = shown_entry(napari.current_viewer())
+    is_on_entry = entry is not None and (cells is not None or entry.record.shape == labels.shape)
+    layout = layout_of(entry) if entry is not None and is_on_entry else None
     if suffix == ".png":
         classes = labels if cells is None else cells.classes
         if classes.min() < 0 or classes.max() > NUCLEUS:
             raise CytosegError(f"Cannot write {path}: this layer numbers objects, and holds no class values.")
-        write_classes(path, classes)
+        write_classes(path, classes, layout)
     else:
         outlines = Outlines(outlines_from_labels(labels, None)) if cells is None else cells.outlines()
-        (write_rois if suffix == ".zip" else write_geojson)(path, outlines)
+        (write_rois if suffix == ".zip" else write_geojson)(path, outlines, layout=layout)
     return [path]

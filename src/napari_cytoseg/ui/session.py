@@ -65,6 +65,12 @@ def session_of(viewer: "ViewerModel") -> "Session":
     return session
 
 
+def shown_entry(viewer: "ViewerModel | None") -> Entry | None:
+    """The image that the docks work on, without starting a session where there is none."""
+    session = _sessions.get(id(getattr(viewer, "__wrapped__", viewer)))
+    return None if session is None else session.entry
+
+
 @atexit.register
 def _save_all_work() -> None:
     for session in list(_sessions.values()):

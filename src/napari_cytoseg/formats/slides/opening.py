@@ -8,12 +8,13 @@ import tifffile
 
 from napari_cytoseg.errors import CytosegError, needing_extra
 from napari_cytoseg.formats.images import count_planes, read_image
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.limits import MAX_PIXELS
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import reading
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.formats.slides.slide import Level, Slide, level_of
-from napari_cytoseg.formats.tiffs import is_tiff
+from napari_cytoseg.formats.tiffs import has_overlapping_tiles, is_tiff
 
 SCANNER_SUFFIXES = (".dcm", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi")
 
@@ -28,7 +29,7 @@ def is_slide(path: Path, least_pixels: int = 0) -> bool:
     """
     if path.is_dir():
         return any((path / name).is_file() for name in (".zattrs", "zarr.json"))
-    if path.suffix.lower() in SCANNER_SUFFIXES:
+    if _needs_openslide(path):
         return True
     with reading(path, "an image"):
         if not is_tiff(path):
@@ -56,15 +57,34 @@ def open_slide(path: str | Path, plane: int | None = None) -> Slide:
             from napari_cytoseg.formats.slides.ome_zarr import open_ome_zarr
 
             slide = open_ome_zarr(path, plane)
-        elif path.suffix.lower() in SCANNER_SUFFIXES:
+        elif _needs_openslide(path):
             from napari_cytoseg.formats.slides.scanners import open_scanned
 
-            slide = open_scanned(path)
+            slide = open_scanned(path, plane)
         else:
             from napari_cytoseg.formats.slides.tiff import open_tiff
 
             slide = open_tiff(path, plane)
     return replace(slide, levels=tuple(_naming_damage(level, path) for level in slide.levels))
+
+
+def layout_of_slide(slide: Slide) -> Layout:
+    path = slide.path
+    if path is None or path.is_dir() or _needs_openslide(path):
+        return Layout(slide.shape, plane=slide.plane or None)
+    layout = Layout.of(path, slide.shape, slide.plane)
+    # Only what is read whole is turned.
+    return replace(layout, orientation=1) if is_slide(path) else layout
+
+
+def _needs_openslide(path: Path) -> bool:
+    if path.suffix.lower() in SCANNER_SUFFIXES:
+        return True
+    with reading(path, "an image"):
+        if not is_tiff(path):
+            return False
+        with tifffile.TiffFile(path) as tiff:
+            return has_overlapping_tiles(tiff)
 
 
 def _naming_damage(level: Level, path: Path) -> Level:

@@ -11,6 +11,7 @@ from napari_cytoseg.formats.annotations import read_shapes
 def read_regions(path: Path) -> shapely.Geometry:
     """All that the shapes in a GeoJSON or ROI file cover, less what it says to ignore."""
     outlines = read_shapes(path, "cells")
-    if not outlines.cells:
+    areas = [*(cell.extent for cell in outlines.cells), *outlines.searched]
+    if not areas:
         raise CytosegError(f"{path} has no shape that encloses anything.")
-    return shapely.union_all([cell.extent for cell in outlines.cells]) - shapely.union_all(outlines.ignored)
+    return shapely.union_all(areas) - shapely.union_all(outlines.ignored)

@@ -1,22 +1,32 @@
 """DICOM slides and the formats of scanners' makers, through OpenSlide."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import openslide
 from PIL import Image
 
+from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.file_names import without_litter
 from napari_cytoseg.formats.pixel_size import side_of_square
+from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.formats.slides.slide import Level, Slide
 
 
-def open_scanned(path: Path) -> Slide:
+def open_scanned(path: Path, plane: int | None) -> Slide:
     """The label and macro pictures, which OpenSlide calls associated images, are never read.
 
     The slide is cut to the part that was scanned, as QuPath cuts it, so that their coordinates agree.
     """
-    slide = openslide.OpenSlide(path)
+    if plane not in (None, MIDDLE, 0):
+        raise CytosegError(
+            f"Cannot read plane {plane} of {path}: OpenSlide reads only one plane of this format. "
+            "Leave out --plane, or convert the slide to OME-TIFF or OME-Zarr."
+        )
+    with _giving_reason(path):
+        slide = openslide.OpenSlide(path)
     glass = f"#{slide.properties.get(openslide.PROPERTY_NAME_BACKGROUND_COLOR, 'ffffff')}"
     whole = zip(("x", "y", "width", "height"), (0, 0, *slide.dimensions), strict=True)
     left, top, *size = (int(slide.properties.get(f"openslide.bounds-{name}", value)) for name, value in whole)
@@ -28,7 +38,9 @@ def open_scanned(path: Path) -> Slide:
 
         def read(rows: slice, columns: slice) -> np.ndarray:
             corner = left + round(columns.start * step), top + round(rows.start * step)
-            region = slide.read_region(corner, index, (columns.stop - columns.start, rows.stop - rows.start))
+            extent = columns.stop - columns.start, rows.stop - rows.start
+            with _giving_reason(path):
+                region = slide.read_region(corner, index, extent)
             picture = Image.new("RGB", region.size, glass)
             picture.paste(region, mask=region)
             return np.array(picture)
@@ -38,6 +50,18 @@ def open_scanned(path: Path) -> Slide:
     width, height = (float(slide.properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
     levels = tuple(map(level, range(slide.level_count)))
     return Slide(levels, side_of_square((width, height)), path, _files(path))
+
+
+@contextmanager
+def _giving_reason(path: Path) -> Iterator[None]:
+    """A sound slide may use a compression or a layout that OpenSlide lacks."""
+    try:
+        yield
+    except openslide.OpenSlideError as error:
+        reason = " ".join(str(error).split()).rstrip(".")
+        if isinstance(error, openslide.OpenSlideUnsupportedFormatError):
+            reason += ", so it is of a kind that OpenSlide does not know, or damaged"
+        raise CytosegError(f"Cannot read {path}: OpenSlide says: {reason}.") from error
 
 
 def _files(path: Path) -> tuple[Path, ...]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.imaging.glass import sample_pixels
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.threads import once
@@ -85,6 +86,13 @@ class Slide:
     def shape(self) -> tuple[int, int]:
         height, width = self.levels[0].shape[:2]
         return height, width
+
+    @once
+    def layout(self) -> Layout:
+        """How other programs' outlines lie on it."""
+        from napari_cytoseg.formats.slides.opening import layout_of_slide
+
+        return layout_of_slide(self)
 
     @once
     def sample(self) -> np.ndarray:

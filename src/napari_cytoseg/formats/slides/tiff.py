@@ -11,7 +11,7 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.slides.planes import plane_levels
 from napari_cytoseg.formats.slides.slide import Slide, in_rgb8
-from napari_cytoseg.formats.tiffs import check_whole, glass_of, series_axes, stated_depth
+from napari_cytoseg.formats.tiffs import check_decodable, check_whole, glass_of, series_axes, stated_depth
 
 
 def open_tiff(path: Path, plane: int | None) -> Slide:
@@ -21,6 +21,7 @@ def open_tiff(path: Path, plane: int | None) -> Slide:
     check_whole(tiff)
     series = tiff.series[0]
     page = series.keyframe
+    check_decodable(path, page)
     is_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
     if page.photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK) and not is_jpeg:
         raise CytosegError(f"{path} is not stored as RGB or grey: export it as RGB.")

@@ -10,11 +10,14 @@ from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.annotations import CellFiles
+from napari_cytoseg.formats.layout import MaskOrientation
+from napari_cytoseg.formats.masks import read_mask
 from napari_cytoseg.formats.outlines import Outlines
-from napari_cytoseg.formats.reading import AmbiguousError
+from napari_cytoseg.formats.reading import AmbiguousError, TurnedMaskError
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.importing import ClassMask, Imported, Source, adopt_types, pair_with_entries
+from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview, Preview, outlined
 from napari_cytoseg.ui.session import Session
 from napari_cytoseg.ui.widgets import Menu, ask_folder, ask_open_path, counted, some_of
@@ -28,6 +31,10 @@ KINDS = {
     "Numbered cells and nuclei…": ("cells", "nuclei"),
 }
 _CALLED = {"outlines": "outlines", "": "mask", "nuclei": "numbered nuclei", "cells": "numbered cells"}
+_ORIENTATIONS: dict[str, MaskOrientation] = {
+    "in ImageJ or QuPath, which ignore the tag": "stored",
+    "on the upright picture, as it is shown here": "upright",
+}
 
 _Files = dict[Entry, dict[str, Path]]
 
@@ -82,22 +89,58 @@ class Imports:
             self._runner.submit(pair, lambda paired: self._show_first(*paired), "Pairing files")
 
     def _show_first(self, files: _Files, notes: list[str]) -> None:
-        entry, paths = next(iter(files.items()))
+        entry = next(iter(files))
+
+        def has_turned_mask() -> bool:
+            for other, paths in files.items():
+                try:
+                    if "outlines" not in paths and (layout := layout_of(other)).orientation != 1:
+                        for path in paths.values():
+                            read_mask(path, layout)
+                except TurnedMaskError:
+                    return True
+                except CytosegError:
+                    continue  # The import itself names it.
+            return False
+
+        def go_on(must_ask: bool) -> None:
+            if not must_ask:
+                self._show(files, notes, None)
+                return
+            question = "A photograph has an orientation tag, and its mask fits either way. The mask was made:"
+            said, accepted = QInputDialog.getItem(
+                self._parent, "Import", question, list(_ORIENTATIONS), 0, False
+            )
+            if accepted:
+                self._show(files, notes, _ORIENTATIONS[said])
+
         if entry.is_windowed:
             self._session.status.fail(f"{entry.record.name} is too large to import a whole file for.")
-        elif "" in paths:
+        else:
+            self._runner.submit(has_turned_mask, go_on, "Reading files")
+
+    def _show(self, files: _Files, notes: list[str], orientation: MaskOrientation | None) -> None:
+        entry, paths = next(iter(files.items()))
+        if "" in paths:
             self._runner.submit(
-                lambda: MaskGlimpse.read(entry, paths[""]), partial(self._confirm_meaning, files, notes)
+                lambda: MaskGlimpse.read(entry, paths[""], orientation),
+                partial(self._confirm_meaning, files, notes, orientation),
             )
         else:
-            self._show_cells({e: CellFiles(**paths) for e, paths in files.items()}, notes)  # type: ignore[arg-type]
+            sources = {e: CellFiles(**paths, orientation=orientation) for e, paths in files.items()}  # type: ignore[arg-type]
+            self._show_cells(sources, notes)
 
-    def _confirm_meaning(self, files: _Files, notes: list[str], glimpse: MaskGlimpse) -> None:
+    def _confirm_meaning(
+        self, files: _Files, notes: list[str], orientation: MaskOrientation | None, glimpse: MaskGlimpse
+    ) -> None:
         self.preview = dialog = MeaningPreview(self._parent, glimpse, len(files))
 
         def accepted() -> None:
             meaning, as_strokes = dialog.meaning, dialog.as_strokes
-            self._import({e: ClassMask(paths[""], meaning, as_strokes) for e, paths in files.items()}, notes)
+            self._import(
+                {e: ClassMask(paths[""], meaning, as_strokes, orientation) for e, paths in files.items()},
+                notes,
+            )
 
         dialog.accepted.connect(accepted)
         dialog.open()
@@ -107,7 +150,7 @@ class Imports:
 
         def read() -> tuple[Outlines, np.ndarray] | None:
             try:
-                outlines = first.read(entry.shape)
+                outlines = first.read(layout_of(entry))
             except AmbiguousError:
                 return None
             return outlines, outlined(entry, outlines)

@@ -1,6 +1,6 @@
 """Shows what a foreign mask would be taken to mean, for the user to confirm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -10,11 +10,13 @@ from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLabel, QVBoxLayout, QWidget
 
 from napari_cytoseg.classes import CLASS_COLORS, UNPAINTED
+from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MEANING_NAMES, Level, MaskMeaning
 from napari_cytoseg.formats.masks import Mask, check_size, read_mask
 from napari_cytoseg.formats.outlines import Outlines, labels_from_outlines
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.widgets import as_qimage, counted, text_label
 
 _SIDE = 380
@@ -38,10 +40,11 @@ class MaskGlimpse:
     pixels: np.ndarray
 
     @classmethod
-    def read(cls, entry: Entry, path: Path) -> "MaskGlimpse":
-        mask = read_mask(path)
+    def read(cls, entry: Entry, path: Path, orientation: MaskOrientation | None = None) -> "MaskGlimpse":
+        mask = read_mask(path, replace(layout_of(entry), masks=orientation))
         small = _shrunk(check_size(path, mask.indices, entry.shape))
-        return cls(Mask(path, small, mask.levels, mask.colors, mask.counts), _shrunk(entry.pixels()))
+        mask.classes(mask.guess)  # What no meaning can mend is refused here, before the dialog.
+        return cls(replace(mask, indices=small), _shrunk(entry.pixels()))
 
 
 def outlined(entry: Entry, outlines: Outlines) -> np.ndarray:
