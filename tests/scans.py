@@ -55,7 +55,7 @@ class FatalJob(Job):
     def read(self, file):
         return glass((1, 1)), None
 
-    def __call__(self, file, image, pixel_size, warn):
+    def __call__(self, file, image, pixel_size, draft, warn):
         if file.name == "fatal":
             os._exit(1)
         return pd.DataFrame({"row": [1]})

@@ -1,7 +1,7 @@
 """`cytoseg cluster`."""
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import run_folder
+from napari_cytoseg.cli.folders import run_on_images
 
 
 def cluster(
@@ -9,8 +9,9 @@ def cluster(
     output: options.OutputFolder,
     settings: options.ClusterSettings,
     pixel_size: options.PixelSize = None,
-    plane: options.Plane = None,
+    plane: options.Planes = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Find regions of even colour, and a skin lesion's border, with no strokes.
 
@@ -18,10 +19,7 @@ def cluster(
 
     Example: cytoseg cluster moles --scope lesion -o results
     """
-    from napari_cytoseg.scale.cluster_job import LESION, REGIONS, ClusterJob
-    from napari_cytoseg.scale.folders import find_inputs
+    from napari_cytoseg.scale.cluster_job import ClusterJob
 
-    job = ClusterJob(settings=settings.resolve(), output=output, pixel_size=pixel_size, plane=plane)
-    run_folder(
-        job, find_inputs(images, output, [REGIONS, LESION]), [output / "regions.csv"], "region", scheduler
-    )
+    job = ClusterJob(settings=settings.resolve(), output=output, pixel_size=pixel_size, overwrite=overwrite)
+    run_on_images(job, images, plane, [output / "regions.csv"], "region", scheduler)

@@ -6,8 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import check_writable
 from napari_cytoseg.cli.terminal import INTERRUPTED, counted, say, showing_progress, warn
+from napari_cytoseg.formats.receipts import Receipt
+
+_WHOLE = "comparison.csv", "report.html"
+_UNFINISHED = "comparison.unfinished.csv", "report.unfinished.html"
 
 
 def compare(
@@ -25,6 +28,7 @@ def compare(
     mask_orientation: options.MaskOrientation = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Try 3 classifiers in 11 colour spaces, and the default, on held-out images.
 
@@ -32,7 +36,8 @@ def compare(
 
     Example: cytoseg compare images --truth truth -o comparison
     """
-    check_writable(output / "comparison.csv")
+    receipt = Receipt(output, "", _WHOLE + _UNFINISHED, overwrite=overwrite)
+    receipt.check()
 
     from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.specimens import read_material
@@ -56,8 +61,13 @@ def compare(
     with suppress(KeyboardInterrupt), showing_progress("Comparing"):
         results.extend(study.compare(bench, planned))
     if results:
-        write_table(output / "comparison.csv", study.comparison_table(results))
-        write_comparison(output / "report.html", bench, results, len(planned), material.problems)
+        beside = len(results) < len(planned) and receipt.exists()
+        table, page = _UNFINISHED if beside else _WHOLE
+        with receipt.replacing(keep_others=beside) as draft:
+            write_table(draft.path(table), study.comparison_table(results))
+            write_comparison(draft.path(page), bench, results, len(planned), material.problems)
+        if beside:
+            warn(f"The earlier comparison was kept. This one is in {table} and {page}.")
         best = best_of(results)
         say(
             f"{best.candidate} had the least error: {written('error', best.trial.error)} on {bench.division}."

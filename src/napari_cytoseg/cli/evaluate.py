@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import check_writable
 from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.receipts import Receipt
 
 
 def evaluate(
@@ -23,9 +23,9 @@ def evaluate(
     model: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE",
-            help="Take RESULTS for images and segment them, which adds confidence, the pixels before the "
-            "watershed, and which images were trained on.",
+            metavar="PATH",
+            help="A model or a project's folder. Take RESULTS for images and segment them, which adds "
+            "confidence, the pixels before the watershed, and which images were trained on.",
         ),
     ] = None,
     trained_on: Annotated[
@@ -43,6 +43,7 @@ def evaluate(
     outlines_are: options.OutlinesAre = None,
     mask_orientation: options.MaskOrientation = None,
     plane: options.Plane = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Score results against the truth, or without any.
 
@@ -54,7 +55,8 @@ def evaluate(
         raise CytosegError("With --model, give the images in place of RESULTS, and leave out --images.")
     if truth is None and images is None and model is None:
         raise CytosegError("Give --truth or, for the scores that need none, --images.")
-    check_writable(output / "scores.csv")
+    receipt = Receipt(output, "", ("scores.csv", "report.html"), overwrite=overwrite)
+    receipt.check()
 
     from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.scoring import Scoring
@@ -81,8 +83,9 @@ def evaluate(
                 failures += 1
     if not evaluation.images:
         raise typer.Exit(1)
-    write_table(output / "scores.csv", evaluation.table())
-    evaluation.write_report(output / "report.html")
+    with receipt.replacing() as draft:
+        write_table(draft.path("scores.csv"), evaluation.table())
+        evaluation.write_report(draft.path("report.html"))
     for name, lacking in evaluation.absent.items():
         warn(
             f"The truth has no {name}, so the scores that need it are not defined, in: {', '.join(lacking)}."

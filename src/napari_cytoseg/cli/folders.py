@@ -1,6 +1,5 @@
 """Running a job over a folder in a terminal: the bar, the errors, the table and the exit status."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,88 +7,108 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from napari_cytoseg.cli.options import chosen_planes
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, listed, say, showing_progress, warn
 from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.atomic import IN_USE
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
-from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.formats.tables import mixed_units, write_table
 from napari_cytoseg.progress import report
 
 if TYPE_CHECKING:
     from napari_cytoseg.scale.folders import Job, Outcome
 
 
+_UNFINISHED = ".unfinished.csv"
+
+
+def run_on_images(
+    job: "Job", images: Path, plane: str | None, tables: Sequence[Path], noun: str, scheduler: str | None
+) -> None:
+    """`run_folder` on the pictures of a folder, or on one file."""
+    from napari_cytoseg.scale.folders import find_inputs, in_planes
+
+    planes = chosen_planes(plane)
+    found, others = find_inputs(images)
+    files = [one for file in found for one in in_planes(file, planes)]
+    own = {file.name + ending for file in files for ending in job.ALL_ENDINGS}
+    own_paths = {(job.output / name).resolve() for name in own} if others else set()
+    masks = [file.path for file in others if file.path.resolve() not in own_paths]
+    notes = [f"Left out {counted(len(masks), 'file')} of masks or results: {listed(masks)}."] if masks else []
+    run_folder(job, files, tables, noun, scheduler, planes=planes == "all", notes=notes)
+
+
 def run_folder(
-    job: "Job", files: Sequence[NamedFile], tables: Sequence[Path], noun: str, scheduler: str | None = None
+    job: "Job",
+    files: Sequence[NamedFile],
+    tables: Sequence[Path],
+    noun: str,
+    scheduler: str | None = None,
+    *,
+    planes: bool = False,
+    notes: Sequence[str] = (),
 ) -> None:
     """Run `job` on each file, and write all its rows to each of `tables`. `noun` is what a row is."""
-    from napari_cytoseg.scale.folders import join_tables, run_jobs
-    from napari_cytoseg.scale.receipts import Receipt
-    from napari_cytoseg.scale.recipes import SLIDE_SUMMARY, STATE_FOLDER
+    from napari_cytoseg.formats.receipts import STATE_FOLDER, Receipt
+    from napari_cytoseg.scale.folders import check_outputs, join_tables, run_jobs
+    from napari_cytoseg.scale.recipes import SLIDE_SUMMARY
     from napari_cytoseg.scale.tasks import working_in
 
-    check_writable(tables[0])
     if (job.output / SLIDE_SUMMARY).exists():
         raise CytosegError(f"{job.output} holds the results of a slide: choose another folder.")
+    receipt = Receipt(job.output, tables[0].stem, (".csv", ".xlsx", _UNFINISHED), overwrite=job.overwrite)
+    endings = [path.suffix for path in tables]
+    receipt.check(endings)
+    check_outputs(job, files)
+    for note in notes:
+        warn(note)
     if scheduler is not None:
         job = replace(job, output=job.output.absolute())
         files = [replace(file, path=file.path.absolute()) for file in files]
-    unfinished = tables[0].with_suffix(".unfinished.csv")
-    receipt = Receipt(job.output, tables[0].stem, (".csv", ".xlsx", ".unfinished.csv"))
     said: set[str] = set()
     outcomes: dict[NamedFile, Outcome] = {}
 
     def take(outcome: "Outcome") -> None:
         outcomes[outcome.file] = outcome
-        if not outcome.error:
-            receipt.withdraw()  # An earlier table would pass for this run's if it stopped.
         for line in filter(None, [*outcome.warnings, outcome.error]):
             if line not in said:
                 said.add(line)
                 warn(line)
         report(counted(len(files), "image"), len(outcomes) / len(files))
 
+    stopped, had_table = False, tables[0].exists()
     with working_in(job.output / STATE_FOLDER, scheduler) as engine:
         try:
             with showing_progress(counted(len(files), "image")):
                 run_jobs(job, files, engine, take)
         except KeyboardInterrupt:
-            tables = [unfinished]
-        table = join_tables(outcomes[file] for file in files if file in outcomes)
+            stopped = True
+        failed = [file for file, outcome in outcomes.items() if outcome.error]
+        # A table that lacks rows of the earlier one does not replace it.
+        is_partial = stopped or (had_table and any(job.receipt(file).exists() for file in failed))
+        table = join_tables((outcomes[file] for file in files if file in outcomes), planes=planes)
         if table is not None:
-            for path in tables:
-                write_table(path, table)
-            receipt.write("", ["".join(path.suffixes) for path in tables], None)
+            with receipt.replacing(keep_others=is_partial) as draft:
+                for ending in [_UNFINISHED] if is_partial else endings:
+                    write_table(draft.path(ending), table)
 
-    failures = sum(bool(outcome.error) for outcome in outcomes.values())
-    if unfinished in tables:
-        rows = "" if table is None else f", whose rows are in {unfinished}"
+    if table is not None and (mixed := mixed_units(table)):
+        warn(f"{mixed} Run it apart, with --pixel-size.")
+    if is_partial and had_table:
+        warn(f"{tables[0]} is still the earlier run's, as are the files of the images that were not done.")
+    if stopped:
+        rows = "" if table is None else f", whose rows are in {receipt.path(_UNFINISHED)}"
         warn(f"Stopped after {len(outcomes):,} of {counted(len(files), 'image')}{rows}. {GO_ON}")
         raise typer.Exit(INTERRUPTED)
     if table is not None:
         earlier = sum(outcome.was_done for outcome in outcomes.values())
         say(
-            f"{counted(len(table), noun)} in {counted(len(files) - failures, 'image')}, "
-            f"written to {tables[0].parent}."
+            f"{counted(len(table), noun)} in {counted(len(files) - len(failed), 'image')}, "
+            f"written to {receipt.path(_UNFINISHED) if is_partial else tables[0].parent}."
             + (f" Kept {earlier:,} from an earlier run." if earlier else "")
-            + (f" {failures:,} failed." if failures else "")
+            + (f" {len(failed):,} failed." if failed else "")
         )
-    if failures:
+    if failed:
         raise typer.Exit(1)
-
-
-def check_writable(path: Path) -> None:
-    """Fail before the work, not after it."""
-    parent = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir():
-        raise CytosegError(f"Cannot write {path}: it is a folder.")
-    if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise CytosegError(f"Cannot write {path}: {parent} is not a folder that you may write in.")
-    try:
-        if path.exists():
-            path.open("r+b").close()
-    except PermissionError:  # As when Excel shows last run's table.
-        raise CytosegError(f"Cannot write {path}: {IN_USE}.") from None
 
 
 def pair_files(images: Path, masks: Path, prefer: str = "") -> list[tuple[NamedFile, Path]]:

@@ -86,10 +86,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app_with(COMMANDS.keys() & arguments)(arguments, prog_name="cytoseg")
     except CytosegError as error:
-        warn(str(error))
+        from napari_cytoseg.formats.receipts import OccupiedError
+
+        warn(str(error) + (" --overwrite replaces it." if isinstance(error, OccupiedError) else ""))
         sys.exit(1)
     except OSError as error:
-        if error.filename is None:
+        if error.strerror is None:
             raise
-        warn(f"Cannot use {error.filename}: {error.strerror}.")
+        warn(f"Cannot {f'use {error.filename}' if error.filename else 'go on'}: {error.strerror}.")
         sys.exit(1)

@@ -24,6 +24,15 @@ def positive(parameter: typer.CallbackParam, value: float | None) -> float | Non
     return value
 
 
+def chosen_planes(text: str | None) -> int | Literal["all"] | None:
+    if text is not None and text.lower() == "all":
+        return "all"
+    try:
+        return None if text is None else int(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text} is neither a number nor all.", param_hint="--plane") from None
+
+
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder with its subfolders.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where results go.")]
 PixelSize = Annotated[
@@ -32,6 +41,18 @@ PixelSize = Annotated[
 ]
 Plane = Annotated[
     int | None, typer.Option(metavar="N", help="Which plane of a stack to use, counting from 0.")
+]
+Planes = Annotated[
+    str | None,
+    typer.Option(
+        "--plane", metavar="N|all", help="Which plane of a stack to use, counting from 0, or all of them."
+    ),
+]
+Overwrite = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite", help="Also replace files that were edited, or that came from something else."
+    ),
 ]
 MaskMeaningText = Annotated[
     str | None,
@@ -56,7 +77,10 @@ OutlinesAre = Annotated[
         metavar="cells|nuclei", help="What the shapes in GeoJSON or ROI files outline, where they do not say."
     ),
 ]
-ModelFile = Annotated[Path, typer.Option(metavar="FILE", help="A model from `cytoseg train` or from napari.")]
+ModelFile = Annotated[
+    Path,
+    typer.Option(metavar="PATH", help="A model from `cytoseg train` or from napari, or a project's folder."),
+]
 ModelPixelSize = Annotated[
     float | None,
     typer.Option(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import check_writable, pair_files, run_folder
+from napari_cytoseg.cli.folders import pair_files, run_folder
 from napari_cytoseg.cli.segment import Also, cell_tables
 from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
 from napari_cytoseg.errors import CytosegError
@@ -33,7 +33,8 @@ def measure(
     mask_orientation: options.MaskOrientation = None,
     also: Also = None,
     pixel_size: options.PixelSize = None,
-    plane: options.Plane = None,
+    plane: options.Planes = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Measure or convert cells that another program outlined.
 
@@ -42,15 +43,19 @@ def measure(
     Example: cytoseg measure images --nuclei masks --also geojson -o results
     """
     from napari_cytoseg.scale.cell_jobs import ENDINGS, MeasureJob
-    from napari_cytoseg.scale.folders import refuse_overwriting
+    from napari_cytoseg.scale.folders import in_planes, refuse_overwriting
 
-    sources = _pair_sources(images, cells, nuclei, outlines, outlines_are, mask_orientation)
-    job = MeasureJob(sources=sources, output=output, also=also or (), pixel_size=pixel_size, plane=plane)
+    planes = options.chosen_planes(plane)
+    paired = _pair_sources(images, cells, nuclei, outlines, outlines_are, mask_orientation)
+    sources = {one: source for file, source in paired.items() for one in in_planes(file, planes)}
+    job = MeasureJob(
+        sources=sources, output=output, also=also or (), pixel_size=pixel_size, overwrite=overwrite
+    )
     refuse_overwriting(
         (output / (file.name + ending) for file in sources for ending in ENDINGS.values()),
         (path for file, source in sources.items() for path in (file.path, *source.paths)),
     )
-    run_folder(job, list(sources), cell_tables(output, also), "cell")
+    run_folder(job, list(sources), cell_tables(output, also), "cell", planes=planes == "all")
 
 
 def export(
@@ -71,6 +76,7 @@ def export(
     ] = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a training set for Cellpose and COCO, under neutral names.
 
@@ -83,15 +89,26 @@ def export(
     from napari_cytoseg.formats.images import read_image
     from napari_cytoseg.formats.layout import Layout
     from napari_cytoseg.formats.pixel_size import read_pixel_size
+    from napari_cytoseg.formats.receipts import Receipt, Source
     from napari_cytoseg.formats.tables import check_table_name, write_table
     from napari_cytoseg.formats.training_set import TrainingImage, split_by_case, write_training_set
 
     if key is not None:
         check_table_name(key)
-        check_writable(key)
     sources = _pair_sources(images, cells, nuclei, outlines, outlines_are, mask_orientation)
     splits = split_by_case([file.relative.partition("/")[0] for file in sources], validation, test)
     written: list[tuple[str, str]] = []
+
+    def receipt_of(key: Path, rows: list[tuple[str, str]]) -> Receipt:
+        """A key is the only way back from its set, so only one that says the same may replace it."""
+        places = {file.relative: str(file.path.resolve()) for file in sources}
+        mark = [(places[name], split) for name, split in rows]
+        return Receipt.of_file(
+            key, source=Source("another training set", lambda: [mark]), overwrite=overwrite
+        )
+
+    if key is not None:
+        receipt_of(key, [(file.relative, split) for file, split in zip(sources, splits, strict=True)]).check()
 
     def read_each() -> Iterator[TrainingImage]:
         for (file, source), split in zip(sources.items(), splits, strict=True):
@@ -112,9 +129,9 @@ def export(
     with progress_bar() as bar:
         names = write_training_set(output, bar.track(read_each(), len(sources), description="Exporting"))
     if names and key is not None:
-        write_table(
-            key, pd.DataFrame(written, columns=["image", "split"]).assign(name=[f"{n}.png" for n in names])
-        )
+        table = pd.DataFrame(written, columns=["image", "split"]).assign(name=[f"{n}.png" for n in names])
+        with receipt_of(key, written).replacing() as draft:
+            write_table(draft.path(key.suffix), table)
     if names:
         say(f"{counted(len(names), 'image')} written to {output}.")
     if len(names) < len(sources):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_cytoseg.cli.labelled import Hints
+from napari_cytoseg.cli.trained import open_model
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.evaluation.segmentation import Segmentation
 from napari_cytoseg.evaluation.standing import Standing, digest
@@ -18,7 +19,6 @@ from napari_cytoseg.formats.pairing import is_outline_file
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import AmbiguousError, naming
 from napari_cytoseg.formats.result_files import FileSet, Labels, file_sets, partners
-from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.labelled import LabelledProject, is_project
 from napari_cytoseg.report.evaluation import Evaluation
@@ -52,7 +52,7 @@ class Scoring:
     ) -> None:
         if truth is not None and truth.exists() and results.exists() and truth.samefile(results):
             raise CytosegError(f"{truth} cannot be its own truth: keep results and truth in two folders.")
-        self.model = None if model is None else Model.load(model)
+        self.model = None if model is None else open_model(model)
         self.unpaired: list[str] = []
         self._source = results
         self._folders = [path if path.is_dir() else path.parent for path in (results, truth, images) if path]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import run_folder
+from napari_cytoseg.cli.folders import run_on_images
 
 Extra = StrEnum("Extra", "overlay geojson rois xlsx")
 Also = Annotated[
@@ -32,9 +32,10 @@ def segment(
     settings: options.SegmentSettings,
     also: Also = None,
     pixel_size: options.PixelSize = None,
-    plane: options.Plane = None,
+    plane: options.Planes = None,
     model_pixel_size: options.ModelPixelSize = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Outline and measure every cell with a trained model.
 
@@ -45,11 +46,8 @@ def segment(
     Example: cytoseg segment images --model smear.cytoseg -o results
     """
     from napari_cytoseg.cli.trained import load_model
-    from napari_cytoseg.scale.cell_jobs import ENDINGS, SegmentJob
-    from napari_cytoseg.scale.folders import find_inputs
+    from napari_cytoseg.scale.cell_jobs import SegmentJob
 
     tuned = load_model(model, settings, model_pixel_size)
-    job = SegmentJob(model=tuned, output=output, also=also or (), pixel_size=pixel_size, plane=plane)
-    run_folder(
-        job, find_inputs(images, output, list(ENDINGS.values())), cell_tables(output, also), "cell", scheduler
-    )
+    job = SegmentJob(model=tuned, output=output, also=also or (), pixel_size=pixel_size, overwrite=overwrite)
+    run_on_images(job, images, plane, cell_tables(output, also), "cell", scheduler)

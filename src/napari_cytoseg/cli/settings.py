@@ -14,7 +14,7 @@ def settings(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The new TOML file.")],
     settings: options.AllSettings,
     model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Start from this model's settings.")
+        Path | None, typer.Option(metavar="PATH", help="Start from the settings of this model or project.")
     ] = None,
 ) -> None:
     """Write every setting to a commented file that you can edit.
@@ -27,8 +27,8 @@ def settings(
         raise CytosegError(f"{output} already exists: choose another name with -o.")
     base = None
     if model is not None:
-        from napari_cytoseg.pipeline.model import Model
+        from napari_cytoseg.cli.trained import open_model
 
-        base = Model.load(model).settings
+        base = open_model(model).settings
     write_settings(output, settings.resolve(base))
     say(f"Settings written to {output}.")

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import check_writable
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, say, showing_progress, warn
 from napari_cytoseg.errors import CytosegError
 
@@ -37,6 +36,7 @@ def slide(
         ),
     ] = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Outline and measure every cell of a whole slide.
 
@@ -48,9 +48,8 @@ def slide(
     from napari_cytoseg.formats.slides.opening import open_slide
     from napari_cytoseg.formats.slides.regions import read_regions
     from napari_cytoseg.scale.folders import refuse_overwriting
-    from napari_cytoseg.scale.slides import OUTLINES, TABLE, segment_slide
+    from napari_cytoseg.scale.slides import OUTLINES, segment_slide
 
-    check_writable(output / TABLE)
     refuse_overwriting([output / OUTLINES], filter(None, [regions]))
     trained, opened = load_model(model, settings, model_pixel_size), open_slide(path, plane)
     trained, pixel_size = _both_sizes(trained, pixel_size or opened.pixel_size)
@@ -58,7 +57,14 @@ def slide(
     try:
         with showing_progress("Opening the slide"):
             result = segment_slide(
-                opened, trained, output, pixel_size=pixel_size, regions=areas, tile=tile, scheduler=scheduler
+                opened,
+                trained,
+                output,
+                pixel_size=pixel_size,
+                regions=areas,
+                tile=tile,
+                scheduler=scheduler,
+                overwrite=overwrite,
             )
     except KeyboardInterrupt:
         warn(f"Stopped. {GO_ON}")

@@ -7,10 +7,10 @@ import typer
 
 from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import check_writable
 from napari_cytoseg.cli.terminal import counted, say, showing_progress
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.reading import naming
+from napari_cytoseg.formats.receipts import Receipt
 
 
 def train(
@@ -29,13 +29,15 @@ def train(
     mask_orientation: options.MaskOrientation = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Learn a model from painted strokes or full masks.
 
     Example: cytoseg train images --labels strokes -o smear.cytoseg
     """
     chosen = settings.resolve()
-    check_writable(output)
+    receipt = Receipt.of_file(output, overwrite=overwrite)
+    receipt.check()
 
     from napari_cytoseg.cli.labelled import Hints, read_labelled
     from napari_cytoseg.pipeline import training
@@ -58,7 +60,8 @@ def train(
             chosen,
             pixel_size=[specimen.pixel_size for specimen in specimens],
         )
-    model.save(output)
+    with receipt.replacing() as draft:
+        model.save(draft.path(output.suffix))
     classes = ", ".join(CLASS_NAMES[value] for value in model.classes)
     say(f"Learnt {classes} from {counted(len(specimens), 'image')}, written to {output}.")
     if found.failures:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.folders import check_writable
 from napari_cytoseg.cli.terminal import INTERRUPTED, counted, say, showing_progress, warn
+from napari_cytoseg.formats.receipts import Receipt
 
 
 def tune(
@@ -30,6 +30,7 @@ def tune(
     mask_orientation: options.MaskOrientation = None,
     pixel_size: options.PixelSize = None,
     plane: options.Plane = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Search for better settings within a time budget.
 
@@ -40,7 +41,8 @@ def tune(
     Example: cytoseg tune images --truth truth --preset paper -o tuned.toml
     """
     start = settings.resolve()
-    check_writable(output)
+    receipt = Receipt.of_file(output, "_trials.csv", "_report.html", overwrite=overwrite)
+    receipt.check()
 
     from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.specimens import read_material
@@ -71,9 +73,10 @@ def tune(
                 raise typer.Exit(status) from None
             warn("Checking the best so far. Press Ctrl+C again to write nothing.")
         verdict = tuner.conclude()
-    write_settings(output, verdict.settings)
-    write_table(output.with_name(f"{output.stem}_trials.csv"), search_table(tuner))
-    write_tuning(output.with_name(f"{output.stem}_report.html"), tuner, verdict, material.problems)
+    with receipt.replacing() as draft:
+        write_settings(draft.path(output.suffix), verdict.settings)
+        write_table(draft.path("_trials.csv"), search_table(tuner))
+        write_tuning(draft.path("_report.html"), tuner, verdict, material.problems)
     say(f"{counted(len(tuner.steps), 'trial')} on {tuner.bench.division}. {verdict}")
     if tuner.caution:
         warn(tuner.caution)

@@ -20,7 +20,7 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` once the block has ended without an error."""
     path = Path(path)
     partial = path.parent / f".{secrets.token_hex(6)}.partial"
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("w+b") as file:
@@ -30,8 +30,29 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
             move(partial, path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """One sentence for a full disk, or whatever else stops the writing of a file or in a folder."""
+    try:
+        yield
     except OSError as error:
         raise CytosegError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def check_writable(path: Path) -> None:
+    """Fail before the work, not after it."""
+    parent = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir():
+        raise CytosegError(f"Cannot write {path}: it is a folder.")
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise CytosegError(f"Cannot write {path}: {parent} is not a folder that you may write in.")
+    try:
+        if path.exists():
+            path.open("r+b").close()
+    except PermissionError:  # As when Excel shows last run's table.
+        raise CytosegError(f"Cannot write {path}: {IN_USE}.") from None
 
 
 def move(source: Path, target: Path) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_cytoseg.errors import CytosegError
@@ -34,6 +34,8 @@ class NamedFile:
     """The path inside the folder that was searched, with forward slashes. Tables show this."""
     name: str
     """`relative` without its extension, unless that would make two files' outputs collide."""
+    plane: int | None = None
+    """Which picture of a stack is meant."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,21 @@ def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) 
         raise CytosegError(f"There is no file or folder called {source}.")
     if not source.is_dir() or source.suffix.lower() == ".zarr":
         return [NamedFile(source, source.name, _stem(source.name))]
-    relatives = []
-    for folder, subfolders, names in os.walk(source, onerror=_refuse_folder):
+    relatives, seen = [], set()
+    for folder, subfolders, names in os.walk(source, onerror=_refuse_folder, followlinks=True):
+        place = Path(folder)
+        # A link that leads back, or to a folder that is searched anyway, would give its images twice.
+        leads_back = (
+            place != source and place.is_symlink() and (lies_in(place, source) or lies_in(source, place))
+        )
+        if leads_back or identity(place) in seen:
+            subfolders.clear()
+            continue
+        seen.add(identity(place))
         # A Zarr folder holds no image file, but may hold a million others.
-        subfolders[:] = [
+        subfolders[:] = sorted(
             name for name in subfolders if not (is_hidden(name) or name.lower().endswith(".zarr"))
-        ]
+        )
         relatives += [
             Path(folder, name).relative_to(source).as_posix()
             for name in names
@@ -70,6 +81,12 @@ def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) 
     ]
 
 
+def named_apart(files: Sequence[NamedFile]) -> list[NamedFile]:
+    """Some of a folder's files, with the names that they would have if they were alone in it."""
+    names = _distinct_names([file.relative for file in files])
+    return [replace(file, name=name) for file, name in zip(files, names, strict=True)]
+
+
 def is_outline_file(path: Path) -> bool:
     return path.suffix.lower() in (*OUTLINE_SUFFIXES, ".json")
 
@@ -77,6 +94,12 @@ def is_outline_file(path: Path) -> bool:
 def image_name_of(file: NamedFile) -> str:
     """The image that any file is named after, as a key: without letter case and such affixes as `_mask`."""
     return _key(_stem(file.relative), f"{_MASK_WORDS}|{_OBJECT_WORDS}|{_IMAGE_WORDS}|overlay|regions")
+
+
+def is_named_like_a_mask(file: NamedFile) -> bool:
+    """By an affix such as `_mask`, or by a folder such as `masks`."""
+    words = f"{_MASK_WORDS}|{_OBJECT_WORDS}|regions"
+    return re.search(rf"(?:^|[/ _.-])(?:{words})(?:$|[/ _.-])", _key(_stem(file.relative))) is not None
 
 
 def last_word_of(file: NamedFile) -> str:

@@ -30,7 +30,11 @@ Sides = tuple[float, float]
 
 def read_pixel_size(path: str | Path) -> float | None:
     """The side of a pixel in µm, or None if the file does not know it or its pixels are not square."""
-    path = Path(path)
+    return side_of_square(read_pixel_sides(Path(path)))
+
+
+def read_pixel_sides(path: Path) -> Sides | None:
+    """A pixel's width and height in µm, if they are those of a microscope."""
     with reading(path, "an image"):
         if is_tiff(path):
             with tifffile.TiffFile(path) as tiff:
@@ -38,7 +42,7 @@ def read_pixel_size(path: str | Path) -> float | None:
         else:
             with open_with_pillow(path) as image:
                 sides = _from_resolution(image.info.get("dpi", (0, 0)), "inch")
-    return side_of_square(sides)
+    return sides if sides and all(0 < side < _COARSEST_CALIBRATION for side in sides) else None
 
 
 def side_of_square(sides: Sides | None) -> float | None:

@@ -1,6 +1,8 @@
 """Tables out, as CSV or XLSX, with text that stays text in a spreadsheet."""
 
+import io
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from napari_cytoseg.errors import CytosegError
@@ -26,6 +28,19 @@ def check_table_name(path: Path) -> None:
         raise CytosegError(f"Cannot write {path}: a table's name must end in .csv or .xlsx.")
 
 
+def mixed_units(table: "pd.DataFrame") -> str:
+    """What to tell the user if only some images of a joined table have a pixel size. Otherwise nothing."""
+    in_pixels = table.filter(regex="_px2?$").notna().any(axis=1)
+    if not (in_pixels.any() and table.filter(regex="_um2?$").notna().any(axis=None)):
+        return ""
+    first, *others = table["image"][in_pixels].unique()
+    names = first + (f" and {len(others):,} more" if others else "")
+    return (
+        f"The table mixes units: with no pixel size, {names} is measured in the _px columns, "
+        "and is missing from the _um columns of the other images."
+    )
+
+
 def _write_csv(file: BinaryIO, table: "pd.DataFrame") -> None:
     texts = table.select_dtypes(exclude=["number", "bool"])
     table = table.assign(**{name: texts[name].map(not_a_formula) for name in texts})
@@ -49,9 +64,23 @@ def not_a_formula(value: object) -> object:
 
 
 def _write_xlsx(file: BinaryIO, table: "pd.DataFrame") -> None:
+    from xlsxwriter.exceptions import FileCreateError
+
+    # In memory, because after an error the library leaves its zip open, to fail again as it is collected.
+    packed = io.BytesIO()
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        try:
+            _fill_book(packed, table, scratch)
+        except FileCreateError as error:
+            raise error.args[0] from None
+    file.write(packed.getbuffer())
+
+
+def _fill_book(file: BinaryIO, table: "pd.DataFrame", scratch: str) -> None:
     import xlsxwriter
 
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": scratch}
+    with xlsxwriter.Workbook(file, options) as book:
         for start in range(0, max(len(table), 1), _SHEET_ROWS):
             part = table.iloc[start : start + _SHEET_ROWS]
             sheet = book.add_worksheet()

@@ -11,11 +11,13 @@ import numpy as np
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.file_names import comparable, legal_stem
 from napari_cytoseg.formats.geojson import write_geojson
+from napari_cytoseg.formats.geojson_parts import ZIPPED, zip_if_large
 from napari_cytoseg.formats.imagej import write_rois
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.overlay import draw_overlay
-from napari_cytoseg.formats.tables import check_table_name, write_table
+from napari_cytoseg.formats.receipts import Receipt, Source
+from napari_cytoseg.formats.tables import check_table_name, mixed_units, write_table
 from napari_cytoseg.formats.training_set import TrainingImage, split_by_case, write_training_set
 from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
 from napari_cytoseg.progress import report
@@ -25,6 +27,7 @@ from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose, survey_of
+from napari_cytoseg.project.unsaved import export_receipts
 from napari_cytoseg.project.window import Window
 
 if TYPE_CHECKING:
@@ -46,6 +49,7 @@ class Exported:
 def _write_geojson(stem: Path, item: Exported) -> None:
     measurements = item.table().set_index("cell").to_dict("index")
     write_geojson(f"{stem}.geojson", item.cells.outlines(), measurements, layout_of(item.entry))
+    zip_if_large(Path(f"{stem}.geojson"))
 
 
 def _write_labels(stem: Path, item: Exported) -> None:
@@ -65,6 +69,12 @@ WRITERS: dict[str, Callable[[Path, Exported], None]] = {
         f"{stem}_overlay.png", draw_overlay(item.pixels, item.cells.cells, item.cells.nuclei)
     ),
 }
+_ENDINGS = {
+    "QuPath GeoJSON": (".geojson", f".geojson{ZIPPED}"),
+    "ImageJ ROI sets": ("_rois.zip",),
+    "Label images": ("_cells.tif", "_nuclei.tif", "_classes.png"),
+    "Overlay pictures": ("_overlay.png",),
+}
 
 
 class Export:
@@ -76,11 +86,19 @@ class Export:
         self.count = 0
         self.problems: list[str] = []
 
-    def to_files(self, kind: str, folder: Path) -> None:
+    def to_files(self, kind: str, folder: Path, *, overwrite: bool = False) -> None:
         """A file or files for each image, of one of the `WRITERS`' kinds."""
         stems = dict(zip(self._project.entries, file_stems(self._project.entries), strict=True))
+        home = export_receipts(folder)
+        receipts = {
+            entry: Receipt(folder, stems[entry], _ENDINGS[kind], _source(entry), overwrite, home)
+            for entry in self._entries
+        }
+        for receipt in receipts.values():
+            receipt.check()
         for item in self._items(self._entries, measured=WRITERS[kind] is _write_geojson):
-            WRITERS[kind](folder / stems[item.entry], item)
+            with receipts[item.entry].replacing() as draft:
+                WRITERS[kind](draft.path(""), item)
 
     def to_table(self, path: Path) -> None:
         import pandas as pd
@@ -98,7 +116,9 @@ class Export:
             table = item.table()
             tables.append(table.assign(**about)[[*about, *table.columns]])
         if tables:
-            write_table(path, pd.concat(tables, ignore_index=True))
+            write_table(path, joined := pd.concat(tables, ignore_index=True))
+            if mixed := mixed_units(joined):
+                self.problems.append(f"{mixed} Give it a pixel size in the Project dock.")
 
     def to_training_set(self, folder: Path) -> None:
         """Approved images only. The locked test set is the test split, and no case is divided."""
@@ -154,6 +174,10 @@ class Export:
             glass = survey_of(entry, model, pixels, self._cache).glass
             cells = replace(compose(annotation, None, window), glass=glass)
         return Exported(entry, pixels, cells)
+
+
+def _source(entry: Entry) -> Source:
+    return Source("another image of that name", lambda: [entry.record.id])
 
 
 def file_stems(entries: Sequence[Entry]) -> list[str]:

@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 import platformdirs
+import xxhash
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
@@ -23,6 +24,11 @@ def _data_folder() -> Path:
 
 def _home() -> Path:
     return _data_folder() / "unsaved"
+
+
+def export_receipts(folder: Path) -> Path:
+    """Where we note what was exported to `folder`, which itself is handed on and so holds nothing else."""
+    return _data_folder() / "exports" / xxhash.xxh3_64_hexdigest(os.fsencode(folder.resolve()))
 
 
 def remember_project(folder: Path) -> None:

@@ -3,18 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.checksums import checksum
+from napari_cytoseg.formats.geojson_parts import ZIPPED, zip_if_large
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.formats.pairing import NamedFile
+from napari_cytoseg.formats.receipts import Draft
 from napari_cytoseg.formats.slides.opening import is_slide
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.scale.folders import Job, Warn
@@ -33,6 +34,7 @@ ENDINGS = {
     "cells": "_cells.tif",
     "overlay": "_overlay.png",
     "geojson": "_cells.geojson",
+    "parts": f"_cells.geojson{ZIPPED}",
     "rois": "_rois.zip",
 }
 
@@ -46,41 +48,37 @@ class _CellJob(Job):
 
     @property
     def endings(self) -> Sequence[str]:
-        return [end for kind, end in ENDINGS.items() if kind in ("classes", "nuclei", "cells", *self.also)]
-
-    def _path(self, file: NamedFile, kind: str) -> Path:
-        return self.output / (file.name + ENDINGS[kind])
-
-    def _layout(self, file: NamedFile, image: np.ndarray) -> Layout:
-        return Layout.of(file.path, image.shape, self.plane)
+        kinds = "classes", "nuclei", "cells", *self.also, *(["parts"] if "geojson" in self.also else [])
+        return [ending for kind, ending in ENDINGS.items() if kind in kinds]
 
     def _write_labels(
         self,
-        file: NamedFile,
+        draft: Draft,
+        layout: Layout,
         image: np.ndarray,
         labels: tuple[np.ndarray, np.ndarray, np.ndarray],
         pixel_size: float | None,
     ) -> None:
         classes, cells, nuclei = labels
-        write_classes(self._path(file, "classes"), classes, self._layout(file, image))
-        write_objects(self._path(file, "nuclei"), nuclei, pixel_size)
-        write_objects(self._path(file, "cells"), cells, pixel_size)
+        write_classes(draft.path(ENDINGS["classes"]), classes, layout)
+        write_objects(draft.path(ENDINGS["nuclei"]), nuclei, pixel_size)
+        write_objects(draft.path(ENDINGS["cells"]), cells, pixel_size)
         if "overlay" in self.also:
-            write_image(self._path(file, "overlay"), draw_overlay(image, cells, nuclei))
+            write_image(draft.path(ENDINGS["overlay"]), draw_overlay(image, cells, nuclei))
 
     def _write_outlines(
-        self, file: NamedFile, image: np.ndarray, outlines: "Outlines", table: "pd.DataFrame"
+        self, draft: Draft, layout: Layout, outlines: "Outlines", table: "pd.DataFrame"
     ) -> None:
         from napari_cytoseg.formats.geojson import write_geojson
         from napari_cytoseg.formats.imagej import write_rois
 
-        layout = self._layout(file, image)
         if "geojson" in self.also:
             write_geojson(
-                self._path(file, "geojson"), outlines, table.set_index("cell").to_dict("index"), layout
+                draft.path(ENDINGS["geojson"]), outlines, table.set_index("cell").to_dict("index"), layout
             )
+            zip_if_large(draft.path(ENDINGS["geojson"]))
         if "rois" in self.also:
-            write_rois(self._path(file, "rois"), outlines, layout)
+            write_rois(draft.path(ENDINGS["rois"]), outlines, layout)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +101,7 @@ class SegmentJob(_CellJob):
             raise
 
     def __call__(
-        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
+        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, draft: Draft, warn: Warn
     ) -> "pd.DataFrame":
         if (pixel_size is None) != (self.model.pixel_size is None):
             lacking, option = (
@@ -111,12 +109,13 @@ class SegmentJob(_CellJob):
             )
             warn(f"The pixel size of {lacking} is unknown, so equal sizes are assumed. {option} gives it.")
         result = segment_field(self.model, image, pixel_size)
-        self._write_labels(file, image, (result.classes, result.cells, result.nuclei), pixel_size)
+        layout = Layout.of(file.path, image.shape, file.plane)
+        self._write_labels(draft, layout, image, (result.classes, result.cells, result.nuclei), pixel_size)
         if {"geojson", "rois"} & set(self.also):
             from napari_cytoseg.formats.outlines import Outlines, outlines_of_result
 
             self._write_outlines(
-                file, image, Outlines(tuple(outlines_of_result(result.cells, result.nuclei))), result.table
+                draft, layout, Outlines(tuple(outlines_of_result(result.cells, result.nuclei))), result.table
             )
         return result.table
 
@@ -136,21 +135,27 @@ class MeasureJob(_CellJob):
         )
 
     def __call__(
-        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
+        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, draft: Draft, warn: Warn
     ) -> "pd.DataFrame":
         from napari_cytoseg.formats.outlines import classes_from_outlines, labels_from_outlines
         from napari_cytoseg.project.annotation import Annotation
         from napari_cytoseg.project.cell_map import compose
         from napari_cytoseg.project.window import Window
 
-        outlines = replace(self.sources[file], tell=warn).read(self._layout(file, image))
+        def tell(text: str) -> None:
+            for path in self.sources[file].paths:
+                text = text.replace(str(path), path.name)
+            warn(f"{file.relative}: {text}")
+
+        layout = Layout.of(file.path, image.shape, file.plane)
+        outlines = replace(self.sources[file], tell=tell).read(layout)
         cells, nuclei = labels_from_outlines(outlines.cells, image.shape)
         shown = compose(Annotation.standalone("", "", outlines), None, Window(0, 0, *image.shape[:2]))
         table = shown.measure(image, pixel_size).drop(columns="verdict")
         if (types := table.pop("type")).ne("").any():
             table.insert(1, "type", types)
         self._write_labels(
-            file, image, (classes_from_outlines(outlines, image.shape), cells, nuclei), pixel_size
+            draft, layout, image, (classes_from_outlines(outlines, image.shape), cells, nuclei), pixel_size
         )
-        self._write_outlines(file, image, outlines, table)
+        self._write_outlines(draft, layout, outlines, table)
         return table

@@ -8,6 +8,7 @@ import numpy as np
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_objects
 from napari_cytoseg.formats.pairing import NamedFile
+from napari_cytoseg.formats.receipts import Draft
 from napari_cytoseg.pipeline.clustering import cluster
 from napari_cytoseg.scale.folders import Job, Warn
 from napari_cytoseg.settings import Settings
@@ -28,11 +29,11 @@ class ClusterJob(Job):
         return self.settings.model_dump(mode="json")
 
     def __call__(
-        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
+        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, draft: Draft, warn: Warn
     ) -> "pd.DataFrame":
         found = cluster(image, self.settings, pixel_size=pixel_size)
-        write_objects(self.output / (file.name + REGIONS), found.regions, pixel_size)
-        write_image(self.output / (file.name + LESION), found.lesion * np.uint8(255))
+        write_objects(draft.path(REGIONS), found.regions, pixel_size)
+        write_image(draft.path(LESION), found.lesion * np.uint8(255))
         for warning in found.warnings:
             warn(f"{file.relative}: {warning}")
         if found.regions.any() and not found.lesion.any():

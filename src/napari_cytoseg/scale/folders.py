@@ -4,21 +4,22 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.checksums import checksum
-from napari_cytoseg.formats.file_names import identity, lies_in
-from napari_cytoseg.formats.images import read_image
-from napari_cytoseg.formats.pairing import NamedFile, find_images
-from napari_cytoseg.formats.pixel_size import read_pixel_size
+from napari_cytoseg.formats.file_names import comparable, identity
+from napari_cytoseg.formats.images import count_planes, read_image
+from napari_cytoseg.formats.pairing import NamedFile, find_images, named_apart
+from napari_cytoseg.formats.pictures_only import split_off_masks
+from napari_cytoseg.formats.pixel_size import read_pixel_sides, read_pixel_size
 from napari_cytoseg.formats.reading import naming
-from napari_cytoseg.scale.receipts import Receipt
+from napari_cytoseg.formats.receipts import Draft, Receipt, Source
 from napari_cytoseg.scale.recipes import key_of
 from napari_cytoseg.scale.tasks import Engine, WorkerKilledError
 
@@ -39,7 +40,7 @@ class Job(ABC):
     output: Path
     pixel_size: float | None = None
     """Overrides the file's own."""
-    plane: int | None = None
+    overwrite: bool = False
 
     @property
     def endings(self) -> Sequence[str]:
@@ -51,12 +52,23 @@ class Job(ABC):
 
     @abstractmethod
     def __call__(
-        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, warn: Warn
+        self, file: NamedFile, image: np.ndarray, pixel_size: float | None, draft: Draft, warn: Warn
     ) -> "pd.DataFrame":
-        """Returns the image's rows of the table."""
+        """Writes into `draft`, and returns the image's rows. Warnings are kept, so they hold no full path."""
 
     def read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
-        return read_image(file.path, self.plane), self.pixel_size or read_pixel_size(file.path)
+        return read_image(file.path, file.plane), self.pixel_size or read_pixel_size(file.path)
+
+    def receipt(self, file: NamedFile, contents: Callable[[], str] | None = None) -> Receipt:
+        """An image is still the same one after it was either edited or moved. `contents` is its checksum."""
+
+        def marks() -> Iterable[object]:
+            yield str(file.path.resolve()), file.plane or 0
+            yield contents() if contents else checksum([file.path]), file.plane or 0
+
+        other = "another image of that name" if file.plane is None else "another plane or image"
+        other += "" if file.plane is None else " (--plane all keeps every plane)"
+        return Receipt(self.output, file.name, self.ALL_ENDINGS, Source(other, marks), self.overwrite)
 
 
 @dataclass(frozen=True)
@@ -71,27 +83,40 @@ class Outcome:
     """By an earlier run."""
 
 
-def find_inputs(source: Path, output: Path, endings: Sequence[str]) -> list[NamedFile]:
-    """The images of `source`, without earlier results. A job writes `output / (name + ending)`."""
+def find_inputs(source: Path) -> tuple[list[NamedFile], list[NamedFile]]:
+    """The images of `source`, and the masks and results that lie among them."""
     found = find_images(source)
-    inputs = found
-    if source.is_dir() and identity(source) != identity(output):
-        # Only beside its namesake's other outputs is a file surely a result, unless it lies in `output`.
-        paths = {str(file.path) for file in found}
-        inside = lies_in(output, source)
+    images, others = split_off_masks(found) if source.is_dir() else (found, [])
+    if not images:
+        raise CytosegError(f"{source} holds only masks and results, and no images.")
+    # A mask that is left out must not change the name of its image's outputs.
+    return named_apart(images) if others else images, others
 
-        def is_result(path: Path) -> bool:
-            stem = next((str(path).removesuffix(e) for e in endings if path.name.endswith(e)), None)
-            return stem is not None and (
-                sum(stem + ending in paths for ending in endings) > 1 or (inside and lies_in(path, output))
-            )
 
-        inputs = [file for file in found if not is_result(file.path)]
-        if not inputs:
-            raise CytosegError(f"{source} holds only results, and no images.")
-    outputs = (output / (file.name + ending) for file in inputs for ending in endings)
-    refuse_overwriting(outputs, (file.path for file in inputs))
-    return inputs
+def in_planes(file: NamedFile, plane: int | Literal["all"] | None) -> list[NamedFile]:
+    """The pictures of this file that `plane` asks for. Under "all", each of a stack has its own name."""
+    count = 1
+    with suppress(CytosegError):  # Reading the file will say so again, and the others go on.
+        count = 1 if plane is None else count_planes(file.path)
+        if count == 1:
+            return [file]
+    if plane != "all":
+        return [replace(file, plane=plane)]
+    return (
+        [replace(file, plane=i, name=f"{file.name}_plane{i}") for i in range(count)] if count > 1 else [file]
+    )
+
+
+def check_outputs(job: Job, files: Sequence[NamedFile]) -> None:
+    """Stop before any work, if an output would take the place of something that must be kept."""
+    named: dict[str, NamedFile] = {}
+    for file in files:
+        if (first := named.setdefault(comparable(file.name), file)) is not file:
+            raise CytosegError(f"{first.path} and {file.path} would have the same outputs: rename one.")
+    outputs = (job.output / (file.name + ending) for file in files for ending in job.endings)
+    refuse_overwriting(outputs, (file.path for file in files))
+    for file in files:
+        job.receipt(file).check(job.endings)
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -124,40 +149,55 @@ def run_jobs(job: Job, files: Sequence[NamedFile], engine: Engine, done: Callabl
             done(Outcome(file, error=f"{file.path}: {error}"))
 
 
-def _run(job: Job, file: NamedFile) -> dict[str, Any]:
+def _run(job: Job, file: NamedFile, draft: Draft) -> dict[str, Any]:
     image, pixel_size = job.read(file)
     warnings: list[str] = []
+    if pixel_size is None and (sides := _oblong_sides(file.path)):
+        warnings.append(
+            f"{file.relative} has pixels of {sides[0]:.3g}×{sides[1]:.3g} µm, which are not square, so it is "
+            "measured in pixels and its shapes are stretched: resample it, or give --pixel-size."
+        )
     with _few_large_at_once if image[..., 0].size > _LARGE_PIXELS else nullcontext():
-        return {"rows": job(file, image, pixel_size, warnings.append).to_dict("list"), "warnings": warnings}
+        rows = job(file, image, pixel_size, draft, warnings.append)
+    return {"rows": rows.to_dict("list"), "warnings": warnings}
+
+
+def _oblong_sides(path: Path) -> tuple[float, float] | None:
+    with suppress(CytosegError):
+        return read_pixel_sides(path)
+    return None
 
 
 def _attempt(job: Job, file: NamedFile) -> Outcome:
-    receipt = Receipt(job.output, file.name, job.ALL_ENDINGS)
     try:
         with naming(file.path):
-            key = key_of(checksum([file.path]), job.pixel_size, job.plane, job.endings, job.recipe(file))
+            image = checksum([file.path])
+            receipt = job.receipt(file, lambda: image)
+            key = key_of(image, job.pixel_size, file.plane, job.endings, job.recipe(file))
             contents = earlier = receipt.contents_if_current(key)
             if earlier is None:
-                receipt.withdraw()
-                contents = _run(job, file)
-                receipt.write(key, job.endings, contents)
+                with receipt.replacing(key) as draft:
+                    contents = draft.contents = _run(job, file, draft)
         return Outcome(file, contents["rows"], "", contents["warnings"], earlier is not None)
     except CytosegError as error:
         problem = str(error)
     except MemoryError:
         problem = f"There is not enough memory for {file.path}."
-    with suppress(CytosegError):
-        receipt.withdraw()
     return Outcome(file, error=problem)
 
 
-def join_tables(outcomes: Iterable[Outcome]) -> "pd.DataFrame | None":
-    """All rows, under a first column `image`. None if every file failed."""
+def join_tables(outcomes: Iterable[Outcome], *, planes: bool = False) -> "pd.DataFrame | None":
+    """All rows, after a column `image` and, if asked, `plane`. None if every file failed."""
     import pandas as pd
 
-    tables = {done.file.relative: pd.DataFrame(done.columns) for done in outcomes if done.columns is not None}
+    tables = {
+        (done.file.relative, done.file.plane or 0): pd.DataFrame(done.columns)
+        for done in outcomes
+        if done.columns is not None
+    }
     if not tables:
         return None
     # An empty table has no types, and would turn whole numbers into floats.
     tables = {name: table for name, table in tables.items() if len(table)} or tables
-    return pd.concat(tables, names=["image"]).reset_index("image").reset_index(drop=True)
+    joined = pd.concat(tables, names=["image", "plane"])
+    return joined.reset_index(["image", "plane"] if planes else "image").reset_index(drop=True)

@@ -13,8 +13,6 @@ from napari_cytoseg.formats.checksums import checksum
 if TYPE_CHECKING:
     from napari_cytoseg.pipeline.model import Model
 
-STATE_FOLDER = ".cytoseg"
-"""In each output folder: what is needed to resume."""
 SLIDE_SUMMARY = "slide.json"
 
 

@@ -36,6 +36,11 @@ class SlideCells(CellSet):
             self.table = pd.read_csv(folder / TABLE)
             self._numbers = self.table["cell"].to_numpy(int)
             self._boxes = self.table[["top", "bottom", "left", "right"]].to_numpy(int)
+        if len(self.table) != result.cells:
+            raise CytosegError(
+                f"{folder / TABLE} has {len(self.table):,} rows for {result.cells:,} cells: "
+                "it was cut short or edited."
+            )
         self._verdicts = Verdicts(folder / VERDICTS, result.key)
 
     def entry_of(self, row: int) -> Entry:

@@ -17,10 +17,12 @@ import shapely
 import xxhash
 
 from napari_cytoseg.errors import CytosegError, needing_extra
-from napari_cytoseg.formats.atomic import atomic_write, move
+from napari_cytoseg.formats.atomic import atomic_write, check_writable
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.file_names import lies_in
 from napari_cytoseg.formats.geojson import write_features
+from napari_cytoseg.formats.geojson_parts import ZIPPED, zip_if_large
+from napari_cytoseg.formats.receipts import STATE_FOLDER, Draft, Receipt, Source
 from napari_cytoseg.formats.slides.opening import open_slide
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.formats.tables import write_table
@@ -28,7 +30,7 @@ from napari_cytoseg.pipeline.inputs import checked_pixel_size
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.progress import report
 from napari_cytoseg.project.strokes import Strokes
-from napari_cytoseg.scale.recipes import SLIDE_SUMMARY, STATE_FOLDER, key_of, model_checksum
+from napari_cytoseg.scale.recipes import SLIDE_SUMMARY, key_of, model_checksum
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, Pieces, find_pieces, join_pieces
 from napari_cytoseg.scale.tasks import Engine, working_in
 from napari_cytoseg.scale.tile_store import TileStore
@@ -40,7 +42,8 @@ if TYPE_CHECKING:
 LABELS, OUTLINES, TABLE = "labels.ome.zarr", "cells.geojson", "cells.csv"
 
 # The order in which they appear, so that the summary means that all of them are there.
-_OUTPUTS = (LABELS, OUTLINES, TABLE, SLIDE_SUMMARY)
+_PARTS = OUTLINES + ZIPPED
+_OUTPUTS = (LABELS, OUTLINES, _PARTS, TABLE, SLIDE_SUMMARY)
 _TILES_AT_ONCE = 4
 _STEPS = {"Segmenting": (0.0, 0.72), "Matching seams": (0.72, 0.75), "Measuring": (0.75, 1.0)}
 
@@ -68,7 +71,7 @@ class SlideResult:
             result = cls(folder, **json.loads((folder / SLIDE_SUMMARY).read_bytes()))
         except (OSError, TypeError, ValueError):
             return None
-        return result if all((folder / name).exists() for name in _OUTPUTS) else None
+        return result if all((folder / name).exists() for name in _OUTPUTS if name != _PARTS) else None
 
 
 def segment_slide(
@@ -81,11 +84,13 @@ def segment_slide(
     strokes: Strokes | None = None,
     tile: int | None = None,
     scheduler: str | None = None,
+    overwrite: bool = False,
 ) -> SlideResult:
     """Segment a slide, or the cells centred in `regions`, going on from where an equal run stopped.
 
     `regions` is in the slide's pixels. `pixel_size` overrides the slide's own. Earlier outputs stay as they
-    are until the new ones are whole.
+    are until the new ones are whole. Another slide's results, and files that were edited or are not ours,
+    are replaced only with `overwrite`.
     """
     slide = slide if isinstance(slide, Slide) else open_slide(slide)
     size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
@@ -94,9 +99,14 @@ def segment_slide(
     grid = Grid(slide.shape, fitting_side(tiling) if tile is None else tile)
     places = _places(grid, regions, max(tiling.halo, BAND))
     _check_output(output, slide)
+    check_writable(output / TABLE)
+    # Pixels that come from no file cannot be known again, but for the sample that tells slides apart.
+    contents = checksum(slide.files) if slide.files else None
+    mark = contents or xxhash.xxh3_128_hexdigest(slide.sample.tobytes()), slide.plane
+    receipt = Receipt(output, "", _OUTPUTS, Source("another slide or plane", lambda: [mark]), overwrite)
+    receipt.check()
     key = key_of(
-        # Pixels that come from no file cannot be known again.
-        checksum(slide.files) if slide.files else secrets.token_hex(),
+        contents or secrets.token_hex(),
         [slide.shape, slide.plane, size, grid.side, model_checksum(model), regions and regions.wkb_hex],
         sorted(
             (at, xxhash.xxh3_128_hexdigest(t.packed)) for at, t in (strokes.tiles if strokes else {}).items()
@@ -104,12 +114,12 @@ def segment_slide(
     )
     with working_in(output / STATE_FOLDER, scheduler, _TILES_AT_ONCE) as engine:
         work = output / STATE_FOLDER / "slide" / key[:12]  # Paths may end at 260 characters on Windows.
-        if (result := SlideResult.read(output)) is None or result.key != key:
+        if (summary := receipt.contents_if_current(key)) is None:
             for other in set(work.parent.glob("*")) - {work}:
                 shutil.rmtree(other, ignore_errors=True)
             segmenter = Segmenter(slide, grid, model, model.survey(slide.sample), size, strokes)
             count = _run(segmenter, places, regions, work, engine)
-            summary: dict[str, Any] = {
+            summary = {
                 "height": grid.shape[0],
                 "width": grid.shape[1],
                 "pixel_size": size,
@@ -117,10 +127,9 @@ def segment_slide(
             }
             with atomic_write(work / "outputs" / SLIDE_SUMMARY) as file:
                 file.write(json.dumps({"key": key, **summary}, indent=1).encode())
-            _publish(work, output)
-            result = SlideResult(output, key, **summary)
+            receipt.publish(Draft(work / "outputs", "", key, summary))
         shutil.rmtree(work.parent, ignore_errors=True)
-    return result
+    return SlideResult(output, key, **summary)
 
 
 def check_sizes(model: Model, pixel_size: float | None) -> None:
@@ -154,8 +163,6 @@ def _check_output(output: Path, slide: Slide) -> None:
             raise CytosegError(
                 f"The results would be written over the slide in {file}: choose another folder."
             )
-    if (output / STATE_FOLDER / "receipts").exists():
-        raise CytosegError(f"{output} holds the results of a folder of images: choose another folder.")
 
 
 def _run(
@@ -166,7 +173,7 @@ def _run(
         from napari_cytoseg.formats.slides.label_pyramid import LabelPyramid
         from napari_cytoseg.scale.tile_outputs import Share, ShareWriter
 
-    grid, store, outputs = segmenter.grid, TileStore(work / "tiles"), work / "outputs"
+    grid, store, outputs = segmenter.grid, TileStore(work / "tiles", frozenset(places)), work / "outputs"
     waiting = [place for place in places if place not in store]
     _step(engine, "Segmenting", partial(_segment, segmenter, store), waiting, len(places))
     pieces: list[tuple[Place, tuple[Pieces, Pieces]]]
@@ -177,7 +184,8 @@ def _run(
 
     pyramid = LabelPyramid(outputs / LABELS, grid.shape, grid.side)
     writer = ShareWriter(segmenter, store, pyramid, outputs / "shares")
-    if not writer.folder.exists():
+    if not (writer.folder.exists() and pyramid.path.exists()):
+        shutil.rmtree(writer.folder, ignore_errors=True)
         pyramid.create(segmenter.pixel_size)
         writer.folder.mkdir()
     shares = list(Share.of_each_tile(grid, cells, nuclei))
@@ -188,8 +196,9 @@ def _run(
         [s for s in shares if not writer.rows_path(s.place).exists()],
         len(shares),
     )
-    pyramid.finish()
+    # First, since it fails if a share does not show yet, whose labels the smallest levels would lack.
     _join_shares(writer, [share.place for share in shares], outputs)
+    pyramid.finish()
     return len(cells.boxes)
 
 
@@ -220,24 +229,8 @@ def _join_shares(writer: "ShareWriter", places: list[Place], outputs: Path) -> N
             yield from writer.features_path(place).read_bytes().splitlines()
 
     write_features(outputs / OUTLINES, features())
+    zip_if_large(outputs / OUTLINES)
     write_table(outputs / TABLE, writer.no_rows())
     with (outputs / TABLE).open("ab") as table:
         for place in places:
             table.write(writer.rows_path(place).read_bytes().partition(b"\n")[2])
-
-
-def _publish(work: Path, output: Path) -> None:
-    """Only renames, undone if one fails. The old outputs all go before the first new one comes."""
-    ready = work / f"ready-{secrets.token_hex(2)}"
-    moves = [(work / "outputs", ready)]
-    moves += [
-        (output / name, ready / f"old-{name}") for name in reversed(_OUTPUTS) if (output / name).exists()
-    ]
-    moves += [(ready / name, output / name) for name in _OUTPUTS]
-    for done, (source, target) in enumerate(moves):
-        try:
-            move(source, target)
-        except OSError as error:
-            for source_before, target_before in reversed(moves[:done]):
-                move(target_before, source_before)
-            raise CytosegError(f"Cannot replace {source}: {error.strerror}. Run again to go on.") from error

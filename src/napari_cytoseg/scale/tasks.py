@@ -1,8 +1,12 @@
 """One function on many items, on Dask: this machine's threads, or a cluster."""
 
+import logging
 import pickle
+import pkgutil
 import secrets
+import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,12 +18,18 @@ from typing import Any, Protocol, TypeVar
 import filelock
 
 from napari_cytoseg.errors import CytosegError, needing_extra
+from napari_cytoseg.formats.atomic import writing
+from napari_cytoseg.formats.receipts import DRAFTS
 from napari_cytoseg.progress import CancelledError, report, watching
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 _SECONDS_TO_CONNECT = 15
+_SECONDS_BETWEEN_LOOKS = 1
+_GONE = "The scheduler has gone. Run the same command again to go on."
+# The standard library's own function, since a machine without this package could not even load one of ours.
+_IMPORT_THIS = pkgutil.resolve_name, f"{__name__}:__name__"
 
 
 class Engine(Protocol):
@@ -38,17 +48,25 @@ def working_in(folder: Path, scheduler: str | None = None, at_once: int = 8) -> 
 
     Without a scheduler, `at_once` tasks run at most, which bounds memory. Their kernels use every core.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / "lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise CytosegError(f"Another run is writing in {folder.parent}: wait for it, or stop it.") from None
-    with lock:
-        if scheduler is None:
-            yield partial(_on_threads, at_once)
-        else:
-            with _connect(scheduler) as client:
-                yield partial(_on_cluster, client, folder.absolute())
+    with writing(folder.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(folder / "lock").acquire(timeout=0)
+        except filelock.Timeout:
+            raise CytosegError(
+                f"Another run is writing in {folder.parent}: wait for it, or stop it."
+            ) from None
+        with lock:
+            shutil.rmtree(folder / DRAFTS, ignore_errors=True)  # Those of a run that was killed.
+            if scheduler is None:
+                yield partial(_on_threads, at_once)
+            else:
+                with _connect(scheduler) as client:
+                    try:
+                        client.run_on_scheduler(*_IMPORT_THIS)
+                    except ImportError as error:
+                        raise _lacking(f"The scheduler at {scheduler}", error) from None
+                    yield partial(_on_cluster, client, _Workers(client), folder.absolute())
 
 
 def _on_threads(
@@ -98,8 +116,45 @@ def _connect(address: str) -> Any:
         raise CytosegError(f"No Dask scheduler answers at {address}.") from error
 
 
+def _lacking(machine: str, error: ImportError) -> CytosegError:
+    return CytosegError(
+        f"{machine} cannot load napari-cytoseg ({error}): install the same release there, and start it again."
+    )
+
+
+class _Workers:
+    """Dask waits without a word while there is no worker, or none that can load a task."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._known: set[str] | None = None
+        self._looked_at = -float("inf")
+
+    def look(self) -> None:
+        if time.monotonic() - self._looked_at < _SECONDS_BETWEEN_LOOKS:
+            return
+        try:
+            present = set(self._client.nthreads())
+        except (OSError, AttributeError, RuntimeError) as error:  # By how far the client has closed.
+            raise CytosegError(_GONE) from error
+        if new := present - (self._known or set()):
+            for address, answer in self._client.run(*_IMPORT_THIS, workers=[*new], on_error="return").items():
+                if isinstance(answer, ImportError):
+                    raise _lacking(f"The worker at {address}", answer)
+        if not present:
+            # A queue may yet start one, so this is no error.
+            if self._known != present:
+                logging.getLogger(__name__).warning(
+                    "The scheduler at %s has no worker: waiting for one. Start one, or stop with Ctrl+C.",
+                    self._client.scheduler.address,
+                )
+            report("Waiting for a worker")
+        self._known, self._looked_at = present, time.monotonic()
+
+
 def _on_cluster(
     client: Any,
+    workers: _Workers,
     folder: Path,
     work: Callable[[Item], Output],
     items: Sequence[Item],
@@ -110,8 +165,7 @@ def _on_cluster(
     from distributed import KilledWorker, as_completed
     from distributed.client import FutureCancelledError
 
-    if not client.nthreads():
-        report("Waiting for a worker")
+    workers.look()
     # The result of a task, unlike scattered data, is made again if its worker dies.
     # The token keeps a worker from reusing what it opened for an earlier run.
     packed = client.submit(bytes, pickle.dumps((work, secrets.token_hex())), pure=False)
@@ -121,7 +175,12 @@ def _on_cluster(
     waiting = dict(zip(futures, items, strict=True))
     del futures
     try:
-        for future in as_completed(list(waiting), loop=client.loop):
+        finishing = as_completed(list(waiting), loop=client.loop)
+        while waiting:
+            while not finishing.has_ready():
+                workers.look()
+                time.sleep(0.02)
+            future = next(finishing)
             item = waiting.pop(future)
             try:
                 output = future.result()
@@ -130,7 +189,7 @@ def _on_cluster(
             done(item, output)
             future.release()
     except (FutureCancelledError, TaskLostError) as error:
-        raise CytosegError("The scheduler has gone. Run the same command again to go on.") from error
+        raise CytosegError(_GONE) from error
     finally:
         for future in waiting:
             future.release()

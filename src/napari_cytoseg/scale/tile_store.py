@@ -3,6 +3,7 @@
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from time import sleep
 
 import imagecodecs
 import numpy as np
@@ -11,10 +12,15 @@ from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.scale.tiles import Place, Tile
 
+# A shared disk can take a while to show what another machine wrote.
+_PAUSES = (0.1, 0.4, 1.5, 3, 5)
+
 
 @dataclass(frozen=True)
 class TileStore:
     folder: Path
+    places: frozenset[Place]
+    """The tiles that are to be segmented. Only the others may be taken for empty."""
 
     def __contains__(self, place: Place) -> bool:
         return self._path(place).exists() and not self._mark(place).exists()
@@ -29,15 +35,22 @@ class TileStore:
         self._mark(place).unlink(missing_ok=True)
 
     def get(self, place: Place) -> Tile | None:
+        if place not in self.places:
+            return None
         path = self._path(place)
+        for pause in _PAUSES:
+            if path.exists():
+                break
+            sleep(pause)
         try:
             with path.open("rb") as file, np.load(file) as saved:
                 labels = np.frombuffer(imagecodecs.zstd_decode(saved["packed"]), saved["none"].dtype)
                 return Tile(labels.reshape(saved["shape"]), saved["confidence"])
         except FileNotFoundError:
-            return None
+            raise CytosegError(
+                f"{path} is missing, or the shared disk does not show it yet: run again to go on."
+            ) from None
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-            # Deleting it would let tasks that read it next take it for an empty tile.
             self._mark(place).touch()
             raise CytosegError(f"{path} was damaged: run again to make it anew.") from error
 

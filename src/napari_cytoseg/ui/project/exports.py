@@ -6,12 +6,14 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
 
+from napari_cytoseg.formats.receipts import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.exporting import WRITERS, Export
 from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.widgets import TABLES, Menu, ask_folder, ask_save_path, counted
+from napari_cytoseg.ui.widgets import TABLES, Menu, ask_folder, ask_save_path, confirm, counted
 
 _Scope = Callable[[], list[Entry]]
+_Write = Callable[[Export, Path], None]
 
 
 class Exports:
@@ -42,7 +44,11 @@ class Exports:
 
     def _files(self, scope: _Scope, kind: str) -> None:
         ask = partial(ask_folder, self._parent, f"A folder for the {kind}")
-        self._run(scope, ask, lambda export, folder: export.to_files(kind, folder))
+
+        def replace_all(export: Export, folder: Path) -> None:
+            export.to_files(kind, folder, overwrite=True)
+
+        self._run(scope, ask, lambda export, folder: export.to_files(kind, folder), replace_all)
 
     def _table(self, scope: _Scope) -> None:
         self._run(
@@ -55,18 +61,34 @@ class Exports:
         self._run(scope, partial(ask_folder, self._parent, "An empty folder"), Export.to_training_set)
 
     def _run(
-        self, scope: _Scope, ask: Callable[[], Path | None], write: Callable[[Export, Path], None]
+        self, scope: _Scope, ask: Callable[[], Path | None], write: _Write, overwrite: _Write | None = None
     ) -> None:
+        """`overwrite` is what to do if files are in the way and the user agrees to lose them."""
         session = self._session
         session.strokes.commit()
         if not (entries := scope()):
             session.status.fail("There is no such image to export.")
         elif path := ask():
-            export = Export(session.project, entries, session.cache)
 
-            def done(_: None) -> None:
-                session.live.report(
-                    f"Exported {counted(export.count, 'image')} to {path.name}.", export.problems
-                )
+            def start(write: _Write) -> None:
+                export = Export(session.project, entries, session.cache)
 
-            session.new_runner().submit(lambda: write(export, path), done, "Exporting")
+                def work() -> str:
+                    try:
+                        write(export, path)
+                    except OccupiedError as error:
+                        return str(error)
+                    return ""
+
+                def done(in_the_way: str) -> None:
+                    if not in_the_way:
+                        said = f"Exported {counted(export.count, 'image')} to {path.name}."
+                        session.live.report(said, export.problems)
+                    elif overwrite and confirm(self._parent, f"{in_the_way}\nReplace all such files anyway?"):
+                        start(overwrite)
+                    else:
+                        session.status.fail(in_the_way)
+
+                session.new_runner().submit(work, done, "Exporting")
+
+            start(write)

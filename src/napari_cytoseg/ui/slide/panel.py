@@ -121,7 +121,10 @@ class SlidePanel(QWidget):
                 session.use_model(replace(model, pixel_size=painted_at))
         folder = ask_folder(self, "A folder for this slide's results")
         if folder and (not SlideResult.read(folder) or confirm(self, f"Replace the results in {folder}?")):
-            self.state.segment(entry, folder, regions, painted_at)
+            self.state.segment(entry, folder, regions, painted_at, self._agrees_to_lose)
+
+    def _agrees_to_lose(self, in_the_way: str) -> bool:
+        return confirm(self, f"{in_the_way}\nReplace it anyway?")
 
     def _open(self) -> None:
         if folder := ask_folder(self, "The folder with this slide's results"):

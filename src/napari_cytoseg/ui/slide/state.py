@@ -1,5 +1,6 @@
 """The slide being worked on, its run and its results. They outlast the dock that shows them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.receipts import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.scale.heat_map import HeatMap, heat_map
@@ -55,21 +57,48 @@ class SlideState(QObject):
         return self._session.images.layer_of(self.entry)
 
     def segment(
-        self, entry: Entry, folder: Path, regions: shapely.Geometry | None, painted_at: float | None
+        self,
+        entry: Entry,
+        folder: Path,
+        regions: shapely.Geometry | None,
+        painted_at: float | None,
+        agrees: Callable[[str], bool] = lambda _: False,
+        *,
+        overwrite: bool = False,
     ) -> None:
-        """`painted_at` is the pixel size of a model that does not know its own."""
+        """`painted_at` is the pixel size of a model that does not know its own.
+
+        `agrees` is asked before anything is replaced that could not be made again.
+        """
         project, cache = self._session.project, self._session.cache
         strokes, size = entry.work.strokes, entry.record.pixel_size
 
-        def segment() -> None:
+        def segment() -> str:
             # Asked afresh, since the last stroke may still be on its way to the screen.
             if (model := learn(project, cache, entry).model) is None:
                 raise CytosegError("There is no model: paint at least two classes.")
             model = replace(model, pixel_size=model.pixel_size or painted_at)
-            with telling_time_left():
-                segment_slide(entry.slide(), model, folder, pixel_size=size, regions=regions, strokes=strokes)
+            try:
+                with telling_time_left():
+                    segment_slide(
+                        entry.slide(),
+                        model,
+                        folder,
+                        pixel_size=size,
+                        regions=regions,
+                        strokes=strokes,
+                        overwrite=overwrite,
+                    )
+            except OccupiedError as error:
+                return str(error)
+            return ""
 
-        def done(_: None) -> None:
+        def done(in_the_way: str) -> None:
+            if in_the_way:
+                self.status.fail(in_the_way)
+                if agrees(in_the_way):
+                    self.segment(entry, folder, regions, painted_at, overwrite=True)
+                return
             _remember(entry, folder)
             self.status.say(f"{entry.record.name} is done, in {folder.name}.")
             if entry is self.entry:
