@@ -12,13 +12,20 @@ import pytest
 from PIL import Image
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.cli.labelled import Hints
 from napari_cytoseg.cli.main import main
+from napari_cytoseg.cli.specimens import read_material
 from napari_cytoseg.formats.geojson import write_geojson
+from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
-from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
+from napari_cytoseg.formats.outlines import Outlines, classes_from_outlines, outlines_from_labels
 from napari_cytoseg.formats.settings_file import read_settings
 from napari_cytoseg.pipeline import compare
+from napari_cytoseg.pipeline.cache import StageCache
+from napari_cytoseg.project.importing import ClassMask, Imported
+from napari_cytoseg.project.learning import learn
+from napari_cytoseg.project.project import Project
 
 MARKUP = "=a&amp;{{7}}" + ("" if sys.platform == "win32" else '"><img src=x onerror=alert(1)>')
 NAMES = [MARKUP, "b", "c", "d"]
@@ -140,3 +147,91 @@ def test_tune_keeps_settings_that_it_cannot_beat(run):
     )
     Report("tuned_report.html").check("Kept for the final check")
     assert "positive" in run("tune images --truth truth --seconds 0 -o tuned.toml", status=1)
+
+
+def test_touching_true_nuclei_that_are_found_as_one_are_missed(run):
+    two = np.zeros((40, 60), np.uint16)
+    two[10:30, 10:30], two[10:30, 30:50] = 1, 2
+    Image.fromarray(two).save("two.tif")
+    write_classes("one.png", np.where(two, 3, 1))
+    run("evaluate one.png --truth two.tif --mask-meaning nuclei -o out")
+    assert scores()[["dice_nuc", "nucleus_f1", "nucleus_merged"]].to_numpy().tolist() == [[1, 0, 1]]
+
+
+def test_only_names_that_are_seen_to_match_make_an_image_held_out(run):
+    write_classes("strokes/other.png", drawn.strokes())
+    assert "Nothing in --trained-on" in run("evaluate results --truth truth --trained-on strokes -o out")
+    assert set(scores()["standing"]) == {"not known to be held out"}
+    assert "check --from-proposal" in run(
+        "evaluate results --truth truth --from-proposal strokes -o b", status=1
+    )
+    write_classes("strokes/b.png", drawn.strokes())
+    shutil.rmtree("out")
+    run("evaluate results --truth truth --trained-on strokes -o out")
+    assert scores()["standing"].tolist() == ["held out", "trained on", "held out", "held out"]
+
+
+def test_a_turned_photographs_outlines_and_masks_stay_on_its_cells(run):
+    exif, stored = Image.Exif(), drawn.truth(drawn.CENTRES[:2]) == 3
+    exif[274] = 3
+    Image.fromarray(drawn.field(0, drawn.CENTRES[:2])).save("a.png", exif=exif)
+    Image.fromarray(stored).save("mask.png")
+    assert "--mask-orientation" in run("measure a.png --nuclei mask.png -o asked", status=1)
+    run("measure a.png --nuclei mask.png --mask-orientation stored --also geojson -o cells")
+    np.testing.assert_array_equal(cytoseg.read_labels("cells/a_classes.png") == 3, stored[::-1, ::-1])
+    written = read_geojson("cells/a_cells.geojson")
+    np.testing.assert_array_equal(classes_from_outlines(written, stored.shape) == 3, stored)
+    for index, truth in enumerate(
+        ["cells/a_cells.geojson", "mask.png --mask-meaning nuclei --mask-orientation stored"]
+    ):
+        run(f"evaluate cells/a_classes.png --truth {truth} -o {index}")
+        assert pd.read_csv(f"{index}/scores.csv")["error"].tolist() == [0]
+
+
+@pytest.fixture
+def project(run):
+    """Still open, as in napari. All four images have imported truth, and b has strokes."""
+    project = Project.create("project")
+    entries, _ = project.add_files(Path(f"images/{name}.png") for name in NAMES)
+    for name, entry in zip(NAMES, entries, strict=True):
+        Imported.read(entry, ClassMask(Path(f"truth/{name}_mask.png"), None, as_strokes=False)).apply("")
+    drawn.paint(entries[1], drawn.strokes())
+    assert project.saver.flush()
+    yield project
+    project.close()
+
+
+def test_a_project_gives_truth_and_says_what_was_trained_on(run, project):
+    before = {path: path.stat().st_mtime_ns for path in project.path.rglob("*")}
+    run("evaluate results --truth project --trained-on project -o out")
+    expected = cytoseg.evaluate(drawn.truth(drawn.CENTRES[1:]), drawn.truth())
+    assert scores()["error"].tolist() == pytest.approx([expected.error] * 4)
+    assert scores()["standing"].tolist() == ["held out", "trained on", "held out", "held out"]
+    assert {path: path.stat().st_mtime_ns for path in project.path.rglob("*")} == before
+
+
+def test_a_project_teaches_the_command_what_it_teaches_the_docks(run, project):
+    Path("renamed").mkdir()
+    shutil.copy("images/b.png", "renamed/x.png")
+    shutil.copy("images/c.png", "renamed/b.png")
+    expected = learn(project, StageCache()).model
+    for images in ("renamed", "project"):
+        assert "from 1 image" in run(f"train {images} --labels project -o {images}.cytoseg")
+        model = cytoseg.Model.load(f"{images}.cytoseg")
+        assert model.trained_on == expected.trained_on
+        np.testing.assert_array_equal(*(m.segment(drawn.field(7)).classes for m in (model, expected)))
+    assert "no strokes for any image" in run("train images/c.png --labels project -o c.cytoseg", status=1)
+
+
+def test_a_projects_test_set_and_cases_reach_compare_and_tune(run, project):
+    project.entries[3].update(test=True, case="Case 1")
+    assert project.saver.flush()
+    specimens = read_material(Path("images"), Path("project"), Path("project"), None, Hints()).specimens
+    assert [(s.labels is not None, s.locked, s.case) for s in specimens] == [
+        (False, False, ""),
+        (True, False, ""),
+        (False, False, ""),
+        (False, True, "Case 1"),
+    ]
+    np.testing.assert_array_equal(specimens[2].truth().classes, drawn.truth())
+    run("tune images --truth project --seconds 0.001 -o tuned.toml")

@@ -191,3 +191,18 @@ def test_a_stated_depth_is_believed_where_it_can_be_true(tmp_path, bits, stateme
     picture = np.random.default_rng(0).integers(0, 150, (9, 9, 3), np.uint16)
     tifffile.imwrite(tmp_path / "a.tif", (picture << bits - 8) + 1, photometric="rgb", **statement)
     np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), picture)
+
+
+@pytest.mark.parametrize(
+    ("description", "resolution", "unit"),
+    [
+        ("Aperio Image Library\n9x9|AppMag = 20|MPP = 0,8|Left = 1,5", None, None),
+        ("ImageJ=1.54f\nunit=um\n", (12_500, 12_500), "centimeter"),
+        ("ImageJ=1.54f\nunit=micron\n", (1.25, 1.25), "centimeter"),
+        ('<OME><Image><Pixels PhysicalSizeX="0,8"/></Image></OME>', None, None),
+    ],
+)
+def test_pixel_size_as_other_programs_write_it(tmp_path, description, resolution, unit):
+    options = {"description": description, "resolution": resolution, "resolutionunit": unit}
+    tifffile.imwrite(tmp_path / "a.tif", RGB, metadata=None, **options)
+    assert read_pixel_size(tmp_path / "a.tif") == 0.8

@@ -208,3 +208,40 @@ def test_a_real_channels_first_pyramid_reads_as_a_field_does(shared_data):
     path = shared_data / "formats/ome/2048x2048_ome6_tiled.ome.tif"
     window = np.s_[1000:1100, 900:1300]
     np.testing.assert_array_equal(open_slide(path).levels[0][window], cytoseg.read_image(path)[window])
+
+
+def write_trestle(path, **options):
+    """Tiles of 64 pixels, each of which repeats 16 of its neighbour's."""
+    rows, columns = ((48 * np.arange(count)[:, None] + np.arange(64)).ravel() for count in (2, 3))
+    about = {"software": "MedScan v3", "description": "OverlapsXY= 16 16", "resolution": (0.5, 0.5)}
+    tifffile.imwrite(path, IMAGE[rows][:, columns], tile=(64, 64), metadata=None, **about, **options)
+    return path
+
+
+def test_trestles_overlapping_tiles_are_joined(tmp_path):
+    path = write_trestle(tmp_path / "a.tif")
+    slide = open_slide(path)
+    np.testing.assert_array_equal(slide.levels[0][:], IMAGE[:112, :160])
+    assert is_slide(path, 10**9) and slide.pixel_size == cytoseg.read_pixel_size(path) == 0.5
+    with pytest.raises(cytoseg.CytosegError, match="tiles overlap"):
+        cytoseg.read_image(path)
+
+
+def test_a_plane_that_openslide_cannot_give_is_refused(tmp_path):
+    path = write_trestle(tmp_path / "a.tif")
+    assert open_slide(path, MIDDLE).shape == open_slide(path, 0).shape
+    with pytest.raises(cytoseg.CytosegError, match=r"plane 2 .* only one plane"):
+        open_slide(path, 2)
+
+
+def test_a_sound_slide_that_cannot_be_decoded_is_not_called_damaged(tmp_path):
+    tifffile.imwrite(plain := tmp_path / "b.tif", IMAGE)
+    for path, words in (
+        (write_trestle(tmp_path / "a.tif"), "OpenSlide says: .*compression"),
+        (plain, "JBIG"),
+    ):
+        with tifffile.TiffFile(path, mode="r+") as tiff:
+            tiff.pages.first.tags["Compression"].overwrite(34661)
+        with pytest.raises(cytoseg.CytosegError, match=words) as error:
+            open_slide(path)
+        assert "damaged" not in str(error.value)

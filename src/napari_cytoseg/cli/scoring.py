@@ -17,7 +17,7 @@ from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import check_size
 from napari_cytoseg.formats.pairing import is_outline_file
 from napari_cytoseg.formats.pixel_size import read_pixel_size
-from napari_cytoseg.formats.reading import AmbiguousError, naming
+from napari_cytoseg.formats.reading import naming
 from napari_cytoseg.formats.result_files import FileSet, Labels, file_sets, partners
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.labelled import LabelledProject, is_project
@@ -110,8 +110,8 @@ class Scoring:
                 found = Segmentation(
                     *own.read(sized_by(truth) if truth else layout, result_meaning, hints.outlines_are)
                 )
-            except AmbiguousError as error:
-                raise AmbiguousError(str(error).replace("--mask-meaning", "--result-meaning")) from None
+            except CytosegError as error:
+                raise type(error)(str(error).replace("--mask-meaning", "--result-meaning")) from None
             check_size(own.files[0].path, found.classes, sized_by(found).shape)
             truth = truth or read_truth(sized_by(found))
         if truth is not None and true_files is not None:

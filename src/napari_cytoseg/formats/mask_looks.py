@@ -34,7 +34,12 @@ def is_blurred(indices: np.ndarray, counts: list[int]) -> bool:
     flat = np.bincount(corner[is_flat], minlength=len(counts))[: len(counts)]
     pixels = np.array(counts)
     # A single pixel may be a numbered point.
-    return 2 * np.count_nonzero((flat < _LEAST_FLAT_SHARE * pixels) & (pixels > 1)) > len(counts)
+    if 2 * np.count_nonzero((flat < _LEAST_FLAT_SHARE * pixels) & (pixels > 1)) <= len(counts):
+        return False
+    from skimage.measure import label
+
+    # Numbered objects may be thin too, but each is one piece.
+    return bool(label(indices).max() > 2 * len(counts))
 
 
 def sharpened(values: np.ndarray, low: int, high: int) -> np.ndarray | None:
