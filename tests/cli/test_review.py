@@ -9,6 +9,7 @@ import drawn
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from PIL import Image
 
 import napari_cytoseg as cytoseg
@@ -19,7 +20,7 @@ from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
-from napari_cytoseg.formats.outlines import Outlines, classes_from_outlines, outlines_from_labels
+from napari_cytoseg.formats.outlines import CellOutline, Outlines, classes_from_outlines, outlines_from_labels
 from napari_cytoseg.formats.settings_file import read_settings
 from napari_cytoseg.pipeline import compare
 from napari_cytoseg.pipeline.cache import StageCache
@@ -235,3 +236,22 @@ def test_a_projects_test_set_and_cases_reach_compare_and_tune(run, project):
     ]
     np.testing.assert_array_equal(specimens[2].truth().classes, drawn.truth())
     run("tune images --truth project --seconds 0.001 -o tuned.toml")
+
+
+def test_a_folder_of_cellposes_pickles_says_what_to_export(run):
+    Path("cellpose").mkdir()
+    for folder in ("cellpose", "images"):
+        np.save(f"{folder}/b_seg.npy", {"masks": drawn.truth()})
+        assert "is a pickle" in run(f"measure images --nuclei {folder} -o out", status=1)
+    assert "is a pickle" in run("evaluate cellpose --truth truth -o out", status=1)
+
+
+def test_a_turned_photograph_as_a_slide_takes_and_gives_stored_coordinates(run):
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(drawn.field()).save("a.png", exif=exif)
+    cytoseg.train([drawn.field(1)], [drawn.strokes()]).save("a.cytoseg")
+    write_geojson("region.geojson", Outlines((CellOutline(1, shapely.box(120, 0, 180, 60)),)))
+    run("slide a.png --model a.cytoseg --regions region.geojson -o out")
+    (cell,) = read_geojson("out/cells.geojson").cells
+    assert cell.nucleus.centroid.distance(shapely.Point(150.5, 30.5)) < 1

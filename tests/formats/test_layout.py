@@ -145,7 +145,7 @@ def test_what_qupath_did_not_search_is_unknown(tmp_path, role, value):
     expected[2:4, [2, 3, 6, 7, 20, 21]] = value
     outlines = read_outlines(path, Layout((20, 30)), role)
     np.testing.assert_array_equal(classes_from_outlines(outlines, (20, 30)), expected)
-    assert read_regions(path).area == 104
+    assert read_regions(path, Layout((20, 30))).area == 104
 
 
 def test_a_ring_around_one_of_many_cells_is_no_search_region(tmp_path):

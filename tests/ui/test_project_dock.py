@@ -9,8 +9,10 @@ from napari.components import ViewerModel
 from PIL import Image
 from qtpy.QtWidgets import QInputDialog
 
+from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import Record
+from napari_cytoseg.ui.files import write_layer
 from napari_cytoseg.ui.project.dock import ProjectDock
 from napari_cytoseg.ui.session import session_of
 
@@ -93,6 +95,32 @@ def test_foreign_masks_are_previewed_then_measured_and_corrected_with_no_model(
     session.edit(lambda editor: editor.delete((30, 30)))
     settle(session)
     assert (session.live.result, len(session.live.table)) == (None, 5)
+
+
+def test_a_turned_photographs_mask_is_asked_about_and_its_outlines_are_turned_back(
+    session, dock, tmp_path, monkeypatch
+):
+    exif, stored = Image.Exif(), np.zeros(drawn.SHAPE, np.uint8)
+    exif[274], stored[10:30, 10:30], stored[10:30, 30:50] = 3, 1, 2
+    Image.fromarray(drawn.field()).save(tmp_path / "turned.png", exif=exif)
+    Image.fromarray(stored).save(tmp_path / "mask.png")
+    session.show(session.project.add_files([tmp_path / "turned.png"])[0][0])
+    settle(session)
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *asked: (asked[3][0], "orientation tag" in asked[2]))
+    answer_dialogs(monkeypatch, tmp_path / "mask.png", tmp_path / "out")
+    choose(dock.menus["Import"], "For this image", "Mask of classes")
+    settle(session)
+    dock.imports.preview.use.setCurrentIndex(1)
+    dock.imports.preview.accept()
+    settle(session)
+    np.testing.assert_array_equal(session.live.cells.nuclei, stored[::-1, ::-1])
+    choose(dock.menus["Export"], "This image", "QuPath")
+    settle(session)
+    monkeypatch.setattr("napari.current_viewer", lambda: session.viewer)
+    layer = session.outlines.layer.as_layer_data_tuple()
+    write_layer(str(tmp_path / "layer.geojson"), [layer])
+    for name in ("out/turned.geojson", "layer.geojson"):
+        assert read_geojson(tmp_path / name).cells[0].nucleus.bounds == (10, 10, 30, 30)
 
 
 def test_a_second_reading_is_blind(session, dock):

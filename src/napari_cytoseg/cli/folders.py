@@ -11,6 +11,7 @@ from napari_cytoseg.cli.options import chosen_planes
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, listed, say, showing_progress, warn
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
+from napari_cytoseg.formats.reading import explain_unused
 from napari_cytoseg.formats.tables import mixed_units, write_table
 from napari_cytoseg.progress import report
 
@@ -115,6 +116,7 @@ def pair_files(images: Path, masks: Path, prefer: str = "") -> list[tuple[NamedF
     """Pair by name, and say what was left over."""
     pairing = pair_by_name(images, masks, prefer)
     if not pairing.pairs:
+        explain_unused(masks)
         raise CytosegError(
             f"No file in {masks} is named after exactly one image in {images}: "
             "NAME.jpg pairs with NAME.png or NAME_mask.png."

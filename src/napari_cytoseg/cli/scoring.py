@@ -17,7 +17,7 @@ from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import check_size
 from napari_cytoseg.formats.pairing import is_outline_file
 from napari_cytoseg.formats.pixel_size import read_pixel_size
-from napari_cytoseg.formats.reading import naming
+from napari_cytoseg.formats.reading import explain_unused, naming
 from napari_cytoseg.formats.result_files import FileSet, Labels, file_sets, partners
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.labelled import LabelledProject, is_project
@@ -95,7 +95,9 @@ class Scoring:
             return layout or Layout(side.classes.shape, plane=plane)
 
         def read_truth(layout: Layout | None) -> Segmentation | None:
-            return true_files and Segmentation(*true_files.read(layout, hints.meaning, hints.outlines_are))
+            if true_files is None:
+                return None
+            return Segmentation(*true_files.read(layout, hints.meaning, hints.outlines_are))
 
         result = None
         if self.model is not None and image is not None:
@@ -206,6 +208,8 @@ class Scoring:
             return dict(zip(self._results, others.values(), strict=True))
         pairs = partners(self._results, others)
         if not pairs:
+            explain_unused(source)
+            explain_unused(self._source)
             raise CytosegError(
                 f"No file in {source} is named after one in {self._source}: "
                 "NAME_classes.png pairs with NAME.png or NAME_mask.png."

@@ -53,7 +53,7 @@ def slide(
     refuse_overwriting([output / OUTLINES], filter(None, [regions]))
     trained, opened = load_model(model, settings, model_pixel_size), open_slide(path, plane)
     trained, pixel_size = _both_sizes(trained, pixel_size or opened.pixel_size)
-    areas = regions and read_regions(regions)
+    areas = regions and read_regions(regions, opened.layout)
     try:
         with showing_progress("Opening the slide"):
             result = segment_slide(

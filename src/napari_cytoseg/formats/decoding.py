@@ -16,6 +16,7 @@ from napari_cytoseg.formats.tiffs import count_tiff_planes, is_tiff, read_tiff, 
 # Named formats only: Pillow would hand others, such as EPS, to an outside program.
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "PPM")
 _PLAIN_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
+_PNG_TAGS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 
 def read_raster(path: Path, plane: int | None = None) -> Raster:
@@ -40,7 +41,11 @@ def read_arrangement(path: Path) -> tuple[int, str, tuple[int, ...]]:
             return tiff_arrangement(path)
         with open_with_pillow(path) as image:
             frames = _count_frames(image)
-            return (_orientation(image), "Z", (frames,)) if frames > 1 else (_orientation(image), "", ())
+            # Pillow decodes a whole PNG to look for a tag behind its pixels.
+            png = path.read_bytes() if image.format == "PNG" else None
+            is_untagged = png is not None and not any(tag in png for tag in _PNG_TAGS)
+            orientation = 1 if is_untagged else _orientation(image)
+        return (orientation, "Z", (frames,)) if frames > 1 else (orientation, "", ())
 
 
 @contextmanager

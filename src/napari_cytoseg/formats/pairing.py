@@ -9,6 +9,7 @@ from pathlib import Path
 
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.file_names import comparable, identity, is_hidden, lies_in
+from napari_cytoseg.formats.reading import explain_unused
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".gif", ".jp2", ".tif", ".tiff", ".svs")
 OUTLINE_SUFFIXES = (".geojson", ".roi", ".zip")
@@ -73,6 +74,7 @@ def find_images(source: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) 
             if not is_hidden(name) and Path(name).suffix.lower() in suffixes
         ]
     if not relatives:
+        explain_unused(source)
         raise CytosegError(f"There are no {'images' if '.png' in suffixes else 'outline files'} in {source}.")
     relatives.sort(key=_natural_order)
     names = _distinct_names(relatives)

@@ -16,6 +16,7 @@ from napari_cytoseg.formats.masks import check_size, read_mask
 from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.formats.pairing import pair_by_name
 from napari_cytoseg.formats.polygons import trace_mask
+from napari_cytoseg.formats.reading import explain_unused
 from napari_cytoseg.project.annotation import Annotation, Work
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.layouts import layout_of
@@ -102,5 +103,6 @@ def pair_with_entries(
     doubtful = {mask for mask, count in Counter(pairs.values()).items() if count > 1}
     pairs = {entry: pairs[entry] for entry in entries if entry in pairs and pairs[entry] not in doubtful}
     if not pairs:
+        explain_unused(folder)
         raise CytosegError(f"No file in {folder} is named like one of the project's images.")
     return pairs, sorted((strays or set()) | doubtful)

@@ -92,7 +92,9 @@ class ShareWriter:
         names = list(numbers)
         rows = {int(row[0]): dict(zip(names, row, strict=True)) for row in numbers.to_numpy().tolist()}
         with atomic_write(self.features_path(share.place)) as file:
-            file.write(b"\n".join(feature_texts(Outlines(tuple(outlines)), rows)))
+            file.write(
+                b"\n".join(feature_texts(Outlines(tuple(outlines)), rows, self.segmenter.slide.layout))
+            )
         write_table(self.rows_path(share.place), table)
 
     def no_rows(self) -> pd.DataFrame:
