@@ -2,7 +2,10 @@
 
 import os
 import socket
+import subprocess
+import sys
 import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import dask
@@ -100,3 +103,41 @@ def test_no_scheduler_gets_one_sentence(tmp_path, monkeypatch):
         address = "tcp://127.0.0.1:{1}".format(*silent.getsockname())
         with pytest.raises(CytosegError, match="No Dask scheduler"), tasks.working_in(tmp_path, address):
             pass
+
+
+@contextmanager
+def running(program, *words, package=True):
+    script = "" if package else "import sys; sys.modules['napari_cytoseg'] = None; "
+    script += f"from distributed.cli.dask_{program} import main; main()"
+    local = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *words, *local], stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def test_waiting_for_a_worker_is_said_and_one_without_the_package_is_named(tmp_path, caplog):
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
+        tasks.working_in(tmp_path, empty.scheduler_address) as engine,
+        running("worker", empty.scheduler_address, "--no-nanny", package=False),
+        pytest.raises(CytosegError, match=r"A worker cannot load napari-cytoseg"),
+    ):
+        engine(abs, [1], print)
+    assert caplog.text.count("has no worker") == 1
+
+
+def test_a_scheduler_needs_none_of_our_code(command, field, tmp_path):
+    Image.fromarray(field.image[:120, 300:440]).save("a.png")
+    file = tmp_path / "scheduler.json"
+    with (
+        running("scheduler", "--port", "0", "--scheduler-file", file, package=False),
+        Client(scheduler_file=str(file), set_as_default=False) as client,
+        running("worker", client.scheduler.address, "--no-nanny"),
+    ):
+        assert "in 1 image" in command(
+            f"segment a.png --model a.cytoseg -o out --scheduler {client.scheduler.address}"
+        )

@@ -16,7 +16,7 @@ from napari_cytoseg.formats.outlines import labels_from_outlines
 from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.progress import CancelledError, watching
 from napari_cytoseg.project.strokes import Strokes
-from napari_cytoseg.scale import tile_outputs
+from napari_cytoseg.scale import tile_outputs, tile_store
 from napari_cytoseg.scale.slides import SlideResult, segment_slide
 from napari_cytoseg.scale.tasks import working_in
 
@@ -201,3 +201,18 @@ def test_refusals(run, tmp_path):
         run(None, tile=100)
     with working_in(tmp_path / "out/.cytoseg"), pytest.raises(CytosegError, match="Another run"):
         run(None)
+
+
+@pytest.mark.parametrize("name", ["1_1.npz", "1_1.csv"])
+def test_a_file_that_the_disk_does_not_show_is_never_taken_for_empty(run, tmp_path, monkeypatch, name):
+    calm = run(smear(), output="calm")
+    monkeypatch.setattr(tile_store, "sleep", lambda _: None)
+
+    def hide(step, _):
+        if step == ("Measuring" if name.endswith("npz") else "Writing"):
+            for path in list(tmp_path.rglob(name)):
+                path.unlink()
+
+    with watching(hide), pytest.raises(CytosegError, match="does not show it yet"):
+        run(None)
+    pd.testing.assert_frame_equal(run(None).table, calm.table)

@@ -7,6 +7,7 @@ import numpy as np
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.decoding import read_raster
 from napari_cytoseg.formats.pairing import NamedFile, image_name_of, is_named_like_a_mask, last_word_of
+from napari_cytoseg.formats.slides.opening import is_slide
 
 _MOST_CLASS_LEVELS = 4
 _LEAST_FLAT = 0.9
@@ -26,6 +27,8 @@ def split_off_masks(files: Sequence[NamedFile]) -> tuple[list[NamedFile], list[N
 def _holds_labels(file: NamedFile) -> bool:
     """Labels are few, or lie in patches of one value. A camera's noise leaves few neighbours equal."""
     try:
+        if is_slide(file.path):
+            return False
         values = np.atleast_3d(read_raster(file.path, 0).values)
     except CytosegError:
         return False  # Whoever reads it as a picture will say why that fails.

@@ -17,7 +17,7 @@ import shapely
 import xxhash
 
 from napari_cytoseg.errors import CytosegError, needing_extra
-from napari_cytoseg.formats.atomic import atomic_write, check_writable
+from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.file_names import lies_in
 from napari_cytoseg.formats.geojson import write_features
@@ -33,7 +33,7 @@ from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.scale.recipes import SLIDE_SUMMARY, key_of, model_checksum
 from napari_cytoseg.scale.stitching import CELLS, NUCLEI, Pieces, find_pieces, join_pieces
 from napari_cytoseg.scale.tasks import Engine, working_in
-from napari_cytoseg.scale.tile_store import TileStore
+from napari_cytoseg.scale.tile_store import TileStore, wait_for
 from napari_cytoseg.scale.tiles import BAND, Grid, Place, Segmenter, fitting_side
 
 if TYPE_CHECKING:
@@ -99,7 +99,6 @@ def segment_slide(
     grid = Grid(slide.shape, fitting_side(tiling) if tile is None else tile)
     places = _places(grid, regions, max(tiling.halo, BAND))
     _check_output(output, slide)
-    check_writable(output / TABLE)
     # Pixels that come from no file cannot be known again, but for the sample that tells slides apart.
     contents = checksum(slide.files) if slide.files else None
     mark = contents or xxhash.xxh3_128_hexdigest(slide.sample.tobytes()), slide.plane
@@ -193,7 +192,11 @@ def _run(
         engine,
         "Measuring",
         writer,
-        [s for s in shares if not writer.rows_path(s.place).exists()],
+        [
+            s
+            for s in shares
+            if not (writer.rows_path(s.place).exists() and writer.features_path(s.place).exists())
+        ],
         len(shares),
     )
     # First, since it fails if a share does not show yet, whose labels the smallest levels would lack.
@@ -222,15 +225,20 @@ def _step(
     return outputs
 
 
+def _share(path: Path) -> bytes:
+    wait_for(path)
+    return path.read_bytes()
+
+
 def _join_shares(writer: "ShareWriter", places: list[Place], outputs: Path) -> None:
     def features() -> Iterator[bytes]:
         for place in places:
             report("Writing", 1.0)
-            yield from writer.features_path(place).read_bytes().splitlines()
+            yield from _share(writer.features_path(place)).splitlines()
 
     write_features(outputs / OUTLINES, features())
     zip_if_large(outputs / OUTLINES)
     write_table(outputs / TABLE, writer.no_rows())
     with (outputs / TABLE).open("ab") as table:
         for place in places:
-            table.write(writer.rows_path(place).read_bytes().partition(b"\n")[2])
+            table.write(_share(writer.rows_path(place)).partition(b"\n")[2])

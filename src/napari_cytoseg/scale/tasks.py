@@ -1,6 +1,7 @@
 """One function on many items, on Dask: this machine's threads, or a cluster."""
 
 import logging
+import operator
 import pickle
 import pkgutil
 import secrets
@@ -10,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -28,8 +29,6 @@ Output = TypeVar("Output")
 _SECONDS_TO_CONNECT = 15
 _SECONDS_BETWEEN_LOOKS = 1
 _GONE = "The scheduler has gone. Run the same command again to go on."
-# The standard library's own function, since a machine without this package could not even load one of ours.
-_IMPORT_THIS = pkgutil.resolve_name, f"{__name__}:__name__"
 
 
 class Engine(Protocol):
@@ -62,10 +61,6 @@ def working_in(folder: Path, scheduler: str | None = None, at_once: int = 8) -> 
                 yield partial(_on_threads, at_once)
             else:
                 with _connect(scheduler) as client:
-                    try:
-                        client.run_on_scheduler(*_IMPORT_THIS)
-                    except ImportError as error:
-                        raise _lacking(f"The scheduler at {scheduler}", error) from None
                     yield partial(_on_cluster, client, _Workers(client), folder.absolute())
 
 
@@ -116,40 +111,30 @@ def _connect(address: str) -> Any:
         raise CytosegError(f"No Dask scheduler answers at {address}.") from error
 
 
-def _lacking(machine: str, error: ImportError) -> CytosegError:
-    return CytosegError(
-        f"{machine} cannot load napari-cytoseg ({error}): install the same release there, and start it again."
-    )
-
-
 class _Workers:
-    """Dask waits without a word while there is no worker, or none that can load a task."""
+    """Dask waits without a word while there is no worker."""
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._known: set[str] | None = None
+        self._were_present = True
         self._looked_at = -float("inf")
 
     def look(self) -> None:
         if time.monotonic() - self._looked_at < _SECONDS_BETWEEN_LOOKS:
             return
         try:
-            present = set(self._client.nthreads())
+            present = bool(self._client.nthreads())
         except (OSError, AttributeError, RuntimeError) as error:  # By how far the client has closed.
             raise CytosegError(_GONE) from error
-        if new := present - (self._known or set()):
-            for address, answer in self._client.run(*_IMPORT_THIS, workers=[*new], on_error="return").items():
-                if isinstance(answer, ImportError):
-                    raise _lacking(f"The worker at {address}", answer)
         if not present:
             # A queue may yet start one, so this is no error.
-            if self._known != present:
+            if self._were_present:
                 logging.getLogger(__name__).warning(
                     "The scheduler at %s has no worker: waiting for one. Start one, or stop with Ctrl+C.",
                     self._client.scheduler.address,
                 )
             report("Waiting for a worker")
-        self._known, self._looked_at = present, time.monotonic()
+        self._were_present, self._looked_at = present, time.monotonic()
 
 
 def _on_cluster(
@@ -169,9 +154,12 @@ def _on_cluster(
     # The result of a task, unlike scattered data, is made again if its worker dies.
     # The token keeps a worker from reusing what it opened for an earlier run.
     packed = client.submit(bytes, pickle.dumps((work, secrets.token_hex())), pure=False)
-    arguments = {"packed": packed, "folder": folder, "release": version("napari-cytoseg")}
+    shared = [packed, str(folder), version("napari-cytoseg")]
     # Pickled, because Dask would look inside the items for keys and rebuild their containers.
-    futures = client.map(_run_packed, [pickle.dumps(item) for item in items], pure=False, **arguments)
+    calls = [[pkgutil.resolve_name, f"{__name__}:_run_packed", [pickle.dumps(i), *shared]] for i in items]
+    # Each task is `resolve_name(name)(arguments)`, spelled with the standard library alone. So the scheduler
+    # needs none of our code, and a worker that lacks it fails the task instead of dropping out in silence.
+    futures = client.map(reduce, [operator.call] * len(calls), calls, pure=False)
     waiting = dict(zip(futures, items, strict=True))
     del futures
     try:
@@ -186,6 +174,10 @@ def _on_cluster(
                 output = future.result()
             except KilledWorker as error:
                 raise WorkerKilledError(item) from error
+            except ImportError as error:
+                raise CytosegError(
+                    f"A worker cannot load napari-cytoseg ({error}): install the same release on each."
+                ) from error
             done(item, output)
             future.release()
     except (FutureCancelledError, TaskLostError) as error:
@@ -203,7 +195,9 @@ class WorkerKilledError(CytosegError):
         self.item = item
 
 
-def _run_packed(item: bytes, packed: bytes, folder: Path, release: str) -> Any:
+def _run_packed(arguments: list[Any]) -> Any:
+    item, packed, place, release = arguments
+    folder = Path(place)
     if (own := version("napari-cytoseg")) != release:
         raise CytosegError(f"A worker has napari-cytoseg {own}, and this machine has {release}.")
     if not (folder / "lock").exists():

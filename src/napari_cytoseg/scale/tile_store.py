@@ -16,6 +16,16 @@ from napari_cytoseg.scale.tiles import Place, Tile
 _PAUSES = (0.1, 0.4, 1.5, 3, 5)
 
 
+def wait_for(path: Path) -> None:
+    """Until a file that some task has written can be seen from here."""
+    for pause in _PAUSES:
+        if path.exists():
+            return
+        sleep(pause)
+    if not path.exists():
+        raise CytosegError(f"{path} is missing, or the shared disk does not show it yet: run again to go on.")
+
+
 @dataclass(frozen=True)
 class TileStore:
     folder: Path
@@ -37,19 +47,11 @@ class TileStore:
     def get(self, place: Place) -> Tile | None:
         if place not in self.places:
             return None
-        path = self._path(place)
-        for pause in _PAUSES:
-            if path.exists():
-                break
-            sleep(pause)
+        wait_for(path := self._path(place))
         try:
             with path.open("rb") as file, np.load(file) as saved:
                 labels = np.frombuffer(imagecodecs.zstd_decode(saved["packed"]), saved["none"].dtype)
                 return Tile(labels.reshape(saved["shape"]), saved["confidence"])
-        except FileNotFoundError:
-            raise CytosegError(
-                f"{path} is missing, or the shared disk does not show it yet: run again to go on."
-            ) from None
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             self._mark(place).touch()
             raise CytosegError(f"{path} was damaged: run again to make it anew.") from error

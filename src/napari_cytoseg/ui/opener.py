@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES, find_images
+from napari_cytoseg.formats.pictures_only import split_off_masks
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import project_in
@@ -42,7 +43,17 @@ class Opener:
         session, project = self._session, self._session.project
 
         def add() -> tuple[list[Entry], list[str]]:
-            return project.add_files(file.path for path in paths for file in find_images(path))
+            files, masks = [], []
+            for path in paths:
+                found = find_images(path)
+                pictures, others = split_off_masks(found) if path.is_dir() else (found, [])
+                files += pictures
+                masks += others
+            entries, problems = project.add_files(file.path for file in files)
+            if masks:
+                left_out = f"Left out {counted(len(masks), 'file')} of masks or results"
+                problems.append(f"{left_out}, such as {masks[0].relative}.")
+            return entries, problems
 
         def added(outcome: tuple[list[Entry], list[str]]) -> None:
             entries, problems = outcome
