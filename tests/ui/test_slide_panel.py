@@ -172,6 +172,22 @@ def test_only_drawn_regions_and_the_missing_size_is_asked_for(session, slide_pat
     )
 
 
+def test_a_table_that_is_not_the_slides_own_is_replaced_only_on_request(
+    session, slide_path, tmp_path, monkeypatch
+):
+    panel, _ = open_painted_slide(session, slide_path)
+    (table := tmp_path / "cells.csv").write_text("mine")
+    for agrees in (False, True):
+        monkeypatch.setattr("napari_cytoseg.ui.slide.panel.confirm", lambda *_, answer=agrees: answer)
+        answer_dialogs(monkeypatch, tmp_path)
+        panel.start.click()
+        settle(session)
+        assert (table.read_text() != "mine") == agrees
+    table.write_text("\n".join(table.read_text().splitlines()[:3]))
+    with pytest.raises(ValueError, match="2 rows for 5 cells"):
+        SlideCells(session.entry, tmp_path)
+
+
 def test_cancelling_and_closing_the_slide_in_mid_run(session, slide_path, tmp_path, monkeypatch):
     panel, layer = open_painted_slide(session, slide_path)
     answer_dialogs(monkeypatch, tmp_path / "out", tmp_path / "out")
