@@ -57,6 +57,7 @@ def install(extras: str) -> None:
         "install",
         "--quiet",
         "--compile-bytecode",
+        "--only-binary=:all:",  # An older system gets the newest release that has a wheel for it.
         "--python",
         ENVIRONMENT,
         "-e",

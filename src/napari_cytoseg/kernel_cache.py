@@ -20,7 +20,7 @@ def keep_on_disk(kernel: Any) -> None:
     """Where no folder can be written, numba refuses, and each process compiles for itself."""
     with suppress(RuntimeError):
         if is_jitted(kernel):
-            kernel._cache = _Cache(kernel)
+            kernel._cache = _Cache(kernel)  # type: ignore[attr-defined]
 
 
 class _Cache(FunctionCache):
