@@ -1,7 +1,9 @@
+import drawn
 import numpy as np
 import pytest
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.slides.slide import in_rgb8, level_of
 from napari_cytoseg.imaging.pixels import as_rgb8
 
 RGB = np.random.default_rng(0).permutation(np.arange(768) % 256).reshape(8, 32, 3).astype(np.uint8)
@@ -76,8 +78,38 @@ def test_what_is_not_a_picture_is_refused(array):
         as_rgb8(array)
 
 
-@pytest.mark.parametrize(("bits", "brightest"), [(16, 20), (16, 60), (16, 120), (12, 20), (12, 60)])
-def test_a_dim_picture_that_uses_all_its_bits_stays_dim(bits, brightest):
-    dim = np.minimum(WIDE, brightest)
-    fine = np.random.default_rng(0).integers(0, 1 << bits - 8, dim.shape, np.uint16)
-    np.testing.assert_array_equal(as_rgb8((dim << bits - 8) + fine), dim)
+def exposed(top, dtype="u2"):
+    """A field with glass at 240 of 255, from a camera that puts that glass at `top`."""
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, (*drawn.SHAPE, 3))
+    return ((drawn.field() + noise) * top / 240).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("top", "dtype"),
+    [(top, "u2") for top in (270, 900, 1100, 3800, 4300, 9000, 17000, 30000, 50000)]
+    + [(0.06, "f4"), (1.4, "f4"), (400, "f4"), (4300, "f4"), (70000, "u4"), (4300, "i2")],
+)
+def test_the_exposure_does_not_change_the_densities(top, dtype):
+    stored = exposed(top, dtype)
+    picture = as_rgb8(stored).astype(float)
+    assert np.median(picture) > 120
+    np.testing.assert_allclose(picture * drawn.field().mean() / picture.mean(), drawn.field(), atol=2.5)
+    stored[60, 60] = min(top * 7, 65535) if dtype == "u2" else top * 7
+    assert np.abs(as_rgb8(stored) - picture)[:60].max() <= 1, "one hot pixel changes no other"
+
+
+def test_a_stated_depth_is_kept_however_dim_the_picture():
+    np.testing.assert_array_equal(as_rgb8(exposed(1000), 12), exposed(1000) >> 4)
+
+
+@pytest.mark.parametrize("step", [1, 4, 16, 4095 / 255, 64, 1 / 255])
+def test_a_dim_8_bit_picture_in_another_type_comes_back_as_it_was(step):
+    dim = RGB // 3
+    stored = dim * step if step < 1 else np.rint(dim * float(step)).astype(np.uint16)
+    np.testing.assert_array_equal(as_rgb8(stored), dim)
+
+
+def test_every_window_of_a_dim_slide_is_that_of_the_whole():
+    stored = exposed(4300)
+    (level,) = in_rgb8([level_of(stored)])
+    np.testing.assert_array_equal(level[26:34, 26:34], as_rgb8(stored)[26:34, 26:34])

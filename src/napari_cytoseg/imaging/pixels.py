@@ -1,34 +1,68 @@
 """What a decoded array means: the 8-bit RGB picture that it shows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.imaging.glass import sample_pixels
 
-# Cameras store fewer bits in 16 and seldom say so. Each depth has the share of its range that the
-# brightest pixel must reach: 10 and 14 bits look like a dim 12 or 16, unless the glass is at their very top.
-_DEPTHS = {8: 0, 10: 0.98, 12: 0, 14: 0.98, 16: 0}
+# Cameras store fewer bits in 16 and seldom say so.
+_DEPTHS = (8, 10, 12, 14, 16, 32)
+# A picture that reaches this share of a depth's range is taken to have that depth.
+_WELL_LIT = 0.5
+# A few pixels that outshine all others by more than this share are faults of the sensor.
+_HOT = 0.1
 # Filtering and resizing leave floats a little outside their range.
 _OVERSHOOT = 1.25
 
 
-def as_rgb8(array: ArrayLike, depth: int | None = None) -> np.ndarray:
+class Scale(NamedTuple):
+    """Stored values from `black` on, in steps of `step`, are the levels from 0 to 255."""
+
+    black: float
+    step: float
+
+    @classmethod
+    def between(cls, black: float, white: float) -> "Scale":
+        step = ((white - black) or 1) / 255
+        return cls(black - step / 2, step)
+
+    @classmethod
+    def of_depth(cls, depth: int) -> "Scale":
+        return cls(0, 2 ** (depth - 8))
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        if values.dtype == np.uint8:
+            return values
+        scaled = np.subtract(values, self.black, dtype=np.promote_types(values.dtype, np.float32))
+        scaled /= self.step
+        if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+            scaled[~finite] = scaled[np.isnan(values).any(axis=-1)] = 255
+        return np.clip(scaled, 0, 255, out=scaled).astype(np.uint8)
+
+
+def as_rgb8(array: ArrayLike, depth: int | None = None, scale: Scale | None = None) -> np.ndarray:
     """A contiguous (H, W, 3) uint8 picture. An array that already is one is returned as it is.
 
     Channels may come first or last. Transparent and NaN pixels become white, like bare glass.
-    `depth` is how many of 16 bits are used, where that is known.
+    `depth` is how many of 16 bits are used, where that is known. A window takes its whole picture's `scale`.
     """
     pixels = np.asarray(array)
     if pixels.dtype.kind not in "buif":
         raise CytosegError(f"An image must hold real numbers, but this one holds {pixels.dtype}.")
     pixels = _channels_last(pixels)
-    has_alpha = pixels.shape[2] in (2, 4)
-    colors = _to_8_bits(pixels[..., :-1] if has_alpha else pixels, depth)
-    if has_alpha:
+    colors = (scale or scale_of(pixels, depth)).levels(_colors(pixels))
+    if colors.shape[2] < pixels.shape[2]:
         colors = _over_white(colors, pixels[..., -1:])
     if colors.shape[2] == 1:
         return np.repeat(colors, 3, axis=2)
     return np.ascontiguousarray(colors)
+
+
+def _colors(pixels: np.ndarray) -> np.ndarray:
+    return pixels[..., :-1] if pixels.shape[2] in (2, 4) else pixels
 
 
 def _channels_last(pixels: np.ndarray) -> np.ndarray:
@@ -52,50 +86,60 @@ def _channels_last(pixels: np.ndarray) -> np.ndarray:
     )
 
 
-def _to_8_bits(values: np.ndarray, stated_depth: int | None = None) -> np.ndarray:
-    if values.dtype == np.uint8:
-        return values
-    if values.dtype == bool:
-        return np.where(values, np.uint8(255), np.uint8(0))
-    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-        scaled = np.full(values.shape, 255, np.uint8)
-        if finite.any():
-            scaled[finite] = _to_8_bits(values[finite])
-        scaled[np.isnan(values).any(axis=2)] = 255
-        return scaled
+def scale_of(pixels: np.ndarray, depth: int | None = None) -> Scale:
+    """How (H, W, channels) stored values become 8 bits.
 
-    low, high = float(values.min()), float(values.max())
+    A picture that fills no known range is brightened, because a dim one would keep too few levels to measure.
+    """
+    colors, kind = _colors(pixels), pixels.dtype.kind
+    if pixels.dtype == np.uint8:
+        return Scale.of_depth(8)
+    values = _telling(sample_pixels(colors))
+    if not len(values := values if len(values) else _telling(colors)):
+        return Scale.between(0, 1)
+    low, high = values.min(), values.max()
     if low < -(_OVERSHOOT - 1) * high:
-        if values.dtype.kind == "i" and values.itemsize <= 2:
-            return ((values >> (8 * values.itemsize - 8)).astype(np.int16) + 128).astype(np.uint8)
-        return _stretch(values, low, high)
-    if values.dtype.kind == "f":
-        for white in (1, 255):
-            if high <= white * _OVERSHOOT:
-                return _stretch(values, 0, white)
-    for depth, least in [*([(stated_depth, 0)] if stated_depth else []), *_DEPTHS.items()]:
-        if least * 2**depth <= high < 2**depth:
-            whole = values if values.dtype.kind == "u" else np.maximum(values, 0).astype(np.uint16)
-            return (whole >> (8 if _is_widened(whole, high) else depth - 8)).astype(np.uint8)
-    is_full_32_bits = values.dtype.kind == "u" and 2**31 <= high < 2**32
-    return _stretch(values, 0, 2**32 - 1 if is_full_32_bits else high)
+        if kind == "i" and pixels.itemsize <= 2:
+            return Scale(np.iinfo(pixels.dtype).min, 256 ** (pixels.itemsize - 1))
+        return Scale.between(float(low), float(high))
+    usual = np.quantile(values, 0.999, method="higher")
+    bright = float(values[values <= usual + abs(usual) * _HOT].max())
+    if high < 2**16 and any(_are_levels(values, step) for step in (256, 257)):
+        return Scale.of_depth(16)
+    if depth and bright < 2**depth:
+        return Scale.of_depth(depth)
+
+    whites = (1, 255) if kind in "bf" else ()
+    known = [(Scale.between(0, white), white, white * _OVERSHOOT) for white in whites]
+    known += [(Scale.of_depth(bits), 2**bits - 1, 2**bits - 1) for bits in _DEPTHS]
+    for scale, white, most in known:
+        if _WELL_LIT * white <= bright <= most:
+            return scale
+    # An 8-bit picture that was only stored more widely comes back as it was, however dark.
+    for scale, white, _ in known:
+        if bright <= white and any(_are_levels(values, step) for step in (scale.step, white / 255)):
+            return scale
+    return Scale(0, bright / 256)  # As for a depth that it just filled, so that passing one changes nothing.
 
 
-def _is_widened(values: np.ndarray, high: float) -> bool:
-    """Whether 8 bits were spread over 16, which shows even in a picture with nothing bright."""
-    return high > 255 and any(high % step == 0 and not (values % step).any() for step in (256, 257))
+def _telling(values: np.ndarray) -> np.ndarray:
+    """Black and NaN are the same on every scale."""
+    return values[np.isfinite(values) & (values != 0)].astype(float)
 
 
-def _stretch(values: np.ndarray, black: float, white: float) -> np.ndarray:
-    scaled = np.subtract(values, black, dtype=np.promote_types(values.dtype, np.float32))
-    scaled *= 255 / ((white - black) or 1)
-    scaled += 0.5
-    return np.clip(scaled, 0, 255, out=scaled).astype(np.uint8)
+def _are_levels(values: np.ndarray, step: float) -> bool:
+    """Whether all are multiples of `step`, as nearly as their type could store that."""
+    multiples = np.rint(values / step) * step
+    if (values == np.rint(values)).all():
+        return bool((values == np.rint(multiples)).all())
+    return bool((np.abs(values - multiples) < step / 100).all() and multiples.all())
 
 
 def _over_white(colors: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     # A constant fourth channel is padding, whatever its value: some programs leave it at zero.
     if alpha.min() == alpha.max():
         return colors
-    ink = (255 - colors).astype(np.uint16) * _to_8_bits(alpha)
+    most = float(np.nanmax(alpha))
+    opaque = next((full for full in (1, *(2**bits - 1 for bits in _DEPTHS)) if most <= full), most)
+    ink = (255 - colors).astype(np.uint16) * Scale.between(0, opaque).levels(alpha)
     return (255 - (ink + 127) // 255).astype(np.uint8)

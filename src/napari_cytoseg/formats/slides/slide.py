@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.imaging.glass import sample_pixels
-from napari_cytoseg.imaging.pixels import as_rgb8
+from napari_cytoseg.imaging.pixels import as_rgb8, scale_of
 from napari_cytoseg.threads import once
 
 Reader = Callable[[slice, slice], np.ndarray]
@@ -135,22 +135,21 @@ def sample_of(level: Level) -> np.ndarray:
 def in_rgb8(stored: list[Level], depth: int | None = None) -> tuple[Level, ...]:
     """Levels of (H, W, channels) stored values as 8-bit RGB.
 
-    `as_rgb8` judges the bit depth by the values that it sees. So that no window is judged differently,
-    each is shown to it together with the extremes of one sample of the whole picture.
+    All windows take the scale of one sample of the whole picture. Each is converted together with that
+    sample's extremes, so that a window which is all transparent is not taken for padded.
     """
     channels = stored[0].shape[2]
     if stored[0].dtype == np.uint8 and channels == 3:
         return tuple(stored)
-    sample = sample_of(stored[0]).reshape(-1, channels)
-    finite = np.nan_to_num(sample, posinf=0, neginf=0)
-    witnesses = np.vstack([finite.min(axis=0), finite.max(axis=0), finite[:: len(finite) // 64 + 1]])
-    low, high = min(witnesses.min(), 0), 255 if sample.dtype == np.uint8 else witnesses.max()
+    sample = sample_of(stored[0])
+    scale, finite = scale_of(sample, depth), np.nan_to_num(sample.reshape(-1, channels), posinf=0, neginf=0)
+    extremes = np.vstack([finite.min(axis=0), finite.max(axis=0)])
 
     def converted(level: Level) -> Level:
         def read(rows: slice, columns: slice) -> np.ndarray:
             values = level.read(rows, columns)
-            pixels = np.vstack([witnesses, values.reshape(-1, channels).clip(low, high).astype(sample.dtype)])
-            return as_rgb8(pixels[:, None], depth)[len(witnesses) :].reshape(*values.shape[:2], 3)
+            pixels = np.vstack([extremes, values.reshape(-1, channels)])
+            return as_rgb8(pixels[:, None], scale=scale)[len(extremes) :].reshape(*values.shape[:2], 3)
 
         return Level((*level.shape[:2], 3), read)
 
