@@ -267,10 +267,10 @@ def time_docks(watch: Watch, paths: list[Path], strokes: np.ndarray, scratch: Pa
 def time_slide(watch: Watch, image: np.ndarray, strokes: np.ndarray, scratch: Path) -> None:
     session = watch.session
     print("A slide of {1}×{0}, in a tiled TIFF with no pyramid".format(*image.shape))
-    tifffile.imwrite(scratch / "slide.tif", image, tile=(512, 512), compression="jpeg")
+    tifffile.imwrite(scratch / "slide.svs", image, tile=(512, 512), compression="jpeg")
     panel = show_dock(session.viewer, "Segment cells").slide
     with watch.timing("open through napari"):
-        session.viewer.open(scratch / "slide.tif", plugin="napari-cytoseg")
+        session.viewer.open(scratch / "slide.svs", plugin="napari-cytoseg")
     with watch.timing("add strokes"):
         add_strokes(session, strokes)
     with watch.timing("zoom in elsewhere"):

@@ -24,6 +24,7 @@ class Thresholds:
     pixel_size: float | None = None
     darkest_glass: int = 200
     seen: list = field(default_factory=list)
+    classes = 1, 2, 3
 
     def survey(self, image):
         return SimpleNamespace(glass=np.float32(GLASS))

@@ -33,10 +33,9 @@ contributions:
   readers:
     - command: napari-cytoseg.read
       filename_patterns: ["*.cytoseg", "project.json"]
+    # napari asks which reader to use wherever two claim a file, so TIFF, DICOM and folders are left to it.
     - command: napari-cytoseg.read_slide
-      filename_patterns:
-        ["*.svs", "*.tif", "*.tiff", "*.zarr", "*.dcm", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu", "*.svslide", "*.czi"]
-      accepts_directories: true
+      filename_patterns: ["*.svs", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu", "*.svslide", "*.czi"]
   # Writers of fewer layer types come first, so "image?" keeps napari's own writer the default for labels.
   writers:
     - command: napari-cytoseg.write

@@ -174,3 +174,10 @@ def test_numbered_objects_of_another_size_than_their_classes_are_refused():
     classes = np.full((8, 6), 3, np.uint8)
     with pytest.raises(cytoseg.CytosegError, match="size of its classes"):
         cytoseg.evaluate(Segmentation(classes, np.ones((6, 8), int)), classes)
+
+
+@pytest.mark.parametrize(("outlined", "lacking"), [(3, "cyt"), (2, "nuc")])
+def test_no_pixel_score_judges_a_class_that_the_truth_lacks(outlined, lacking):
+    scores = cytoseg.evaluate(np.array([[1, 2, 3, outlined]]), np.array([[1, 1, 1, outlined]]))
+    assert all(np.isnan(scores[f"{name}_{lacking}"]) for name in ("com", "dif", "dice", "iou"))
+    assert scores.av_dif == 0.5

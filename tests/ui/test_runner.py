@@ -2,6 +2,7 @@ import threading
 import time
 import weakref
 
+import pytest
 from driving import wait_until
 
 from napari_cytoseg import CytosegError
@@ -78,3 +79,25 @@ def test_a_session_keeps_no_runner_whose_work_is_done(session):
     del runner
     assert session.busy and left() is not None
     wait_until(lambda: left() is None, 30)
+
+
+@pytest.mark.parametrize("error", [RuntimeError, SystemExit])
+@pytest.mark.parametrize("where", ["work", "done"])
+def test_after_a_fault_the_runner_rests_and_takes_new_work(qtbot, where, error):
+    def fail(*_):
+        raise error if where == "work" else RuntimeError
+
+    runner, heard = Runner(Workers(), Status()), []
+    runner.when_idle = lambda: heard.append("idle")
+
+    def try_again(_):
+        runner.submit(lambda: "again", heard.append)
+        if where == "done":
+            fail()
+
+    with qtbot.captureExceptions() as raised:
+        runner.submit(fail if where == "work" else list, try_again, failed=try_again)
+        wait_until(lambda: not runner.busy, 30)
+        runner.submit(fail if where == "work" else list, fail)
+        wait_until(lambda: not runner.busy, 30)
+    assert heard == ["again", "idle", "idle"] and len(raised) == 2

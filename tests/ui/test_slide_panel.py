@@ -5,6 +5,7 @@ import cv2
 import dask.array as da
 import drawn
 import numpy as np
+import pandas as pd
 import pytest
 import scans
 import shapely
@@ -21,6 +22,7 @@ from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.slide_cells import SlideCells
 from napari_cytoseg.scale.slides import SlideResult
 from napari_cytoseg.ui.review.shelf import shelf_of
+from napari_cytoseg.ui.segment.dock import SegmentDock
 from napari_cytoseg.ui.slide.panel import SlidePanel
 from napari_cytoseg.ui.slide.pictures import Pyramid
 from napari_cytoseg.ui.slide.regions import drawn_regions
@@ -38,7 +40,8 @@ def slide_path(tmp_path_factory):
     for centre in CENTRES:
         cv2.circle(image, centre, 24, scans.CYTOPLASM, -1)
         cv2.circle(image, centre, 9, scans.NUCLEUS, -1)
-    return scans.write_pyramid(tmp_path_factory.mktemp("slide") / "a.ome.tif", image, 0.5, tile=(512, 512))
+    path = scans.write_pyramid(tmp_path_factory.mktemp("slide") / "a.ome.tif", image, 0.5, tile=(512, 512))
+    return path.rename(path.with_name("a.svs"))  # napari offers our reader only for scanners' extensions.
 
 
 def paint(session):
@@ -260,3 +263,17 @@ def test_time_left_does_not_count_what_an_earlier_run_did():
         for fraction in (0.5, 0.6, 0.98):
             report("Segmenting", fraction)
     assert heard == ["Segmenting", "Segmenting, 4 min left", "Segmenting, 20 s left"]
+
+
+def test_save_table_writes_all_of_a_slides_cells_or_none(session, slide_path, tmp_path, monkeypatch):
+    dock = SegmentDock(session.viewer)
+    open_painted_slide(session, slide_path)
+    assert len(session.live.cells) == 3
+    dock.save_table.click()
+    assert dock.status.is_error and "Segment slide" in dock.status.text
+    answer_dialogs(monkeypatch, tmp_path / "out", tmp_path / "table.csv")
+    dock.slide.start.click()
+    settle(session)
+    dock.save_table.click()
+    settle(session)
+    assert pd.read_csv(tmp_path / "table.csv")["cell"].tolist() == [1, 2, 3, 4, 5]

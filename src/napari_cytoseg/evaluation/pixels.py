@@ -32,9 +32,10 @@ def pixel_scores(confusion: np.ndarray) -> dict[str, float]:
     def weighted(cytoplasm: float, nucleus: float) -> float:
         return share(np.nansum([true[c] * cytoplasm, true[n] * nucleus]), true[c] + true[n])
 
+    # A class that the truth lacks may never have been outlined, so all its scores are unknown.
     com_cyt, com_nuc = share(common[c], true[c]), share(common[n], true[n])
-    dif_cyt = share(confusion[c, b] + confusion[b, c], either[c])
-    dif_nuc = share(either[n] - common[n], either[n])
+    dif_cyt = share(confusion[c, b] + confusion[b, c], true[c] and either[c])
+    dif_nuc = share(either[n] - common[n], true[n] and either[n])
     av_com, av_dif = weighted(com_cyt, com_nuc), weighted(dif_cyt, dif_nuc)
     return {
         "com_cyt": com_cyt,
@@ -44,7 +45,6 @@ def pixel_scores(confusion: np.ndarray) -> dict[str, float]:
         "dif_nuc": dif_nuc,
         "av_dif": av_dif,
         "delta": av_com - av_dif,
-        # A class that the truth lacks may never have been outlined, so its overlap is not 0 but unknown.
         "dice_cyt": share(2 * common[c], true[c] and true[c] + found[c]),
         "dice_nuc": share(2 * common[n], true[n] and true[n] + found[n]),
         "iou_cyt": share(common[c], true[c] and either[c]),

@@ -1,9 +1,11 @@
 """The table: a row of measurements for each cell."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_cytoseg.classes import CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.imaging.glass import density_table, glass_color, sample_pixels
 from napari_cytoseg.imaging.shape import measure_shapes
 from napari_cytoseg.pipeline.inputs import checked_pixel_size
@@ -64,11 +66,13 @@ def measure_cells(
     nuclei: np.ndarray,
     pixel_size: float | None = None,
     glass: np.ndarray | None = None,
+    classes: Collection[int] = tuple(CLASS_NAMES),
 ) -> "pd.DataFrame":
     """Measure numbered cells, nuclei included, on the original uint8 RGB pixels.
 
     Lengths and areas are in µm where `pixel_size` is given, and each column's name says so. `glass` is the
-    colour of the empty slide, by default that of the brightest pixels outside the cells.
+    colour of the empty slide, by default that of the brightest pixels outside the cells. `classes` are
+    those that were looked for: with no cytoplasm, say, a nucleus tells nothing of its cell.
     """
     import pandas as pd
 
@@ -105,4 +109,10 @@ def measure_cells(
             "chromatin_contrast": steps / pairs,
             "touches_edge": np.isin(np.arange(count), frame),
         }
+    for value, area, about in (
+        (CYTOPLASM, cell.area - nucleus.area, ("cell_", "cytoplasm_", "nc_")),
+        (NUCLEUS, nucleus.area, ("nucle", "cytoplasm_", "nc_")),
+    ):
+        if value not in classes:  # A hand may still have drawn it in some cells.
+            columns |= {n: np.where(area > 0, v, np.nan) for n, v in columns.items() if n.startswith(about)}
     return pd.DataFrame({name: values[cell.area > 0] for name, values in columns.items()})

@@ -101,7 +101,9 @@ class Model:
         # Without nuclei or without background, no cytoplasm can be called lone.
         rules = s if len(self.classes) == len(CLASS_NAMES) else s.replace(keep_lone_cytoplasm=True)
         objects = Objects(decisions, grid.radius, painted, self.habits.reach, rules)
-        return Result(image, strokes, pixel_size, survey, s.color_space, field, decisions, objects)
+        return Result(
+            image, strokes, pixel_size, survey, self.classes, s.color_space, field, decisions, objects
+        )
 
     def save(self, path: str | Path) -> None:
         description = {

@@ -30,6 +30,8 @@ class Result:
     strokes: np.ndarray | None
     pixel_size: float | None
     survey: Survey
+    taught: tuple[int, ...]
+    """The classes that the model knows."""
     _space: str
     _field: Field
     _decisions: Decisions
@@ -96,7 +98,7 @@ class Result:
     def table(self) -> "pd.DataFrame":
         """A row for each cell."""
         return measure_cells(
-            self.image, self.cells, self.nuclei, self.pixel_size, np.array(self.survey.glass)
+            self.image, self.cells, self.nuclei, self.pixel_size, np.array(self.survey.glass), self.taught
         )
 
     @once

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from shapely.affinity import translate
 
-from napari_cytoseg.classes import BACKGROUND, UNPAINTED
+from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.formats.outlines import CellOutline, Outlines, outlines_of_result, paint_cells
 from napari_cytoseg.formats.polygons import Area, area_mask, paint_areas, trace_mask
 from napari_cytoseg.imaging.glass import glass_color, sample_pixels
@@ -43,6 +43,8 @@ class CellMap:
     annotation: Annotation = field(default_factory=Annotation)
     glass: Sequence[float] | None = None
     """What optical density is measured against: the model's survey or, with none, the brightest pixels."""
+    taught: tuple[int, ...] = tuple(CLASS_NAMES)
+    """The classes that the model knows, if there is one."""
 
     def __len__(self) -> int:
         return len(self.proposed) + len(self.annotation.cells)
@@ -75,6 +77,18 @@ class CellMap:
         numbers = self.nuclei[::step, ::step]
         numbers = numbers[numbers > 0]
         return step * math.sqrt(np.median(np.bincount(numbers)[numbers]) / np.pi) if len(numbers) else None
+
+    @once
+    def _looked_for(self) -> set[int]:
+        """Outlines of nuclei alone would otherwise give an N:C ratio of 1, and of cells alone one of 0."""
+        annotation = self.annotation
+        classes = set(self.taught if annotation.origin == "corrected" else CLASS_NAMES)
+        if not self.proposed:
+            if all(cell.cell is None for cell in annotation.cells.values()):
+                classes.discard(CYTOPLASM)
+            elif all(cell.nucleus is None for cell in annotation.cells.values()):
+                classes.discard(NUCLEUS)
+        return classes
 
     def proposed_under(self, area: Area) -> list[int]:
         """The model's cells that have a pixel in `area`."""
@@ -119,14 +133,12 @@ class CellMap:
         annotation = self.annotation
         glass = glass_color(sample_pixels(image)) if self.glass is None else np.array(self.glass)
         tables = [
-            measure_cells(image, *_flatten(group, self.window), pixel_size, glass)
+            measure_cells(image, *_flatten(group, self.window), pixel_size, glass, self._looked_for)
             for group in self._overlapping_groups
         ]
-        tables.append(measure_cells(image, self.cells, self.nuclei, pixel_size, glass))
+        tables.append(measure_cells(image, self.cells, self.nuclei, pixel_size, glass, self._looked_for))
         table = pd.concat(tables).drop_duplicates("cell").sort_values("cell", ignore_index=True)
         table = placed(table, self.window, pixel_size)
-        if annotation.origin != "corrected":
-            _blank_what_was_not_outlined(table, annotation)
         ids = table["cell"].tolist()
         table["type"] = [annotation.cells[i].type if i in annotation.cells else "" for i in ids]
         table["verdict"] = [annotation.verdicts.get(i, "") for i in ids]
@@ -147,10 +159,10 @@ def covered(areas: Sequence[Area], window: Window) -> np.ndarray:
 def compose(annotation: Annotation, proposal: CellMap | None, window: Window) -> CellMap:
     """The annotation's own cells and, if it follows the model, the proposed ones that they leave room for."""
     own = list(annotation.cells.values())
-    if proposal is None or not annotation.follows_model:
-        return CellMap(
-            window, *_flatten(own, window), {}, annotation, None if proposal is None else proposal.glass
-        )
+    if proposal is None:
+        return CellMap(window, *_flatten(own, window), {}, annotation)
+    if not annotation.follows_model:
+        return CellMap(window, *_flatten(own, window), {}, annotation, proposal.glass, proposal.taught)
     if not (own or annotation.cleared or annotation.ignored):
         return replace(proposal, annotation=annotation)
 
@@ -171,15 +183,7 @@ def compose(annotation: Annotation, proposal: CellMap | None, window: Window) ->
     for labels in (cells, nuclei):
         paint_areas(labels, claimed, 0, window[:2])
     _paint(own, cells, nuclei, window, proposal.highest_nucleus + 1)
-    return CellMap(window, cells, nuclei, proposed, annotation, proposal.glass)
-
-
-def _blank_what_was_not_outlined(table: "pd.DataFrame", annotation: Annotation) -> None:
-    """Masks of nuclei alone would otherwise give an N:C ratio of 1, and masks of cells alone one of 0."""
-    if all(cell.cell is None for cell in annotation.cells.values()):
-        table[table.filter(regex="^(cell_|cytoplasm_|nc_)").columns] = np.nan
-    elif all(cell.nucleus is None for cell in annotation.cells.values()):
-        table[table.filter(regex="^(nucle|cytoplasm_|nc_)").columns] = np.nan
+    return CellMap(window, cells, nuclei, proposed, annotation, proposal.glass, proposal.taught)
 
 
 def _flatten(outlines: Sequence[CellOutline], window: Window) -> tuple[np.ndarray, np.ndarray]:

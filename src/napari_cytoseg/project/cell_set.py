@@ -21,6 +21,9 @@ class CellSet(ABC):
     `iou` or `confidence` puts the worst first. It must not change: offer a new set instead.
     """
 
+    is_part = False
+    """Whether these are only the cells in the live frame of a slide."""
+
     @abstractmethod
     def entry_of(self, row: int) -> Entry:
         """The image that the cell lies in."""

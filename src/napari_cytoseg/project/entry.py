@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from napari_cytoseg.formats.slides.opening import open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
-from napari_cytoseg.project.annotation import Work
+from napari_cytoseg.project.annotation import State, Work
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.record import Record, file_checksum
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY, ArraySource
@@ -40,6 +40,7 @@ class Entry:
         """How often its strokes or its truth, which are what the model learns from, have changed."""
         self._project = project
         self._loaded: tuple[Work, Numbering] | None = None
+        self._is_changed = False
         self._slide: tuple[Hashable, Slide] | None = None
         self._past: deque[Work] = deque(maxlen=_HISTORY_STEPS)
         self._future: list[Work] = []
@@ -49,6 +50,11 @@ class Entry:
     @property
     def is_loaded(self) -> bool:
         return self._loaded is not None
+
+    @property
+    def has_unread_work(self) -> bool:
+        """Whether a file of strokes or cells could not be read, so that `work` lacks something."""
+        return self._project.store.has_unread_work(self.record)
 
     @property
     def may_teach(self) -> bool:
@@ -77,7 +83,7 @@ class Entry:
     @property
     def pixels_key(self) -> Hashable:
         """Equal for as long as the pixels are."""
-        return self.record.id, self.record.checksum, self.record.plane, self.source
+        return self.record.id, self.record.checksum, self.record.plane, self.source and self.source.key
 
     def pixels(self, window: Window | None = None, cache: StageCache = NO_CACHE) -> np.ndarray:
         """The (H, W, 3) uint8 picture. A file that is not the one that was added is refused."""
@@ -96,19 +102,25 @@ class Entry:
     def slide(self) -> Slide:
         """The lazy pixels of a slide, or of any windowed image. The first call opens the file."""
         key = self.pixels_key, self.record.path
-        if self._slide is None or self._slide[0] != key:
+        if (opened := self._slide) is None or opened[0] != key:
             try:
                 if self.source is None or self.record.slide:
                     slide = open_slide(path := self._checked_path(), MIDDLE)
                     self._check_size(path, slide.shape)
-                    self._slide = key, slide
+                    self._slide = opened = key, slide
                 else:
-                    self._slide = key, self.source.as_slide(self.record.plane)
+                    self._slide = opened = key, self.source.as_slide(self.record.plane)
             except CytosegError as error:
                 self.set_problem(str(error))
                 raise
             self.set_problem("")
-        return self._slide[1]
+        return opened[1]
+
+    def close(self) -> None:
+        """Let go of the pixels, unless nothing else has them."""
+        record, self._slide = self.record, None
+        if record.slide or (record.state == "new" if record.path is None else not self.is_windowed):
+            self.source = None
 
     def set_problem(self, problem: str) -> None:
         if problem != self.problem:
@@ -149,9 +161,11 @@ class Entry:
 
     def _set(self, work: Work) -> None:
         self.lesson_changes += work.strokes is not self.work.strokes or work.truth is not self.work.truth
-        self._loaded = work, self.numbering
+        self._loaded, self._is_changed = (work, self.numbering), True
         with self._updating:
-            self.record = self.record.model_copy(update={"state": work.state, "active": work.active})
+            self.record = self.record.model_copy(
+                update={"state": self._state_of(work), "active": work.active}
+            )
         self._project.save_entry(self)
 
     def load(self) -> tuple[Work, Numbering]:
@@ -161,8 +175,24 @@ class Entry:
                 if self._loaded is None:
                     self._loaded = self._project.store.read_work(self.record, self.shape)
                     # The program may have ended between writing the record and the work.
-                    self.update(state=self._loaded[0].state)
+                    self.update(state=self._state_of(self._loaded[0]))
         return self._loaded
+
+    def load_afresh(self) -> None:
+        """As `load`, with another try at files that could not be read. Not while the work is on show."""
+        with self._loading:
+            if self._loaded and self.has_unread_work and not self._is_changed:
+                work, numbering = self._project.store.read_work(self.record, self.shape)
+                self._loaded = work, max(self._loaded[1], numbering, key=lambda one: one.next_id)
+                self.lesson_changes += 1
+                self.update(state=self._state_of(work))
+        self.load()
+
+    def _state_of(self, work: Work) -> State:
+        """Work that could not be read is still there, so the image does not fall back."""
+        if not self.has_unread_work:
+            return work.state
+        return max(work.state, self.record.state, "painted", key=get_args(State).index)
 
     def _checked_path(self) -> Path:
         record = self.record

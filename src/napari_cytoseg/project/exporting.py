@@ -25,6 +25,7 @@ from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.learning import learn
+from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose, survey_of
 from napari_cytoseg.project.unsaved import export_receipts
@@ -104,11 +105,11 @@ class Export:
         import pandas as pd
 
         check_table_name(path)
-        tables = []
+        tables, names = [], distinct_names(self._project.entries)
         for item in self._items(self._entries, measured=True):
             record, annotation = item.entry.record, item.cells.annotation
             about = {
-                "image": record.name,
+                "image": names[item.entry],
                 "case": record.case,
                 "state": record.state,
                 "annotation": annotation.name,
@@ -159,6 +160,8 @@ class Export:
             raise CytosegError(f"{name} is too large to export whole.")
         pixels = entry.pixels()
         window, annotation = Window(0, 0, *pixels.shape[:2]), entry.work.truth or entry.work.annotation
+        if entry.record.state == "approved" and not annotation.approved:
+            raise CytosegError(f"The approved cells of {name} cannot be read.")
         model = None
         if annotation.follows_model or measured:
             # Finished cells must come out even if no model can be trained.
@@ -172,7 +175,7 @@ class Export:
             cells = compose(annotation, propose(entry, model, pixels, window, NO_CACHE)[1], window)
         else:
             glass = survey_of(entry, model, pixels, self._cache).glass
-            cells = replace(compose(annotation, None, window), glass=glass)
+            cells = replace(compose(annotation, None, window), glass=glass, taught=model.classes)
         return Exported(entry, pixels, cells)
 
 
@@ -184,8 +187,7 @@ def file_stems(entries: Sequence[Entry]) -> list[str]:
     """A safe file name for each entry, all different even where letter case is ignored."""
     taken: set[str] = set()
     stems = []
-    for entry in entries:
-        name = entry.record.name
+    for entry, name in distinct_names(entries).items():
         wanted = stem = legal_stem((name.rpartition(".")[0] or name) if entry.record.path else name)
         number = 1
         while comparable(stem) in taken:

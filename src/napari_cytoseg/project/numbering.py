@@ -19,10 +19,11 @@ class Numbering:
         self.anchors = np.empty((0, 3), np.int64) if anchors is None else anchors
         """(id, row, column), the most recently used first. Replaced, never changed in place."""
         self.next_id = next_id
-        self._lock = threading.Lock()
+        # Two locks, so that drawing a cell never waits while a large image is numbered.
+        self._counting, self._anchoring = threading.Lock(), threading.Lock()
 
     def new_ids(self, count: int = 1) -> range:
-        with self._lock:
+        with self._counting:
             self.next_id += count
             return range(self.next_id - count, self.next_id)
 
@@ -32,6 +33,21 @@ class Numbering:
         """A result's cells under their lasting numbers. `taken` ones go only to cells that have no other."""
         cells, nuclei = (np.ascontiguousarray(labels, np.int32) for labels in (cells, nuclei))
         boxes = boxes_of(cells)
+        with self._anchoring:
+            ids = self._anchored_ids(cells, nuclei, boxes, window, taken)
+        return CellMap(
+            window, renumbered(cells, ids), nuclei, {int(ids[label]): box for label, box in boxes.items()}
+        )
+
+    def _anchored_ids(
+        self,
+        cells: np.ndarray,
+        nuclei: np.ndarray,
+        boxes: dict[int, Box],
+        window: Window,
+        taken: frozenset[int],
+    ) -> np.ndarray:
+        """The lasting number of each label. A cell that had none gets an anchor."""
         anchors = self.anchors
         points = anchors[:, 1:] - window[:2]
         seen = np.flatnonzero(((points >= 0) & (points < window.shape)).all(axis=1))
@@ -49,9 +65,7 @@ class Numbering:
             placed = np.array(added, np.int64) + np.array((0, *window[:2]))
             dormant = np.delete(anchors, used, axis=0)[:_MOST_DORMANT]
             self.anchors = np.concatenate([anchors[used], placed, dormant])
-        return CellMap(
-            window, renumbered(cells, ids), nuclei, {int(ids[label]): box for label, box in boxes.items()}
-        )
+        return ids
 
 
 def boxes_of(labels: np.ndarray) -> dict[int, Box]:

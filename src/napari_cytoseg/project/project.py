@@ -3,6 +3,7 @@
 import shutil
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -58,7 +59,12 @@ class Project:
             store.folder.claim()
         except OSError as error:
             store.folder.problems.append(f"Changes cannot be saved in {store.path}: {error.strerror}.")
-        project = cls._loaded(store, records, types)
+        project = cls(store)
+        try:
+            project._take_up(records, types)
+        except BaseException:
+            store.folder.release()
+            raise
         if project.is_unsaved:
             for entry in project._entries.values():
                 entry.update(removed=entry.record.state == "new")
@@ -67,19 +73,23 @@ class Project:
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """A project as it is on disk. It takes no lock and saves nothing, so a window may have it open."""
-        store = Store(project_in(Path(path)))
-        project = cls._loaded(store, *store.read_index())
+        project = cls(Store(project_in(Path(path))))
         project.saver.stop()
+        project._take_up(*project.store.read_index())
         return project
 
-    @classmethod
-    def _loaded(cls, store: Store, records: list[Record], types: list[str]) -> Self:
-        project = cls(store)
-        project.types = types
-        project.settings = store.folder.read(store.settings_path, read_settings) or Settings()
-        project.model = store.folder.read(store.model_path, Model.load)
-        project._entries = {record.id: Entry(project, record) for record in records}
-        return project
+    def _take_up(self, records: list[Record], types: list[str]) -> None:
+        store = self.store
+        self.types = types
+        self.settings = store.folder.read(store.settings_path, read_settings, needed=True) or Settings()
+        self.model = store.folder.read(store.model_path, Model.load, needed=True)
+        self._entries = {record.id: Entry(self, record) for record in records}
+        with_work = store.ids_with_work()
+        for entry in self._entries.values():
+            # Nothing else would ever read the work of an image that is wrongly on record as new.
+            if entry.record.state == "new" and entry.record.id in with_work:
+                with suppress(CytosegError):
+                    entry.load()
 
     @property
     def path(self) -> Path:
@@ -173,6 +183,7 @@ class Project:
         try:
             new.folder.claim()
             self._write_everything(new)
+            new.folder.take_unread(old.folder)
         except BaseException as error:
             new.folder.release()
             if isinstance(error, OSError):

@@ -28,7 +28,7 @@ def propose(
     report("Numbering cells", 1.0)
     taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
     cells = entry.numbering.number(result.cells, result.nuclei, window, taken)
-    return result, replace(cells, glass=result.survey.glass)
+    return result, replace(cells, glass=result.survey.glass, taught=result.taught)
 
 
 def propose_part(

@@ -19,6 +19,7 @@ from napari_cytoseg.project.comparing import MODEL, Comparison, Reading, Side, c
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned, learn
+from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.window import Window
@@ -44,11 +45,12 @@ class _Packed:
 class Reviewed:
     """What is kept of one comparison. Its pictures and verdicts stay about these very outlines."""
 
-    def __init__(self, comparison: Comparison, assessment: Assessment) -> None:
+    def __init__(self, comparison: Comparison, assessment: Assessment, name: str = "") -> None:
         self.entry, self.window, self.standing = comparison.entry, comparison.window, comparison.standing
-        self.assessment = assessment
+        self.assessment, self.name = assessment, name or self.entry.record.name
         self.picture = fitted(comparison.pixels, _PICTURE_SIDE)
         self.flags: tuple[str, ...] = ()
+        self._key = object()
         self._unchanged: dict[object, bool] = {}
         self._reading, cell_map = comparison.found.reading, comparison.found.cells
         found, truth = comparison.segmentations
@@ -64,7 +66,7 @@ class Reviewed:
             found = Segmentation(self._classes.read(), cells=self._cells.read())
             return found, Segmentation(self._truth.read()) if self._truth else None
 
-        found, truth = cache.get(("reviewed", self._classes), unpack)
+        found, truth = cache.get(("reviewed", self._key), unpack)
         pixels = cache.get(
             ("window", self.entry.pixels_key, self.window), lambda: self.entry.pixels(self.window)
         )
@@ -125,15 +127,14 @@ class ReviewedCells(CellSet):
         import pandas as pd
 
         self._images, self._cache = images, cache
+        self.is_part = any(image.entry.is_windowed for image in images)
         lengths = [len(image.table) for image in images]
         self._owners, self._starts = np.repeat(np.arange(len(images)), lengths), np.cumsum([0, *lengths])
         self.table = pd.concat([image.table for image in images], ignore_index=True)
         corners = np.array([image.window[:2] for image in images])
         self.table[BOX] += np.repeat(corners, 2, axis=1)[self._owners]
         if len(images) > 1:
-            self.table.insert(
-                0, "image", np.array([image.entry.record.name for image in images], object)[self._owners]
-            )
+            self.table.insert(0, "image", np.array([image.name for image in images], object)[self._owners])
         self._numbers = self.table["cell"].tolist()
 
     def entry_of(self, row: int) -> Entry:
@@ -195,23 +196,24 @@ def survey(
     learned = learn(project, cache, shown)
     found = Survey(Evaluation(learned.model.settings if learned.model else None))
     entries = [entry for entry in project.entries if entry is shown or not entry.record.sample]
+    names = distinct_names(project.entries)
     for index, entry in enumerate(entries):
         with as_step(f"Image {index + 1} of {len(entries)}", index / len(entries)):
             try:
                 comparison = _compared(entry, learned, wanted)
             except CytosegError as error:
                 found.evaluation.problems.append(
-                    f"{entry.record.name} cannot be read." if entry.problem else str(error)
+                    f"{names[entry]} cannot be read." if entry.problem else str(error)
                 )
                 continue
             assessment = found.evaluation.add(
-                entry.record.name,
+                names[entry],
                 comparison.standing,
                 *comparison.segmentations,
                 comparison.pixels,
                 comparison.result,
             )
-            found.images.append(Reviewed(comparison, assessment))
+            found.images.append(Reviewed(comparison, assessment, names[entry]))
     if not found.images:
         raise CytosegError(next(iter(found.evaluation.problems), "There are no images to review."))
     for image, flags in zip(found.images, found.evaluation.flags(), strict=True):

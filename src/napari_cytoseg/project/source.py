@@ -1,7 +1,7 @@
 """An image that is already open, perhaps lazily, as the pixels of a project's entry."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ class ArraySource:
     data: Any
     """Anything that can be sliced like an array, at full resolution."""
     channels_last: bool
+    key: object = field(default_factory=object, init=False)
+    """Stands for it in caches, which must not keep the pixels of a closed image alive."""
 
     @property
     def _channels_first(self) -> bool:

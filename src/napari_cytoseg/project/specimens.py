@@ -11,6 +11,7 @@ from napari_cytoseg.project.annotation import Annotation, Work
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import lessons_of
+from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.window import Window
 
@@ -41,7 +42,7 @@ def specimens_of(project: Project, cache: StageCache, shown: Entry | None) -> li
     """They teach what the project's own model learns from or, if that is nothing, their imported truth."""
     lessons = [lesson for lesson in lessons_of(project, shown) if not lesson.entry.problem]
     taught = set().union(*(lesson.classes for lesson in lessons))
-    locked = set(project.held_out())
+    locked, names = set(project.held_out()), distinct_names(project.entries)
     labels = {(lesson.entry, lesson.window): partial(lesson.labels, taught) for lesson in lessons}
     truths = {
         (entry, Window(0, 0, *entry.shape)): truth
@@ -68,7 +69,7 @@ def specimens_of(project: Project, cache: StageCache, shown: Entry | None) -> li
 
         learns_truth = None if lessons else lambda: truth().classes
         return Specimen(
-            record.name,
+            names[entry],
             partial(entry.pixels, window, cache),
             learns_truth if own is None else partial(cache.get, (token, "labels"), own),
             truth if annotation else None,

@@ -15,7 +15,6 @@ from pydantic import BaseModel, Field
 from napari_cytoseg.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.decoding import open_with_pillow
-from napari_cytoseg.formats.file_names import without_litter
 from napari_cytoseg.formats.geojson import feature_texts
 from napari_cytoseg.formats.geojson_reading import from_geojson, load_geojson
 from napari_cytoseg.formats.masks import check_size, read_labels, write_classes
@@ -71,7 +70,7 @@ class Store:
         path = self.path / INDEX
         if not path.is_file():
             raise CytosegError(f"{self.path} is not a project: it has no {INDEX}.")
-        content = self.folder.read(path, read_json)
+        content = self.folder.read(path, read_json, needed=True)
         if content is not None and not (isinstance(content, dict) and content.get("format") == _FORMAT):
             raise CytosegError(f"{path} is not a Cytoseg project.")
         if content is None and not (self.path / "images").is_dir():
@@ -81,7 +80,7 @@ class Store:
         index = self.folder.read(path, lambda _: _Index(**content)) if content else None
         records = {record.id: record for record in index.images} if index else {}
         for own in sorted(self.path.glob("images/*/image.json")):
-            record = self.folder.read(own, lambda own: Record(**read_json(own) | {"id": own.parent.name}))
+            record = self.folder.read(own, _read_record, needed=True)
             if record is not None:
                 records[record.id] = record
         return list(map(self._located, records.values())), index.types if index else []
@@ -98,16 +97,24 @@ class Store:
             self.folder.write_json(path, self._portable(record))
             self._on_disk[path] = record
 
+    def ids_with_work(self) -> set[str]:
+        patterns = "images/*/strokes/*.png", "images/*/annotations/*.geojson"
+        return {path.parents[1].name for pattern in patterns for path in self.path.glob(pattern)}
+
+    def has_unread_work(self, record: Record) -> bool:
+        return any(self.folder.has_unread(self._home(record) / part) for part in ("strokes", "annotations"))
+
     def read_work(self, record: Record, shape: tuple[int, int]) -> tuple[Work, Numbering]:
         self.folder.check_present()
         home, blank = self._home(record), Strokes(shape)
         tiles: dict[Corner, Tile] = {}
         annotations: dict[str, Annotation] = {}
-        for path in without_litter(home.glob("strokes/*.png")):
+        self._parts.pop(record.id, None)  # What is not read now must never be deleted as undone.
+        for path in self.folder.files_in(home / "strokes", ".png"):
             if found := self.folder.read(path, lambda path: _read_tile(path, blank)):
                 tiles[found[0]] = self._on_disk[path] = found[1]
                 self._parts.setdefault(record.id, set()).add(path)
-        for path in without_litter(home.glob("annotations/*.geojson")):
+        for path in self.folder.files_in(home / "annotations", ".geojson"):
             if annotation := self.folder.read(path, _read_annotation):
                 annotations[annotation.name] = self._on_disk[path] = annotation
                 self._parts.setdefault(record.id, set()).add(path)
@@ -162,6 +169,10 @@ class Store:
         if record.path is None:
             return record
         return record.model_copy(update={"path": Path(os.path.normpath(self.path / record.path))})
+
+
+def _read_record(path: Path) -> Record:
+    return Record(**read_json(path) | {"id": path.parent.name})
 
 
 def _read_tile(path: Path, blank: Strokes) -> tuple[Corner, Tile]:

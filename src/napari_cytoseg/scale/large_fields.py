@@ -38,7 +38,10 @@ def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> 
     label = _whole if pixels <= _MOST_WHOLE or model.settings.region_means == "whole" else _in_tiles
     classes, cells, nuclei = label(model, image, pixel_size, survey)
     return Cells(
-        classes, cells, nuclei, measure_cells(image, cells, nuclei, pixel_size, np.array(survey.glass))
+        classes,
+        cells,
+        nuclei,
+        measure_cells(image, cells, nuclei, pixel_size, np.array(survey.glass), model.classes),
     )
 
 

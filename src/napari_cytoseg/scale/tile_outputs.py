@@ -119,7 +119,8 @@ class ShareWriter:
         nuclei = _thinned(grid, tiles, share.numbers[NUCLEI], NUCLEI, window, step)
         image = segmenter.slide.levels[0][*(slice(part.start, part.stop, step) for part in window.slices)]
 
-        table = measure_cells(image, cells, nuclei, (size or 1) * step, np.array(segmenter.survey.glass))
+        glass = np.array(segmenter.survey.glass)
+        table = measure_cells(image, cells, nuclei, (size or 1) * step, glass, segmenter.model.classes)
         table = placed(table, window, size).assign(cell=ids[1:])
         table["touches_edge"] = ((boxes[:, :2] == 0) | (boxes[:, 2:] == grid.shape)).any(axis=1)
         table["confidence"], table[BOX_COLUMNS] = share.confidence[group], boxes

@@ -6,6 +6,7 @@ from typing import Any
 
 import napari
 import numpy as np
+from napari.utils.notifications import show_warning
 
 from napari_cytoseg.classes import NUCLEUS
 from napari_cytoseg.errors import CytosegError
@@ -17,7 +18,7 @@ from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.launch import show_dock
 from napari_cytoseg.ui.outline_layer import CELLS_KEY
-from napari_cytoseg.ui.session import session_of, shown_entry
+from napari_cytoseg.ui.session import FRAME_ONLY, session_of, shown_entry
 
 _Layers = list[tuple[Any, dict[str, Any], str]]
 
@@ -42,6 +43,14 @@ def _open(path: str) -> list[tuple[None]]:
 
 def write_layer(path: str, layers: _Layers) -> list[str]:
     """Cells as GeoJSON or ROIs, or class values as a PNG that shows their colours."""
+    try:
+        _write(path, layers)
+    except ValueError as error:  # Ours are such, and napari takes any for the lack of a writer.
+        raise OSError(str(error)) from error
+    return [path]
+
+
+def _write(path: str, layers: _Layers) -> None:
     data, attributes, _ = next(layer for layer in layers if layer[2] == "labels")
     if len(data.shape) != 2 or attributes.get("multiscale"):
         raise CytosegError(f"Cannot write {path}: only a 2-D labels layer of one resolution can be.")
@@ -58,4 +67,5 @@ def write_layer(path: str, layers: _Layers) -> list[str]:
     else:
         outlines = Outlines(outlines_from_labels(labels, None)) if cells is None else cells.outlines()
         (write_rois if suffix == ".zip" else write_geojson)(path, outlines, layout=layout)
-    return [path]
+    if entry is not None and entry.is_windowed and cells is not None:
+        show_warning(f"Saved {Path(path).name}. {FRAME_ONLY}")

@@ -197,8 +197,7 @@ class ImageLayers(QObject):
         untouched_array = entry.record.path is None and entry.record.state == "new"
         if session.project.is_unsaved or untouched_array:
             session.project.remove(entry)
-        if untouched_array or (entry.record.path is not None and not entry.is_windowed):
-            entry.source = None
+        entry.close()
 
     def _selected(self, event: "Event") -> None:
         layer = event.value

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+from napari.layers import Layer
 from napari.utils.transforms import Affine
 
 from napari_cytoseg.formats.images import count_planes
@@ -15,6 +16,7 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.ui.samples import open_painted_sample
 from napari_cytoseg.ui.session import session_of
+from napari_cytoseg.ui.slide.reader import is_labels, read_labels
 from napari_cytoseg.ui.warm_up import warm_up
 
 _DOCKS = ("Segment cells", "Project")
@@ -29,8 +31,10 @@ def launch(path: str | Path | None = None) -> None:
 def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     """A file that cannot be opened is refused before any window appears."""
     path = None if path is None else Path(path)
-    project = None
-    if path is not None and is_slide(path, MOST_PIXELS_LAZY):
+    project, labels = None, []
+    if path is not None and is_labels(path):
+        labels = read_labels(str(path))
+    elif path is not None and is_slide(path, MOST_PIXELS_LAZY):
         open_slide(path, MIDDLE)
     elif path is not None and (path.is_dir() or path.name == INDEX):
         project = Project.open(path)
@@ -49,6 +53,9 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     if project is not None:
         show_dock(viewer, "Project")
         session.set_project(project)
+    elif labels:
+        for layer in labels:
+            viewer.add_layer(Layer.create(*layer))
     elif path is not None:
         session.open.images([path])
     else:

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES, find_images
 from napari_cytoseg.formats.pictures_only import split_off_masks
+from napari_cytoseg.formats.slides.opening import SCANNER_SUFFIXES
 from napari_cytoseg.pipeline.model import Model
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import project_in
@@ -17,7 +18,8 @@ from napari_cytoseg.ui.widgets import counted
 if TYPE_CHECKING:
     from napari_cytoseg.ui.session import Session
 
-_IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in IMAGE_SUFFIXES)});;All files (*)"
+_SUFFIXES = (*IMAGE_SUFFIXES, *SCANNER_SUFFIXES)
+_IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in _SUFFIXES)});;All files (*)"
 
 
 class Opener:
@@ -32,7 +34,12 @@ class Opener:
         if self._session.project.path == project_in(path).resolve():
             self._session.status.say("This project is already open.")
         else:
-            self._runner.submit(lambda: Project.open(path), self._session.set_project, "Opening the project")
+            self._runner.submit(
+                lambda: Project.open(path),
+                self._session.set_project,
+                "Opening the project",
+                dropped=Project.close,
+            )
 
     def ask_for_images(self, parent: QWidget) -> None:
         if paths := QFileDialog.getOpenFileNames(parent, "Open images", "", _IMAGES)[0]:

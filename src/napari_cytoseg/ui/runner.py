@@ -26,6 +26,7 @@ class _Request:
     done: Callable[[Any], object]
     failed: Callable[[str], object]
     step: str
+    dropped: Callable[[Any], object]
     last_report: float = 0.0
 
 
@@ -44,8 +45,9 @@ class Workers(QObject):
     def close(self) -> None:
         """Cancel everything, and wait until the threads have ended."""
         self.is_closed = True
-        for thread in self.threads.values():
+        for runner, thread in self.threads.items():
             thread.join()
+            runner.drop_outcome()
         self.threads.clear()
 
     def _call(self, function: Callable[[], object]) -> None:
@@ -65,6 +67,7 @@ class Runner:
         self.when_idle: Callable[[], object] = lambda: None
         self._workers, self._status, self._quiet = workers, status, quiet
         self._wanted: _Request | None = None
+        self._drop: Callable[[], object] | None = None
         self._is_closed = False
 
     @property
@@ -82,10 +85,14 @@ class Runner:
         done: Callable[[Value], object] = lambda _: None,
         step: str = "Working",
         failed: Callable[[str], object] | None = None,
+        dropped: Callable[[Value], object] = lambda _: None,
     ) -> None:
-        """Call `done(work())`, or `failed(message)`, which by default tells the status line."""
+        """Call `done(work())`, or `failed(message)`, which by default tells the status line.
+
+        Work may finish though it was cancelled. Its value then goes to `dropped`, to free what it holds.
+        """
         if not self._is_closed and not self._workers.is_closed:
-            self._wanted = _Request(work, done, failed or self._status.fail, step)
+            self._wanted = _Request(work, done, failed or self._status.fail, step, dropped)
             self._show_progress(self._wanted, step, 0.0)
             self._start_next()
 
@@ -99,11 +106,16 @@ class Runner:
         self._is_closed = True
         self.cancel()
 
+    def drop_outcome(self) -> None:
+        drop, self._drop = self._drop, None
+        if drop is not None:
+            drop()
+
     def _start_next(self) -> None:
         if not self.busy and self._wanted is not None:
             thread = threading.Thread(target=self._run, args=(self._wanted,), name="cytoseg-runner")
-            self._workers.threads[self] = thread
             thread.start()
+            self._workers.threads[self] = thread
 
     def _run(self, request: _Request) -> None:
         post = self._workers.posted.emit
@@ -122,26 +134,34 @@ class Runner:
         try:
             with watching(watch):
                 value = request.work()
-        except Exception as error:
+        except BaseException as error:  # Even a library's exit or panic must free the runner.
             post(partial(self._deliver, request, None, error))
         else:
+            self._drop = partial(request.dropped, value)
             post(partial(self._deliver, request, value, None))
 
     def _show_progress(self, request: _Request, step: str, fraction: float) -> None:
         if request is self._wanted and not self._quiet:
             self._status.set_progress(self.cancel, (step, fraction))
 
-    def _deliver(self, request: _Request, value: Any, error: Exception | None) -> None:
-        thread = self._workers.threads.pop(self)
-        if request is self._wanted:
+    def _deliver(self, request: _Request, value: Any, error: BaseException | None) -> None:
+        thread, steps = self._workers.threads.pop(self), None
+        try:
+            if request is not self._wanted:
+                self.drop_outcome()
+                return
+            self._drop = None
             self.cancel()
-            if error is not None:
+            if error is None:
+                steps = request.done(value)
+            else:
                 _explain(error, request.failed)
-            elif isinstance(steps := request.done(value), Generator):
+        finally:
+            if isinstance(steps, Generator):
                 self._wanted = request
                 self._go_on(request, steps, thread)
-                return
-        self._rest()
+            else:
+                self._rest()
 
     def _go_on(self, request: _Request, steps: Generator[None, None, None], thread: threading.Thread) -> None:
         """Take steps for one turn of the event loop. The runner stays busy, and can be cancelled."""
@@ -168,11 +188,12 @@ class Runner:
             self.when_idle()
 
 
-def _explain(error: Exception, failed: Callable[[str], object]) -> None:
+def _explain(error: BaseException, failed: Callable[[str], object]) -> None:
     if isinstance(error, CytosegError):
         failed(str(error))
     elif isinstance(error, MemoryError):
         failed("There is not enough memory for this.")
     elif not isinstance(error, CancelledError):
         failed(f"Something went wrong: {error!r}.")
-        raise error  # A fault of ours: napari shows its traceback.
+        # A fault of ours: napari shows its traceback.
+        raise error if isinstance(error, Exception) else RuntimeError(repr(error))

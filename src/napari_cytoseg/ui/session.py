@@ -23,6 +23,7 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.relinking import notice_missing
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.settings import Settings
+from napari_cytoseg.settings.segmentation import SegmentationSettings
 from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.camera import Camera
 from napari_cytoseg.ui.closing import OnClose
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from napari.components import ViewerModel
 
 NO_IMAGE = "Open an image, or drag one into the window."
+FRAME_ONLY = "It holds only the framed part of the slide."
 
 _sessions: WeakValueDictionary[int, "Session"] = WeakValueDictionary()
 
@@ -145,11 +147,10 @@ class Session(QObject):
             OnClose(owner, runner.close)
         return runner
 
-    def save_file(self, path: Path, write: Callable[[], object], status: Status) -> None:
+    def save_file(self, path: Path, write: Callable[[], object], status: Status, note: str = "") -> None:
         """Write in the background. Neither another file nor closing the dock stops it."""
-        self.new_runner(status).submit(
-            write, lambda _: status.say(f"Saved {path.name}."), f"Saving {path.name}"
-        )
+        said = f"Saved {path.name}. {note}".strip()
+        self.new_runner(status).submit(write, lambda _: status.say(said), f"Saving {path.name}")
 
     def attempt(self, action: Callable[[], object], status: Status | None = None) -> bool:
         """Do something quick, and put its refusal, if any, on the status line."""
@@ -173,7 +174,9 @@ class Session(QObject):
     def use_model(self, model: Model | None) -> None:
         """Segment with a loaded model or, given None, learn from the strokes again."""
         self.project.set_model(model)
-        self.set_settings(self.settings if model is None else model.settings)
+        names = SegmentationSettings.model_fields
+        own = {} if model is None else {name: getattr(model.settings, name) for name in names}
+        self.set_settings(self.settings.replace(**own))
 
     def set_project(self, project: Project) -> None:
         self.strokes.commit()
@@ -213,7 +216,7 @@ class Session(QObject):
 
         def read() -> View:
             pixels = entry.pixels(window, self.cache)
-            entry.load()
+            entry.load_afresh()
             import_for_layers()
             if entry.is_windowed and entry.source is None:
                 pyramid_of(entry.slide()).read_overview()

@@ -43,7 +43,7 @@ class LabelPyramid:
                 while chunk > _LARGEST_CHUNK and chunk % 2 == 0:
                     chunk //= 2
                 group.create_array(
-                    str(level),
+                    _level_path(name, level),
                     shape=tuple(-(-side >> level) for side in self.shape),
                     chunks=(chunk, chunk),
                     dtype="<u4",
@@ -85,16 +85,30 @@ def read_label_pyramid(path: Path, name: str) -> list[Level]:
         return list(map(level_of, _open(path / GROUPS[name], "r")))
 
 
+def read_label_scale(path: Path) -> float | None:
+    """The side of a pixel in µm."""
+    with reading(path, "a slide's labels"):
+        group: Any = zarr.open_group(path, mode="r", zarr_format=2)
+        (pyramid,) = group.attrs["multiscales"]
+        side = pyramid["datasets"][0]["coordinateTransformations"][0]["scale"][0]
+        return side if "unit" in pyramid["axes"][0] else None
+
+
 def _open(path: Path, mode: Any) -> list[Any]:
     group: Any = zarr.open_group(path, mode=mode, zarr_format=2)
     return [group[dataset["path"]] for dataset in group.attrs["multiscales"][0]["datasets"]]
+
+
+def _level_path(name: str, level: int) -> str:
+    """napari's own reader shows the arrays of the group whose name comes first, if there is any group."""
+    return str(level) if GROUPS[name] else f"{name}/{level}"
 
 
 def _metadata(name: str, count: int, pixel_size: float | None) -> dict[str, Any]:
     unit = {"unit": "micrometer"} if pixel_size else {}
     datasets = [
         {
-            "path": str(level),
+            "path": _level_path(name, level),
             "coordinateTransformations": [{"type": "scale", "scale": [(pixel_size or 1.0) * 2**level] * 2}],
         }
         for level in range(count)

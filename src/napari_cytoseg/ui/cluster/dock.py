@@ -26,7 +26,7 @@ from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.form import SettingRows, SettingsForm
 from napari_cytoseg.ui.image_rows import ImageChoice, PixelSize
 from napari_cytoseg.ui.layer_buttons import Drawn, LayerButtons
-from napari_cytoseg.ui.session import NO_IMAGE
+from napari_cytoseg.ui.session import FRAME_ONLY, NO_IMAGE
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.widgets import (
     TABLES,
@@ -219,9 +219,12 @@ class ClusterDock(Dock):
                 self._put_away.add(name)
 
     def _save_table(self) -> None:
-        path = ask_save_path(self, "Save the table", "regions.csv", TABLES)
+        framed = self.session.entry is not None and self.session.entry.is_windowed
+        path = ask_save_path(self, "Save the table", f"regions{'-in-frame' * framed}.csv", TABLES)
         if path and (found := self.found) is not None:
-            self.session.save_file(path, lambda: write_table(path, found.full_table), self.status)
+            self.session.save_file(
+                path, lambda: write_table(path, found.full_table), self.status, FRAME_ONLY * framed
+            )
 
 
 def _describe_lesion(found: Clustering) -> str:

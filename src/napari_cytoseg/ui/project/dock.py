@@ -133,7 +133,9 @@ class ProjectDock(Dock):
                 self.status.say(f"The project is in {project.path}. Now add images.")
 
         if folder := self._ask_home():
-            self.session.new_runner().submit(lambda: Project.create(folder), made, "Making the project")
+            self.session.new_runner().submit(
+                lambda: Project.create(folder), made, "Making the project", dropped=Project.close
+            )
 
     def _open(self) -> None:
         if folder := ask_folder(self, "The project's folder"):

@@ -8,7 +8,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence
 
 from napari_cytoseg.evaluation.cells import BOX
-from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.formats.tables import mixed_units, write_table
 from napari_cytoseg.project.annotation import Verdict
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames
@@ -20,7 +20,7 @@ from napari_cytoseg.ui.review.page import Page, Picker, Switch
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.review.shelf import shelf_of
 from napari_cytoseg.ui.review.surveyor import ALL_IMAGES, Surveyor
-from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.session import FRAME_ONLY, Session
 from napari_cytoseg.ui.status import Status
 from napari_cytoseg.ui.widgets import TABLES, ask_save_path, button, counted, row, text_label, toggle
 
@@ -271,5 +271,9 @@ class CellsPage(Page):
 
     def _save(self) -> None:
         cells = self.listing.cells
-        if cells is not None and (path := ask_save_path(self, "Save the table", "cells.csv", TABLES)):
-            self.session.save_file(path, lambda: write_table(path, cells.exported()), self.status)
+        if cells is None:
+            return
+        framed = cells.is_part
+        note = FRAME_ONLY if framed else mixed_units(cells.table)
+        if path := ask_save_path(self, "Save the table", f"cells{'-in-frame' * framed}.csv", TABLES):
+            self.session.save_file(path, lambda: write_table(path, cells.exported()), self.status, note)

@@ -97,7 +97,7 @@ def _item(image: Reviewed) -> QListWidgetItem:
         image.standing if image.standing.flatters else "",
     ]
     warning = f"⚠ {', '.join(image.flags)}" if image.flags else ""
-    lines = image.entry.record.name, " · ".join(filter(None, (warning, str(image.assessment), *notes[::-1])))
+    lines = image.name, " · ".join(filter(None, (warning, str(image.assessment), *notes[::-1])))
     item = QListWidgetItem(QIcon(QPixmap.fromImage(as_qimage(image.picture))), "\n".join(lines))
     item.setToolTip(tooltip(": ".join(lines)))
     if image.flags:

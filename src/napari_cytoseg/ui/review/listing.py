@@ -62,9 +62,8 @@ class Listing(QObject):
 
     @property
     def measurements(self) -> list[str]:
-        return [
-            name for name, v in self.columns.items() if v.dtype.kind in "iuf" and name not in ("cell", *BOX)
-        ]
+        numbers = {n: v for n, v in self.columns.items() if v.dtype.kind in "iuf" and n not in ("cell", *BOX)}
+        return [name for name, values in numbers.items() if not (len(values) and np.isnan(values).all())]
 
     @property
     def shown_column(self) -> str:

@@ -12,6 +12,7 @@ from napari_cytoseg.pipeline.trials import STAGES, Bench, Method
 from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.comparing import TUNED_ON
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.specimens import evidence_key, specimens_of
 from napari_cytoseg.settings import Settings
 from napari_cytoseg.ui.closing import OnClose
@@ -108,8 +109,8 @@ class StudyPage(Page):
         self._before = {n: getattr(present, n) for n in changes} | self._before
         if changes and self.bench.method == "segment":
             scored = {s.name for fold in self.bench.division.folds for s in fold.test}
-            for entry in self.session.project.entries:
-                if entry.record.name in scored and not entry.record.review.get(TUNED_ON):
+            for entry, called in distinct_names(self.session.project.entries).items():
+                if called in scored and not entry.record.review.get(TUNED_ON):
                     entry.update(review={**entry.record.review, TUNED_ON: True})
                     self._tuned_on.append(entry)
         self.session.change_settings(**changes)

@@ -105,6 +105,7 @@ class SegmentDock(Dock):
         self.body.addStretch()
         for signal in (session.live.segmented, session.live.cells_changed, session.settings_changed):
             signal.connect(self._show_state)
+        self.slide.state.cells_changed.connect(self._show_state)
         session.live.segmented.connect(self._guide.cancel)
         self._show_state()
         session.new_runner(quiet=True).submit(warm_up)
@@ -114,7 +115,7 @@ class SegmentDock(Dock):
         self._first_steps.setVisible(session.entry is None)
         self.where_next.setEnabled(live.result is not None)
         self.save_model.setEnabled(live.learned is not None and live.learned.model is not None)
-        self.save_table.setEnabled(bool(live.cells))
+        self.save_table.setEnabled(bool(live.cells) or self.slide.state.cells is not None)
         self.own_model.setVisible(session.project.model is not None)
 
     def _find_doubt(self) -> None:
@@ -171,6 +172,9 @@ class SegmentDock(Dock):
             self.session.save_file(path, save, self.status)
 
     def _save_table(self) -> None:
+        if self.slide.state.entry is not None:
+            self._save_slides_table()
+            return
         path = ask_save_path(self, "Save the table", "cells.csv", TABLES)
         view, cells = self.session.view, self.session.live.current_cells()
         if path and view and cells is not None:
@@ -178,3 +182,10 @@ class SegmentDock(Dock):
             self.session.save_file(
                 path, lambda: write_table(path, cells.measure(view.pixels, size)), self.status
             )
+
+    def _save_slides_table(self) -> None:
+        """The live cells are only those of the frame."""
+        if (cells := self.slide.state.cells) is None:
+            self.status.fail("Only the framed part has cells so far. Press “Segment slide” for all of them.")
+        elif path := ask_save_path(self, "Save the table of the slide's results", "cells.csv", TABLES):
+            self.session.save_file(path, lambda: write_table(path, cells.exported()), self.status)

@@ -69,7 +69,8 @@ class SlidePanel(QWidget):
 
     def _list_measurements(self) -> None:
         self.measure.clear()
-        self.measure.addItems(["None", *(mappable(self.state.cells.table) if self.state.cells else ())])
+        cells = self.state.cells
+        self.measure.addItems(["None", *(mappable(cells.table.dropna(axis=1, how="all")) if cells else ())])
 
     def _list_shapes(self, _: object = None) -> None:
         chosen = self._chosen_shapes()

@@ -8,18 +8,38 @@ import napari
 from napari.utils.notifications import show_error
 from napari_builtins.io import napari_get_reader
 
+from napari_cytoseg.errors import needing_extra
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
+from napari_cytoseg.scale.slides import LABELS
 from napari_cytoseg.ui.runner import Runner, Workers
 from napari_cytoseg.ui.slide.pictures import Pyramid, slide_style
 from napari_cytoseg.ui.status import Status
 
 
 def get_reader(path: str | list[str]) -> Callable[..., Any] | None:
-    """Someone who makes this their reader of TIFF files still gets napari's own for all but slides."""
+    """A file that is small enough to be read whole goes to napari's own reader."""
+    if isinstance(path, str) and is_labels(Path(path)):
+        return read_labels
     is_ours = isinstance(path, str) and Path(path).exists() and is_slide(Path(path), MOST_PIXELS_LAZY)
     return _read if is_ours else napari_get_reader(path)
+
+
+def is_labels(path: Path) -> bool:
+    """Whether these are the cells and nuclei that segmenting a slide wrote."""
+    return path.name == LABELS and path.is_dir()
+
+
+def read_labels(path: str) -> list[tuple[Any, dict[str, Any], str]]:
+    with needing_extra("slide", "Opening a slide's labels"):
+        from napari_cytoseg.formats.slides.label_pyramid import GROUPS, read_label_pyramid, read_label_scale
+
+    size = read_label_scale(Path(path))
+    style = {"multiscale": True} | ({"scale": (size,) * 2, "units": ("um",) * 2} if size else {})
+    return [
+        (read_label_pyramid(Path(path), name), {"name": name.title(), **style}, "labels") for name in GROUPS
+    ]
 
 
 def _read(path: str) -> list[tuple[Any, dict[str, Any], str]]:
