@@ -106,6 +106,13 @@ def test_another_image_of_the_same_name_or_another_slide_keeps_out(run):
     assert visible_files(Path("slide")) == before
 
 
+def test_the_table_of_other_images_is_kept_beside_the_new_one(run):
+    for source in ("in/a.png", "in/b.png", "in"):
+        run(f"segment {source} --model a.cytoseg -o out")
+    tables = {path.name: set(pd.read_csv(path)["image"]) for path in Path("out").glob("*.csv")}
+    assert tables == {"cells.earlier-1.csv": {"a.png"}, "cells.csv": {"a.png", "b.png"}}
+
+
 def test_the_key_of_another_set_is_kept(run):
     run("export in/a.png --nuclei nuclei -o first --key names.csv")
     assert "another training set" in run("export in/b.png --nuclei nuclei -o second --key names.csv", 1).err
@@ -171,6 +178,7 @@ def test_a_projects_export_keeps_what_is_not_its_own(run, project):
 def test_planes_keep_apart(run):
     stack = np.stack([drawn.field(seed) for seed in range(3)])
     tifffile.imwrite("in/t.tif", stack, imagej=True, photometric="rgb", metadata={"axes": "TYXS"})
+    assert "--plane all" in run(SEGMENT, 1).err
     run(f"{SEGMENT} --plane 1")
     assert "--plane all" in run(f"{SEGMENT} --plane 2", 1).err
     run(f"{SEGMENT} --plane all")

@@ -1,5 +1,6 @@
 """Running a job over a folder in a terminal: the bar, the errors, the table and the exit status."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import typer
 from napari_cytoseg.cli.options import chosen_planes
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, listed, say, showing_progress, warn
 from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
 from napari_cytoseg.formats.reading import explain_unused
 from napari_cytoseg.formats.tables import mixed_units, write_table
@@ -83,12 +85,17 @@ def run_folder(
                 run_jobs(job, files, engine, take)
         except KeyboardInterrupt:
             stopped = True
-        failed = [file for file, outcome in outcomes.items() if outcome.error]
+        failed = {file for file, outcome in outcomes.items() if outcome.error}
         # A table that lacks rows of the earlier one does not replace it.
         is_partial = stopped or (had_table and any(job.receipt(file).exists() for file in failed))
         table = join_tables((outcomes[file] for file in files if file in outcomes), planes=planes)
         if table is not None:
+            listed_before = receipt.contents_if_current("") or []
+            done = [[file.relative, file.plane or 0] for file in files if file not in failed]
+            if not (is_partial or job.overwrite) and {*map(tuple, listed_before)} - {*map(tuple, done)}:
+                warn(f"The earlier table had other images, so it is kept as {_copy_aside(tables[0])}.")
             with receipt.replacing(keep_others=is_partial) as draft:
+                draft.contents = listed_before if is_partial else done
                 for ending in [_UNFINISHED] if is_partial else endings:
                     write_table(draft.path(ending), table)
 
@@ -110,6 +117,13 @@ def run_folder(
         )
     if failed:
         raise typer.Exit(1)
+
+
+def _copy_aside(table: Path) -> Path:
+    names = (table.with_stem(f"{table.stem}.earlier-{number}") for number in itertools.count(1))
+    with atomic_write(copy := next(name for name in names if not name.exists())) as file:
+        file.write(table.read_bytes())
+    return copy
 
 
 def pair_files(images: Path, masks: Path, prefer: str = "") -> list[tuple[NamedFile, Path]]:

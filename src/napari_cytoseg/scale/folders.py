@@ -57,6 +57,11 @@ class Job(ABC):
         """Writes into `draft`, and returns the image's rows. Warnings are kept, so they hold no full path."""
 
     def read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
+        if file.plane is None and (count := count_planes(file.path)) > 1:
+            raise CytosegError(
+                f"{file.path} is a stack of {count} planes: choose one with --plane, counting from 0, "
+                "or give --plane all."
+            )
         return read_image(file.path, file.plane), self.pixel_size or read_pixel_size(file.path)
 
     def receipt(self, file: NamedFile, contents: Callable[[], str] | None = None) -> Receipt:
