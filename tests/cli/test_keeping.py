@@ -175,6 +175,13 @@ def test_a_projects_export_keeps_what_is_not_its_own(run, project):
     assert written() != before
 
 
+def test_a_projects_table_says_that_it_mixes_units(run, project):
+    project.add_files([Path("in/b.png")])[0][0].update(pixel_size=0.5)
+    export = Export(project, project.entries)
+    export.to_table(Path("cells.csv"))
+    assert "no pixel size, a.png is" in export.problems[0]
+
+
 def test_planes_keep_apart(run):
     stack = np.stack([drawn.field(seed) for seed in range(3)])
     tifffile.imwrite("in/t.tif", stack, imagej=True, photometric="rgb", metadata={"axes": "TYXS"})

@@ -60,6 +60,17 @@ def test_the_worst_cell_of_a_project_is_first_and_verdicts_are_saved_and_exporte
     assert table["verdict"][judged].tolist() == verdicts and table["image"][judged[0]] == "field 3.png"
 
 
+def test_a_saved_table_says_that_it_mixes_units(dock, entries, tmp_path, monkeypatch):
+    entries[1].update(pixel_size=0.5)
+    page = turn_to(dock, "Cells")
+    page.scope.pick("All images")
+    settle_dock(dock)
+    answer_dialogs(monkeypatch, tmp_path / "cells.csv")
+    page.save_table.click()
+    settle_dock(dock)
+    assert "mixes units" in dock.status.text
+
+
 def test_verdicts_on_one_image_keep_the_order_can_be_undone_and_outlast_the_session(dock, entries, tmp_path):
     session, page = dock.session, turn_to(dock, "Cells")
     page.sorting.pick("x_px")
