@@ -69,6 +69,15 @@ def test_unread_strokes_keep_their_image_painted_and_are_tried_again(folder):
     assert not any(folder.rglob("*.damaged"))
 
 
+def test_unread_strokes_do_not_keep_an_image_approved(folder):
+    with cut_short(next(folder.rglob("0_0.png"))):
+        entry = Project.read(folder).entries[0]
+        entry.change(entry.work.with_annotation(Annotation(follows_model=False, approved_on=now())))
+    assert entry.record.state == "approved"
+    entry.undo()
+    assert entry.record.state == "painted"
+
+
 def test_a_folder_that_cannot_be_listed_is_not_empty(folder):
     project = Project.open(folder)
     with failing("iterdir", "strokes"), pytest.raises(CytosegError, match="input/output error"):

@@ -1,5 +1,7 @@
+import gc
 import threading
 import time
+import weakref
 
 import drawn
 import numpy as np
@@ -12,6 +14,8 @@ from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.outlines import CellOutline
 from napari_cytoseg.formats.slides.slide import Slide, level_of
 from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
+from napari_cytoseg.pipeline.specimens import Division, Fold
+from napari_cytoseg.pipeline.trials import Bench
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.exporting import Export, file_stems
@@ -20,6 +24,7 @@ from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.reviewing import ReviewedCells, survey
+from napari_cytoseg.project.specimens import specimens_of
 from napari_cytoseg.project.window import Window
 from napari_cytoseg.scale.large_fields import segment_field
 from napari_cytoseg.scale.slides import segment_slide
@@ -94,3 +99,13 @@ def test_two_threads_give_a_cell_one_number():
     for thread in threads:
         thread.join()
     assert [list(one.proposed) for one in found] == [[1], [1]] and len(numbering.anchors) == 1
+
+
+def test_a_comparison_leaves_no_image_in_the_caches_keys(project):
+    cache = StageCache()
+    (specimen,) = specimens_of(project, cache, None)
+    Bench(Division([Fold([specimen], [])]), cache=cache).segment(project.settings, drawn.field(), None)
+    left = weakref.ref(specimen)
+    del specimen
+    gc.collect()
+    assert left() is None

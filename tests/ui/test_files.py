@@ -85,9 +85,10 @@ def test_a_closed_image_leaves_memory(session, tmp_path, painted):
         session.use_model(train([drawn.field()], [drawn.strokes()]))
     settle(session)
     assert len(session.live.cells) == 6
-    source = weakref.ref(session.entry.source)
+    pixels = weakref.ref(layer.data)
     session.viewer.layers.remove(layer)
+    del layer
     session.viewer.open(kept)
     settle(session)
     gc.collect()
-    assert source() is None
+    assert pixels() is None

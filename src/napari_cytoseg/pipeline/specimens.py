@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -31,6 +31,8 @@ class Specimen:
     locked: bool = False
     """Part of the user's own test set, which is never learned from nor searched on."""
     from_proposal: bool = False
+    key: object = field(default_factory=object, init=False)
+    """Stands for it in caches, which must not keep a closed image alive."""
 
     @property
     def group(self) -> object:

@@ -105,15 +105,15 @@ class Bench:
         return self._outcomes[key]
 
     def _model(self, settings: Settings, fold: Fold) -> Model:
-        teachers = tuple(fold.train)
+        teachers, keys = fold.train, tuple(specimen.key for specimen in fold.train)
 
         def fit() -> Model:
             readers: Any = [s.image for s in teachers], [s.labels for s in teachers]
             images, labels = (OnDemand(of_kind, call) for of_kind in readers)
             sizes = [specimen.pixel_size for specimen in teachers]
-            return train(images, labels, settings, pixel_size=sizes, cache=self._cache, keys=teachers)
+            return train(images, labels, settings, pixel_size=sizes, cache=self._cache, keys=keys)
 
-        key = "trial's model", teachers, settings.key(*Model.TRAINED_STAGES)
+        key = "trial's model", keys, settings.key(*Model.TRAINED_STAGES)
         return self._cache.get(key, fit).with_settings(settings)
 
     def segment(self, settings: Settings, image: np.ndarray, pixel_size: float | None) -> Result:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from napari_cytoseg.project.project import Project
 
 _HISTORY_STEPS = 200
+_progress = get_args(State).index
 
 
 class Entry:
@@ -41,6 +42,7 @@ class Entry:
         self._project = project
         self._loaded: tuple[Work, Numbering] | None = None
         self._is_changed = False
+        self._unread_state: State = "painted"
         self._slide: tuple[Hashable, Slide] | None = None
         self._past: deque[Work] = deque(maxlen=_HISTORY_STEPS)
         self._future: list[Work] = []
@@ -173,26 +175,32 @@ class Entry:
         if self._loaded is None:
             with self._loading:
                 if self._loaded is None:
-                    self._loaded = self._project.store.read_work(self.record, self.shape)
-                    # The program may have ended between writing the record and the work.
-                    self.update(state=self._state_of(self._loaded[0]))
+                    return self._read_work()
         return self._loaded
 
     def load_afresh(self) -> None:
         """As `load`, with another try at files that could not be read. Not while the work is on show."""
         with self._loading:
-            if self._loaded and self.has_unread_work and not self._is_changed:
-                work, numbering = self._project.store.read_work(self.record, self.shape)
-                self._loaded = work, max(self._loaded[1], numbering, key=lambda one: one.next_id)
+            if self._loaded is None:
+                self._read_work()
+            elif self.has_unread_work and not self._is_changed:
+                self._read_work()
                 self.lesson_changes += 1
-                self.update(state=self._state_of(work))
-        self.load()
+
+    def _read_work(self) -> tuple[Work, Numbering]:
+        work, numbering = self._project.store.read_work(self.record, self.shape)
+        if self._loaded is not None and self._loaded[1].next_id >= numbering.next_id:
+            numbering = self._loaded[1]
+        is_behind = _progress(work.state) < _progress(self.record.state)
+        self._unread_state = self.record.state if is_behind else "painted"
+        self._loaded = work, numbering
+        # The program may have ended between writing the record and the work.
+        self.update(state=self._state_of(work))
+        return work, numbering
 
     def _state_of(self, work: Work) -> State:
         """Work that could not be read is still there, so the image does not fall back."""
-        if not self.has_unread_work:
-            return work.state
-        return max(work.state, self.record.state, "painted", key=get_args(State).index)
+        return max(work.state, self._unread_state, key=_progress) if self.has_unread_work else work.state
 
     def _checked_path(self) -> Path:
         record = self.record
