@@ -12,10 +12,10 @@ from skimage.segmentation import expand_labels
 from studies import row, run_studies
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
-from napari_cytoseg.evaluation.objects import match_objects
-from napari_cytoseg.pipeline.guidance import where_to_paint
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.review.scoring.objects import match_objects
 from napari_cytoseg.samples.strokes import simulate_strokes
+from napari_cytoseg.segmentation.guidance import where_to_paint
 
 PARTS = {
     "no shapes": {"shapes": False},
@@ -118,7 +118,7 @@ def empty(data: Path) -> None:
             window = np.s_[max(y - int(half), 0) : y + int(half), max(x - int(half), 0) : x + int(half)]
             if (case.truth[window] == CYTOPLASM).mean() > 0.2:
                 crop = Case(case.image[window], case.strokes, case.truth[window], None)
-                whole = model.segment(crop.image, survey=model.survey(case.image)).classes
+                whole = model.segment(crop.image, normalization=model.normalization(case.image)).classes
                 errors.append([error(c, c, crop) for c in (model.segment(crop.image).classes, whole)])
         row(
             f"{task.name}, no glass",

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from labelled import Case, Change
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, NUCLEUS
-from napari_cytoseg.imaging.geodesic import distance_to
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, NUCLEUS
+from napari_cytoseg.segmentation.geodesic import distance_to
 
 
 def _stain(density: tuple[float, ...] = (1, 1, 1), lamp: tuple[float, ...] = (1, 1, 1)) -> Change:

@@ -13,11 +13,11 @@ from peers import skimage_forest
 from timing import seconds
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.imaging.cmeans import Partition, fuzzy_cmeans
-from napari_cytoseg.imaging.histogram import count_colors
-from napari_cytoseg.imaging.lesion import find_lesion
-from napari_cytoseg.pipeline.cache import StageCache
-from napari_cytoseg.pipeline.clustering import Clustering
+from napari_cytoseg.clustering.cmeans import Partition, fuzzy_cmeans
+from napari_cytoseg.clustering.histogram import count_colors
+from napari_cytoseg.clustering.lesion import find_lesion
+from napari_cytoseg.clustering.pipeline import Clustering
+from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.samples.papanicolaou import papanicolaou_field
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -20,9 +20,10 @@ import shapely
 from scipy import ndimage
 
 from napari_cytoseg import CytosegError, read_labels
+from napari_cytoseg.cells.polygons import Area, trace_labels, valid_area
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.masks import read_objects
-from napari_cytoseg.formats.polygons import Area, trace_labels, valid_area
-from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.project.approval import approved
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.editor import Correction, Editor
@@ -30,7 +31,6 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose
-from napari_cytoseg.project.window import Window
 
 GOAL = 0.95
 # One lasso takes false nuclei up to this many pixels from the first.

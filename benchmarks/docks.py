@@ -25,14 +25,14 @@ from qtpy.QtTest import QTest
 from timing import FIELD, mosaic, seconds
 
 from napari_cytoseg import Settings, read_image, read_labels
+from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes
-from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.project.annotation import Annotation, now
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.samples.papanicolaou import papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock
-from napari_cytoseg.ui.session import session_of
+from napari_cytoseg.ui.state.session import session_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from driving import LEFT, add_strokes, answering, canvas_of, choose, point_at, screen_point

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
-from napari_cytoseg.evaluation.objects import match_objects
+from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.review.scoring.objects import match_objects
 
 
 class Case(NamedTuple):

@@ -17,15 +17,15 @@ from peers import skimage_forest
 from timing import FIELD, mosaic, seconds
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.evaluation.names import PAPER_SCORES
-from napari_cytoseg.evaluation.scores import mean_scores
-from napari_cytoseg.evaluation.segmentation import Segmentation
-from napari_cytoseg.pipeline import compare as study
-from napari_cytoseg.pipeline.specimens import Specimen, divide
-from napari_cytoseg.pipeline.trials import Bench
-from napari_cytoseg.pipeline.tune import Tuner
-from napari_cytoseg.report.studies import comparison_tables
-from napari_cytoseg.report.tables import grid_of, ranked_spaces
+from napari_cytoseg.review.reports.studies import comparison_tables
+from napari_cytoseg.review.reports.tables import grid_of, ranked_spaces
+from napari_cytoseg.review.scoring.names import PAPER_SCORES
+from napari_cytoseg.review.scoring.scores import mean_scores
+from napari_cytoseg.review.scoring.segmentation import Segmentation
+from napari_cytoseg.review.studies import compare as study
+from napari_cytoseg.review.studies.specimens import Specimen, divide
+from napari_cytoseg.review.studies.trials import CrossValidator
+from napari_cytoseg.review.studies.tune import Tuner
 from napari_cytoseg.samples.papanicolaou import papanicolaou_field
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -65,9 +65,9 @@ def compare(folder: Path) -> None:
             segment(image)
 
     trials = [candidate for candidate in study.candidates(pde=[True]) if candidate.scheme == "paper"]
-    division = divide(as_specimens(images, truths, truths))
-    list(study.compare(Bench(division), trials[:3]))  # Compiling.
-    ours = seconds(lambda: list(study.compare(Bench(division), trials)))
+    split = divide(as_specimens(images, truths, truths))
+    list(study.compare(CrossValidator(split), trials[:3]))  # Compiling.
+    ours = seconds(lambda: list(study.compare(CrossValidator(split), trials)))
     theirs = seconds(lambda: [peer() for _ in range(8)])
     print(f"{len(trials)} trials, scored: {ours:.1f} s. scikit-image, 8 trials: {theirs:.1f} s.")
 
@@ -78,8 +78,8 @@ def tune(folders: list[Path], budget: float = 120, from_strokes: bool = False, s
     for folder in folders:
         images, truths, strokes = parts_of(folder)
         labels = strokes if from_strokes else truths
-        division = divide(as_specimens(images[::2], truths[::2], labels[::2]), for_search=True)
-        tuner, start = Tuner(Bench(division), PAPER.replace(seed=seed)), time.perf_counter()
+        split = divide(as_specimens(images[::2], truths[::2], labels[::2]), for_search=True)
+        tuner, start = Tuner(CrossValidator(split), PAPER.replace(seed=seed)), time.perf_counter()
         list(tuner.search(budget))
         verdict, spent, errors = tuner.conclude(), time.perf_counter() - start, []
         for settings in (tuner.start, verdict.settings):
@@ -99,9 +99,9 @@ def tables(folders: list[Path]) -> None:
     """The paper's Tables 1–4 on each SET, as Markdown, and the evidence for each of its conclusions."""
     for folder in folders:
         images, truths, _ = parts_of(folder)
-        bench = Bench(divide(as_specimens(images, truths, truths)))
-        results = list(study.compare(bench, study.candidates()))
-        print(f"\n## {folder.name}: {bench.division}", flush=True)
+        validator = CrossValidator(divide(as_specimens(images, truths, truths)))
+        results = list(study.compare(validator, study.candidates()))
+        print(f"\n## {folder.name}: {validator.split}", flush=True)
         for table in comparison_tables(results):
             lines = [table.header, ["---"] * len(table.header), *table.rows]
             print(f"\n{table.title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n")

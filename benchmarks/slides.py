@@ -20,8 +20,8 @@ from labelled import read_set, trained
 from PIL import Image
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.batch.slides import SlideResult
 from napari_cytoseg.formats.slides.opening import open_slide
-from napari_cytoseg.scale.slides import SlideResult
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scans import agreement, read_outputs, write_pyramid

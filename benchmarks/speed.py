@@ -20,9 +20,9 @@ from studies import row, run_studies
 from timing import FIELD, mosaic, seconds
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.core.progress import report, watching
+from napari_cytoseg.core.settings.segmentation import ColorSpace
 from napari_cytoseg.formats.images import write_image
-from napari_cytoseg.progress import report, watching
-from napari_cytoseg.settings.segmentation import ColorSpace
 
 SIZES = [(300, 300), FIELD, (2048, 2048), (4000, 6000)]
 SETS = ["blood-smear", "tissue-nuclei", "pap-fields"]

@@ -14,9 +14,9 @@ from labelled import PAINT, Case, error, read_set
 from peers import Segmenter, convpaint_gaussian, skimage_forest
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
-from napari_cytoseg.imaging.splitting import split_nuclei
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.samples.strokes import simulate_strokes
+from napari_cytoseg.segmentation.splitting import split_nuclei
 
 CORRECTIONS = 20
 Tool = Callable[[Case, np.ndarray], tuple[np.ndarray, np.ndarray]]

@@ -5,7 +5,7 @@ from pathlib import Path
 import typer.main
 
 from napari_cytoseg.cli.main import COMMANDS, app_with
-from napari_cytoseg.settings import Settings
+from napari_cytoseg.core.settings import Settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 MARK = "<!-- Below this line, scripts/command_reference.py writes the page. -->\n"

@@ -25,7 +25,7 @@ from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.samples.papanicolaou import PIXEL_SIZE, papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock
 from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview
-from napari_cytoseg.ui.session import Session, session_of
+from napari_cytoseg.ui.state.session import Session, session_of
 
 Pictures = Iterator[tuple[str, QWidget]]
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from napari_cytoseg.core.settings import PRESETS
 from napari_cytoseg.formats.settings_file import ALL_STAGES, describe_values
-from napari_cytoseg.settings import PRESETS
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 HEAD = """\

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from napari_cytoseg.formats.outlines import CellOutline
+from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.project.project import Project
 
 KEPT_CELLS = 20

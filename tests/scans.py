@@ -10,9 +10,9 @@ import pandas as pd
 import tifffile
 from skimage.measure import label
 
+from napari_cytoseg.batch.folders import Job
 from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
-from napari_cytoseg.pipeline.model import Tiling
-from napari_cytoseg.scale.folders import Job
+from napari_cytoseg.segmentation.model import Tiling
 
 GLASS, CYTOPLASM, NUCLEUS = (238, 236, 240), (170, 150, 200), (60, 30, 110)
 
@@ -26,7 +26,7 @@ class Thresholds:
     seen: list = field(default_factory=list)
     classes = 1, 2, 3
 
-    def survey(self, image):
+    def normalization(self, image):
         return SimpleNamespace(glass=np.float32(GLASS))
 
     def tiling(self, pixel_size):
@@ -35,7 +35,7 @@ class Thresholds:
     def save(self, path):
         path.write_text(repr((self.pixel_size, self.darkest_glass)))
 
-    def segment(self, image, strokes=None, pixel_size=None, survey=None):
+    def segment(self, image, strokes=None, pixel_size=None, normalization=None):
         self.seen.append(image.shape[0] * image.shape[1])
         green = image[..., 1] if strokes is None else np.choose(strokes, [image[..., 1], 236, 150, 30])
         probabilities = np.broadcast_to(np.float32([0.125, 0.75, 0.125]), image.shape)

@@ -14,14 +14,14 @@ import shapely
 from scans import write_pyramid
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.cells.outlines import CellOutline, Outlines, outlines_from_labels
 from napari_cytoseg.cli.main import main
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_objects
-from napari_cytoseg.formats.outlines import CellOutline, Outlines, outlines_from_labels
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
-from napari_cytoseg.pipeline import compare
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.review.studies import compare
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,17 +9,17 @@ import pandas as pd
 import pytest
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.batch import large_fields
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.images import write_image
-from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.project.approval import approved
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.exporting import Export
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose
-from napari_cytoseg.project.reviewing import survey
-from napari_cytoseg.project.window import Window
-from napari_cytoseg.scale import large_fields
+from napari_cytoseg.project.reviewing import review_project
 
 WHOLE = Window(0, 0, *drawn.SHAPE)
 
@@ -56,7 +56,7 @@ def assert_same(table, expected):
 
 def test_every_door_measures_a_field_without_glass_alike(project, model, clump, cytoseg_command):
     result, entry = model.segment(clump), project.entries[0]
-    assert len(result.table) and result.survey.glass[0] > np.quantile(clump[..., 0], 0.99) + 10
+    assert len(result.table) and result.normalization.glass[0] > np.quantile(clump[..., 0], 0.99) + 10
 
     def exported():
         Export(project, [entry]).to_table(Path("export.csv"))
@@ -65,7 +65,7 @@ def test_every_door_measures_a_field_without_glass_alike(project, model, clump, 
     cytoseg_command("segment clump.png --model model.cytoseg -o field")
     cytoseg_command("slide clump.png --model model.cytoseg -o slide")
     proposal = propose(entry, model, clump, WHOLE, StageCache())[1]
-    reviewed = survey(project, StageCache()).images[0].table
+    reviewed = review_project(project, StageCache()).images[0].table
     for table in (proposal.measure(clump, None), exported(), reviewed, pd.read_csv("field/cells.csv")):
         assert_same(table, result.table)
     of_slide, in_place = (

@@ -17,12 +17,12 @@ import tifffile
 from scans import visible_files
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.formats import geojson_parts, receipts
+from napari_cytoseg.formats import geojson_parts, manifests
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
-from napari_cytoseg.pipeline import compare
 from napari_cytoseg.project.exporting import Export
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.review.studies import compare
 
 SEGMENT = "segment in --model a.cytoseg -o out"
 SLIDE = "slide in/a.png --model a.cytoseg -o out"
@@ -152,8 +152,8 @@ def test_a_stopped_comparison_goes_beside_a_whole_one(run, monkeypatch):
 
 
 def test_a_file_edited_during_the_work_is_kept(tmp_path):
-    receipt = receipts.Receipt(tmp_path, "a", (".txt",))
-    with pytest.raises(receipts.OccupiedError), receipt.replacing() as draft:
+    manifest = manifests.OutputManifest(tmp_path, "a", (".txt",))
+    with pytest.raises(manifests.OccupiedError), manifest.replacing() as draft:
         draft.folder.mkdir(parents=True)
         draft.path(".txt").write_text("new")
         (tmp_path / "a.txt").write_text("mine")

@@ -13,20 +13,20 @@ import shapely
 from PIL import Image
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.cells.outlines import CellOutline, Outlines, classes_from_outlines, outlines_from_labels
 from napari_cytoseg.cli.labelled import Hints
 from napari_cytoseg.cli.main import main
 from napari_cytoseg.cli.specimens import read_material
+from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
-from napari_cytoseg.formats.outlines import CellOutline, Outlines, classes_from_outlines, outlines_from_labels
 from napari_cytoseg.formats.settings_file import read_settings
-from napari_cytoseg.pipeline import compare
-from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.project.importing import ClassMask, Imported
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.review.studies import compare
 
 MARKUP = "=a&amp;{{7}}" + ("" if sys.platform == "win32" else '"><img src=x onerror=alert(1)>')
 NAMES = [MARKUP, "b", "c", "d"]
@@ -130,8 +130,8 @@ def test_compare_needs_no_strokes(run):
 
 
 def test_an_interrupted_comparison_keeps_what_it_found(run, monkeypatch):
-    def interrupted(bench, tried, whole=compare.compare):
-        yield from whole(bench, tried[:2])
+    def interrupted(validator, tried, whole=compare.compare):
+        yield from whole(validator, tried[:2])
         raise KeyboardInterrupt
 
     monkeypatch.setattr(compare, "compare", interrupted)

@@ -8,12 +8,12 @@ import pytest
 from shapely import box
 
 from napari_cytoseg import CytosegError, read_image, read_labels
-from napari_cytoseg.classes import CLASS_COLORS
+from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.cells.outlines import CellOutline, Outlines
+from napari_cytoseg.core.classes import CLASS_COLORS
 from napari_cytoseg.formats.masks import read_objects
-from napari_cytoseg.formats.outlines import CellOutline, Outlines
-from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.formats.tables import write_table
-from napari_cytoseg.formats.training_set import TrainingImage, split_by_case, write_training_set
+from napari_cytoseg.formats.training_set import DatasetImage, split_by_case, write_training_set
 
 NAMES = ["=1+1.png", "{=A1}", "007", 'é, "b".png', "-2.png"]
 TABLE = pd.DataFrame({"image": NAMES, "area": [1.5, np.nan, -3, 4, 5], "edge": [True] + [False] * 4})
@@ -53,7 +53,7 @@ def test_an_ignored_area_never_passes_for_background(tmp_path):
     image = np.full((20, 30, 3), 230, np.uint8)
     image[12:18, 22:28] = 40
     cells = (CellOutline(7, box(1, 1, 9, 9), box(3, 3, 5, 5), "basal"), CellOutline(9, box(6, 6, 12, 12)))
-    item = TrainingImage(image, Outlines(cells, (box(20, 10, 30, 20),)), "test")
+    item = DatasetImage(image, Outlines(cells, (box(20, 10, 30, 20),)), "test")
     assert write_training_set(tmp_path, [item]) == ["0001"]
 
     assert (read_image(tmp_path / "cellpose-cells/test/0001.png") == 230).all()

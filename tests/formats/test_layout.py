@@ -11,12 +11,12 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiread, roiwrite
 from shapely import box
 
 from napari_cytoseg import CytosegError, read_image, read_labels
+from napari_cytoseg.cells.outlines import CellOutline, Outlines, classes_from_outlines
 from napari_cytoseg.formats.annotations import read_outlines, read_shapes
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.imagej import read_rois, write_rois
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import noted_layout, write_classes
-from napari_cytoseg.formats.outlines import CellOutline, Outlines, classes_from_outlines
 from napari_cytoseg.formats.reading import TurnedMaskError
 from napari_cytoseg.formats.slides.regions import read_regions
 

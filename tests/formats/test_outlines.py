@@ -7,21 +7,21 @@ import shapely
 from roifile import ImagejRoi, roiwrite
 from shapely import box
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats import geojson_reading, imagej
-from napari_cytoseg.formats.annotations import read_outlines
-from napari_cytoseg.formats.geojson import write_geojson
-from napari_cytoseg.formats.geojson_reading import from_geojson, read_geojson
-from napari_cytoseg.formats.imagej import read_rois, write_rois
-from napari_cytoseg.formats.layout import Layout
-from napari_cytoseg.formats.outlines import (
+from napari_cytoseg.cells.outlines import (
     CellOutline,
     Outlines,
     classes_from_outlines,
     labels_from_outlines,
     outlines_from_labels,
 )
-from napari_cytoseg.formats.polygons import area_mask, paint_areas, trace_labels, trace_mask
+from napari_cytoseg.cells.polygons import area_mask, paint_areas, trace_labels, trace_mask
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.formats import geojson_reading, imagej
+from napari_cytoseg.formats.annotations import read_outlines
+from napari_cytoseg.formats.geojson import write_geojson
+from napari_cytoseg.formats.geojson_reading import from_geojson, read_geojson
+from napari_cytoseg.formats.imagej import read_rois, write_rois
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.reading import AmbiguousError
 
 OUTLINES = Outlines(

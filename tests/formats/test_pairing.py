@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.pairing import find_images, pair_by_name
 
 

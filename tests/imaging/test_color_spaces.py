@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from skimage import color
 
+from napari_cytoseg.core.settings.segmentation import ColorSpace
 from napari_cytoseg.imaging.color_spaces import convert, coordinates
-from napari_cytoseg.imaging.distinct import distinct_colors
 from napari_cytoseg.imaging.planes import planes_of
-from napari_cytoseg.settings.segmentation import ColorSpace
+from napari_cytoseg.segmentation.distinct_colors import distinct_colors
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (20, 20, 3)).astype(np.uint8)
 RGB = IMAGE / 255

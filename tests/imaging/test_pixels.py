@@ -2,7 +2,7 @@ import drawn
 import numpy as np
 import pytest
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.slides.slide import in_rgb8, level_of
 from napari_cytoseg.imaging.pixels import as_rgb8
 

@@ -12,7 +12,7 @@ import pytest
 from napari_cytoseg import CytosegError, Settings
 from napari_cytoseg.project.annotation import Annotation, now
 from napari_cytoseg.project.exporting import Export
-from napari_cytoseg.project.learning import lessons_of
+from napari_cytoseg.project.learning import training_images_of
 from napari_cytoseg.project.project import Project
 
 
@@ -50,9 +50,10 @@ def folder(project):
 def teaches_its_strokes(folder):
     project = Project.read(folder)
     assert project.entries[0].record.state == "painted"
-    return [np.array_equal(lesson.strokes.read(), drawn.strokes()) for lesson in lessons_of(project)] == [
-        True
-    ]
+    return [
+        np.array_equal(training_image.strokes.read(), drawn.strokes())
+        for training_image in training_images_of(project)
+    ] == [True]
 
 
 def test_unread_strokes_keep_their_image_painted_and_are_tried_again(folder):

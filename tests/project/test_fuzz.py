@@ -14,13 +14,13 @@ import numpy as np
 import shapely
 
 from napari_cytoseg import CytosegError, Settings
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.editor import Editor
-from napari_cytoseg.project.learning import lessons_of
+from napari_cytoseg.project.learning import training_images_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.relinking import notice_missing
-from napari_cytoseg.project.window import Window
 
 ROUNDS = int(os.environ.get("CYTOSEG_FUZZ", 40))
 ODD_VALUES = [
@@ -76,9 +76,9 @@ def work_on_every_image(project):
             cells = compose(entry.work.annotation, proposal, window)
             Editor(entry, cells).add_nucleus(shapely.box(50, 50, 60, 60))
             compose(entry.work.annotation, proposal, window)
-    for lesson in lessons_of(project):
-        if not lesson.entry.problem:
-            lesson.labels({1, 2, 3})
+    for training_image in training_images_of(project):
+        if not training_image.entry.problem:
+            training_image.labels({1, 2, 3})
     assert project.saver.flush(), project.save_error
 
 

@@ -9,20 +9,20 @@ import pytest
 import tifffile
 
 from napari_cytoseg import CytosegError, Model, read_labels
+from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.annotations import CellFiles
 from napari_cytoseg.formats.images import write_image
-from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
-from napari_cytoseg.pipeline.cache import StageCache
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.approval import approved
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.exporting import WRITERS, Export
 from napari_cytoseg.project.importing import Imported, pair_with_entries
-from napari_cytoseg.project.learning import learn, lessons_of
+from napari_cytoseg.project.learning import learn, training_images_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.relinking import notice_missing, relink_file, relink_folder
-from napari_cytoseg.project.window import Window
 
 WINDOW = Window(0, 0, *drawn.SHAPE)
 NUMBERS = drawn.distances().argmin(axis=0) + 1
@@ -47,9 +47,9 @@ def test_one_model_learns_from_strokes_and_truth_but_not_from_the_test_sets_case
 
 def test_truth_of_nuclei_alone_does_not_teach_that_cytoplasm_is_background(project):
     approve(project.entries[1], cells=None)
-    lesson = lessons_of(project)[1]
-    assert np.array_equal(lesson.labels({1, 2, 3}), 3 * (NUCLEI > 0))
-    assert np.array_equal(lesson.labels({1, 3}), 1 + 2 * (NUCLEI > 0))
+    training_image = training_images_of(project)[1]
+    assert np.array_equal(training_image.labels({1, 2, 3}), 3 * (NUCLEI > 0))
+    assert np.array_equal(training_image.labels({1, 3}), 1 + 2 * (NUCLEI > 0))
 
 
 def test_the_next_image_is_the_one_the_model_is_least_sure_of(project):

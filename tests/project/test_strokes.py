@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.strokes import Strokes
-from napari_cytoseg.project.window import Window
 
 
 def test_strokes_equal_a_dense_array_and_earlier_values_never_change():

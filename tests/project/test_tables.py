@@ -10,12 +10,13 @@ import pytest
 import shapely
 
 from napari_cytoseg import train
+from napari_cytoseg.batch.large_fields import segment_field
+from napari_cytoseg.batch.slides import segment_slide
+from napari_cytoseg.cells.outlines import CellOutline
+from napari_cytoseg.core.cache import NO_CACHE, StageCache
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.images import write_image
-from napari_cytoseg.formats.outlines import CellOutline
 from napari_cytoseg.formats.slides.slide import Slide, level_of
-from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
-from napari_cytoseg.pipeline.specimens import Division, Fold
-from napari_cytoseg.pipeline.trials import Bench
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.exporting import Export, file_stems
@@ -23,11 +24,10 @@ from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.record import Record
-from napari_cytoseg.project.reviewing import ReviewedCells, survey
+from napari_cytoseg.project.reviewing import ReviewedCells, review_project
 from napari_cytoseg.project.specimens import specimens_of
-from napari_cytoseg.project.window import Window
-from napari_cytoseg.scale.large_fields import segment_field
-from napari_cytoseg.scale.slides import segment_slide
+from napari_cytoseg.review.studies.specimens import DataSplit, Fold
+from napari_cytoseg.review.studies.trials import CrossValidator
 
 WINDOW = Window(0, 0, *drawn.SHAPE)
 
@@ -69,7 +69,7 @@ def test_images_of_one_name_are_told_apart(project, tmp_path):
     Export(project, entries).to_table(tmp_path / "cells.csv")
     assert pd.read_csv(tmp_path / "cells.csv")["image"].value_counts().to_dict() == dict.fromkeys(names, 6)
     assert file_stems(entries) == ["patient-a_day 1_1", "patient-b_day 1_1"]
-    reviewed = ReviewedCells(survey(project, StageCache()).images, NO_CACHE)
+    reviewed = ReviewedCells(review_project(project, StageCache()).images, NO_CACHE)
     assert set(reviewed.table["image"]) == {*names, "field 0.png", "field 1.png", "field 2.png"}
     layers = project.add(*(Record(name="Image") for _ in range(3)))
     assert list(distinct_names(layers).values()) == ["Image", "Image (2)", "Image (3)"]
@@ -104,7 +104,9 @@ def test_two_threads_give_a_cell_one_number():
 def test_a_comparison_leaves_no_image_in_the_caches_keys(project):
     cache = StageCache()
     (specimen,) = specimens_of(project, cache, None)
-    Bench(Division([Fold([specimen], [])]), cache=cache).segment(project.settings, drawn.field(), None)
+    CrossValidator(DataSplit([Fold([specimen], [])]), cache=cache).segment(
+        project.settings, drawn.field(), None
+    )
     left = weakref.ref(specimen)
     del specimen
     gc.collect()

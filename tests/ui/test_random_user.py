@@ -12,13 +12,13 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QSlider
 
 from napari_cytoseg import Settings
-from napari_cytoseg.classes import UNPAINTED
-from napari_cytoseg.pipeline.cache import StageCache
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.classes import UNPAINTED
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.ui.layers.tools import TOOLS
 from napari_cytoseg.ui.review.dock import ReviewDock
-from napari_cytoseg.ui.tools import TOOLS
 
 DOCKS = ("Cluster colours", "Review", "Project", "Segment cells")
 

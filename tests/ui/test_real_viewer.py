@@ -18,7 +18,7 @@ from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.unsaved import find_unsaved
 from napari_cytoseg.ui.launch import open_viewer
-from napari_cytoseg.ui.overlays import FILL, narrowed
+from napari_cytoseg.ui.layers.overlays import FILL, narrowed
 
 pytestmark = pytest.mark.filterwarnings("error:Private attribute access")
 CONTROL = Qt.KeyboardModifier.ControlModifier

@@ -19,7 +19,7 @@ def cluster(
 
     Example: cytoseg cluster moles --scope lesion -o results
     """
-    from napari_cytoseg.scale.cluster_job import ClusterJob
+    from napari_cytoseg.batch.cluster_job import ClusterJob
 
     job = ClusterJob(settings=settings.resolve(), output=output, pixel_size=pixel_size, overwrite=overwrite)
     run_on_images(job, images, plane, [output / "regions.csv"], "region", scheduler)

@@ -7,7 +7,7 @@ import typer
 
 from napari_cytoseg.cli import options
 from napari_cytoseg.cli.terminal import INTERRUPTED, counted, say, showing_progress, warn
-from napari_cytoseg.formats.receipts import Receipt
+from napari_cytoseg.formats.manifests import OutputManifest
 
 _WHOLE = "comparison.csv", "report.html"
 _UNFINISHED = "comparison.unfinished.csv", "report.unfinished.html"
@@ -36,17 +36,17 @@ def compare(
 
     Example: cytoseg compare images --truth truth -o comparison
     """
-    receipt = Receipt(output, "", _WHOLE + _UNFINISHED, overwrite=overwrite)
-    receipt.check()
+    manifest = OutputManifest(output, "", _WHOLE + _UNFINISHED, overwrite=overwrite)
+    manifest.check()
 
     from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.specimens import read_material
-    from napari_cytoseg.evaluation.names import written
     from napari_cytoseg.formats.tables import write_table
-    from napari_cytoseg.pipeline import compare as study
-    from napari_cytoseg.pipeline.specimens import divide
-    from napari_cytoseg.pipeline.trials import Bench
-    from napari_cytoseg.report.studies import best_of, write_comparison
+    from napari_cytoseg.review.reports.studies import best_of, write_comparison
+    from napari_cytoseg.review.scoring.names import written
+    from napari_cytoseg.review.studies import compare as study
+    from napari_cytoseg.review.studies.specimens import divide
+    from napari_cytoseg.review.studies.trials import CrossValidator
 
     material = read_material(
         images,
@@ -55,25 +55,26 @@ def compare(
         from_proposal,
         Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane),
     )
-    bench = Bench(divide(material.specimens))
+    validator = CrossValidator(divide(material.specimens))
     planned = study.candidates(pde={"both": (True, False), "with": (True,), "without": (False,)}[pde])
     results: list[study.Compared] = []
     with suppress(KeyboardInterrupt), showing_progress("Comparing"):
-        results.extend(study.compare(bench, planned))
+        results.extend(study.compare(validator, planned))
     if results:
-        beside = len(results) < len(planned) and receipt.exists()
+        beside = len(results) < len(planned) and manifest.exists()
         table, page = _UNFINISHED if beside else _WHOLE
-        with receipt.replacing(keep_others=beside) as draft:
+        with manifest.replacing(keep_others=beside) as draft:
             write_table(draft.path(table), study.comparison_table(results))
-            write_comparison(draft.path(page), bench, results, len(planned), material.problems)
+            write_comparison(draft.path(page), validator, results, len(planned), material.problems)
         if beside:
             warn(f"The earlier comparison was kept. This one is in {table} and {page}.")
         best = best_of(results)
         say(
-            f"{best.candidate} had the least error: {written('error', best.trial.error)} on {bench.division}."
+            f"{best.candidate} had the least error: {written('error', best.trial.error)} "
+            f"on {validator.split}."
         )
-        if bench.division.standing.flatters:
-            warn(bench.division.standing.explanation)
+        if validator.split.provenance.flatters:
+            warn(validator.split.provenance.explanation)
         say(f"{counted(len(results), 'trial')} of {len(planned)} written to {output}.")
     if len(results) < len(planned):
         raise typer.Exit(INTERRUPTED)

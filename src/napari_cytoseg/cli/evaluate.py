@@ -7,8 +7,8 @@ import typer
 
 from napari_cytoseg.cli import options
 from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.receipts import Receipt
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.formats.manifests import OutputManifest
 
 
 def evaluate(
@@ -55,16 +55,16 @@ def evaluate(
         raise CytosegError("With --model, give the images in place of RESULTS, and leave out --images.")
     if truth is None and images is None and model is None:
         raise CytosegError("Give --truth or, for the scores that need none, --images.")
-    receipt = Receipt(output, "", ("scores.csv", "report.html"), overwrite=overwrite)
-    receipt.check()
+    manifest = OutputManifest(output, "", ("scores.csv", "report.html"), overwrite=overwrite)
+    manifest.check()
 
     from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.scoring import Scoring
-    from napari_cytoseg.evaluation.names import SCORE_LABELS, written
-    from napari_cytoseg.evaluation.scores import mean_scores
     from napari_cytoseg.formats.reading import AmbiguousError
     from napari_cytoseg.formats.tables import write_table
-    from napari_cytoseg.report.evaluation import Evaluation
+    from napari_cytoseg.review.reports.evaluation import Evaluation
+    from napari_cytoseg.review.scoring.names import SCORE_LABELS, written
+    from napari_cytoseg.review.scoring.scores import mean_scores
 
     scoring = Scoring(results, truth, images, model, trained_on, from_proposal)
     evaluation = Evaluation(scoring.model.settings if scoring.model else None, scoring.unpaired)
@@ -83,18 +83,18 @@ def evaluate(
                 failures += 1
     if not evaluation.images:
         raise typer.Exit(1)
-    with receipt.replacing() as draft:
+    with manifest.replacing() as draft:
         write_table(draft.path("scores.csv"), evaluation.table())
         evaluation.write_report(draft.path("report.html"))
     for name, lacking in evaluation.absent.items():
         warn(
             f"The truth has no {name}, so the scores that need it are not defined, in: {', '.join(lacking)}."
         )
-    for standing, assessments in evaluation.by_standing.items():
+    for provenance, assessments in evaluation.by_provenance.items():
         means = mean_scores(assessment.scores for assessment in assessments)
         names = ("error", "com_nuc", "com_cyt", "delta") if truth else ("confidence", "liu", "borsotti")
         figures = (f"{SCORE_LABELS[name]} {written(name, means[name])}" for name in names if name in means)
-        say(f"{counted(len(assessments), 'image')}, {standing}: {', '.join(figures)}.")
+        say(f"{counted(len(assessments), 'image')}, {provenance}: {', '.join(figures)}.")
     say(f"Scores and report written to {output}.")
     if failures:
         raise typer.Exit(1)

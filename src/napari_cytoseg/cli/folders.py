@@ -10,15 +10,15 @@ import typer
 
 from napari_cytoseg.cli.options import chosen_planes
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, listed, say, showing_progress, warn
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
 from napari_cytoseg.formats.reading import explain_unused
 from napari_cytoseg.formats.tables import mixed_units, write_table
-from napari_cytoseg.progress import report
 
 if TYPE_CHECKING:
-    from napari_cytoseg.scale.folders import Job, Outcome
+    from napari_cytoseg.batch.folders import FileOutcome, Job
 
 
 _UNFINISHED = ".unfinished.csv"
@@ -28,7 +28,7 @@ def run_on_images(
     job: "Job", images: Path, plane: str | None, tables: Sequence[Path], noun: str, scheduler: str | None
 ) -> None:
     """`run_folder` on the pictures of a folder, or on one file."""
-    from napari_cytoseg.scale.folders import find_inputs, in_planes
+    from napari_cytoseg.batch.folders import find_inputs, in_planes
 
     planes = chosen_planes(plane)
     found, others = find_inputs(images)
@@ -51,16 +51,18 @@ def run_folder(
     notes: Sequence[str] = (),
 ) -> None:
     """Run `job` on each file, and write all its rows to each of `tables`. `noun` is what a row is."""
-    from napari_cytoseg.formats.receipts import STATE_FOLDER, Receipt
-    from napari_cytoseg.scale.folders import check_outputs, join_tables, run_jobs
-    from napari_cytoseg.scale.recipes import SLIDE_SUMMARY
-    from napari_cytoseg.scale.tasks import working_in
+    from napari_cytoseg.batch.folders import check_outputs, join_tables, run_jobs
+    from napari_cytoseg.batch.recipes import SLIDE_SUMMARY
+    from napari_cytoseg.batch.tasks import working_in
+    from napari_cytoseg.formats.manifests import STATE_FOLDER, OutputManifest
 
     if (job.output / SLIDE_SUMMARY).exists():
         raise CytosegError(f"{job.output} holds the results of a slide: choose another folder.")
-    receipt = Receipt(job.output, tables[0].stem, (".csv", ".xlsx", _UNFINISHED), overwrite=job.overwrite)
+    manifest = OutputManifest(
+        job.output, tables[0].stem, (".csv", ".xlsx", _UNFINISHED), overwrite=job.overwrite
+    )
     endings = [path.suffix for path in tables]
-    receipt.check(endings)
+    manifest.check(endings)
     check_outputs(job, files)
     for note in notes:
         warn(note)
@@ -68,9 +70,9 @@ def run_folder(
         job = replace(job, output=job.output.absolute())
         files = [replace(file, path=file.path.absolute()) for file in files]
     said: set[str] = set()
-    outcomes: dict[NamedFile, Outcome] = {}
+    outcomes: dict[NamedFile, FileOutcome] = {}
 
-    def take(outcome: "Outcome") -> None:
+    def take(outcome: "FileOutcome") -> None:
         outcomes[outcome.file] = outcome
         for line in filter(None, [*outcome.warnings, outcome.error]):
             if line not in said:
@@ -87,14 +89,14 @@ def run_folder(
             stopped = True
         failed = {file for file, outcome in outcomes.items() if outcome.error}
         # A table that lacks rows of the earlier one does not replace it.
-        is_partial = stopped or (had_table and any(job.receipt(file).exists() for file in failed))
+        is_partial = stopped or (had_table and any(job.manifest(file).exists() for file in failed))
         table = join_tables((outcomes[file] for file in files if file in outcomes), planes=planes)
         if table is not None:
-            listed_before = receipt.contents_if_current("") or []
+            listed_before = manifest.contents_if_current("") or []
             done = [[file.relative, file.plane or 0] for file in files if file not in failed]
             if not (is_partial or job.overwrite) and {*map(tuple, listed_before)} - {*map(tuple, done)}:
                 warn(f"The earlier table had other images, so it is kept as {_copy_aside(tables[0])}.")
-            with receipt.replacing(keep_others=is_partial) as draft:
+            with manifest.replacing(keep_others=is_partial) as draft:
                 draft.contents = listed_before if is_partial else done
                 for ending in [_UNFINISHED] if is_partial else endings:
                     write_table(draft.path(ending), table)
@@ -104,14 +106,14 @@ def run_folder(
     if is_partial and had_table:
         warn(f"{tables[0]} is still the earlier run's, as are the files of the images that were not done.")
     if stopped:
-        rows = "" if table is None else f", whose rows are in {receipt.path(_UNFINISHED)}"
+        rows = "" if table is None else f", whose rows are in {manifest.path(_UNFINISHED)}"
         warn(f"Stopped after {len(outcomes):,} of {counted(len(files), 'image')}{rows}. {GO_ON}")
         raise typer.Exit(INTERRUPTED)
     if table is not None:
         earlier = sum(outcome.was_done for outcome in outcomes.values())
         say(
             f"{counted(len(table), noun)} in {counted(len(files) - len(failed), 'image')}, "
-            f"written to {receipt.path(_UNFINISHED) if is_partial else tables[0].parent}."
+            f"written to {manifest.path(_UNFINISHED) if is_partial else tables[0].parent}."
             + (f" Kept {earlier:,} from an earlier run." if earlier else "")
             + (f" {len(failed):,} failed." if failed else "")
         )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 
 
 def gui(

@@ -13,8 +13,7 @@ from cachetools import LRUCache, cached
 
 from napari_cytoseg.cli.folders import pair_files
 from napari_cytoseg.cli.terminal import counted, listed, progress_bar, say, warn
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.evaluation.segmentation import Segmentation
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.layout import Layout, MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MaskMeaning
@@ -23,10 +22,11 @@ from napari_cytoseg.formats.pairing import NamedFile, is_outline_file, pair_by_n
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import AmbiguousError
 from napari_cytoseg.formats.result_files import read_result
-from napari_cytoseg.pipeline.specimens import Specimen
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
 from napari_cytoseg.project.labelled import LabelledProject, is_project
+from napari_cytoseg.review.scoring.segmentation import Segmentation
+from napari_cytoseg.review.studies.specimens import Specimen
 
 _CACHE_BYTES = 300_000_000
 
@@ -100,8 +100,8 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
     def read_classes(file: NamedFile) -> np.ndarray:
         path, layout = masks[file], layout_of(file)
         if is_outline_file(path):
+            from napari_cytoseg.cells.outlines import classes_from_outlines
             from napari_cytoseg.formats.annotations import read_outlines
-            from napari_cytoseg.formats.outlines import classes_from_outlines
 
             outlines = read_outlines(path, layout, hints.outlines_are)
             meanings[file] = "outlines on a background"

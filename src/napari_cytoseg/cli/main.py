@@ -22,7 +22,7 @@ from napari_cytoseg.cli.slide import slide
 from napari_cytoseg.cli.terminal import say, warn
 from napari_cytoseg.cli.train import train
 from napari_cytoseg.cli.tune import tune
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 
 COMMANDS: dict[str, Callable[..., None]] = {
     command.__name__: command
@@ -86,7 +86,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app_with(COMMANDS.keys() & arguments)(arguments, prog_name="cytoseg")
     except CytosegError as error:
-        from napari_cytoseg.formats.receipts import OccupiedError
+        from napari_cytoseg.formats.manifests import OccupiedError
 
         warn(str(error) + (" --overwrite replaces it." if isinstance(error, OccupiedError) else ""))
         sys.exit(1)

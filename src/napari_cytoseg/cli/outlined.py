@@ -10,7 +10,7 @@ from napari_cytoseg.cli import options
 from napari_cytoseg.cli.folders import pair_files, run_folder
 from napari_cytoseg.cli.segment import Also, cell_tables
 from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.pairing import NamedFile
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def measure(
 
     Example: cytoseg measure images --nuclei masks --also geojson -o results
     """
-    from napari_cytoseg.scale.cell_jobs import ENDINGS, MeasureJob
-    from napari_cytoseg.scale.folders import in_planes, refuse_overwriting
+    from napari_cytoseg.batch.cell_jobs import ENDINGS, MeasureJob
+    from napari_cytoseg.batch.folders import in_planes, refuse_overwriting
 
     planes = options.chosen_planes(plane)
     paired = _pair_sources(images, cells, nuclei, outlines, outlines_are, mask_orientation)
@@ -88,10 +88,10 @@ def export(
 
     from napari_cytoseg.formats.images import read_image
     from napari_cytoseg.formats.layout import Layout
+    from napari_cytoseg.formats.manifests import OutputManifest, Source
     from napari_cytoseg.formats.pixel_size import read_pixel_size
-    from napari_cytoseg.formats.receipts import Receipt, Source
     from napari_cytoseg.formats.tables import check_table_name, write_table
-    from napari_cytoseg.formats.training_set import TrainingImage, split_by_case, write_training_set
+    from napari_cytoseg.formats.training_set import DatasetImage, split_by_case, write_training_set
 
     if key is not None:
         check_table_name(key)
@@ -99,22 +99,24 @@ def export(
     splits = split_by_case([file.relative.partition("/")[0] for file in sources], validation, test)
     written: list[tuple[str, str]] = []
 
-    def receipt_of(key: Path, rows: list[tuple[str, str]]) -> Receipt:
+    def manifest_of(key: Path, rows: list[tuple[str, str]]) -> OutputManifest:
         """A key is the only way back from its set, so only one that says the same may replace it."""
         places = {file.relative: str(file.path.resolve()) for file in sources}
         mark = [(places[name], split) for name, split in rows]
-        return Receipt.of_file(
+        return OutputManifest.of_file(
             key, source=Source("another training set", lambda: [mark]), overwrite=overwrite
         )
 
     if key is not None:
-        receipt_of(key, [(file.relative, split) for file, split in zip(sources, splits, strict=True)]).check()
+        manifest_of(
+            key, [(file.relative, split) for file, split in zip(sources, splits, strict=True)]
+        ).check()
 
-    def read_each() -> Iterator[TrainingImage]:
+    def read_each() -> Iterator[DatasetImage]:
         for (file, source), split in zip(sources.items(), splits, strict=True):
             try:
                 image = read_image(file.path, plane)
-                item = TrainingImage(
+                item = DatasetImage(
                     image,
                     source.read(Layout.of(file.path, image.shape, plane)),
                     split,
@@ -130,7 +132,7 @@ def export(
         names = write_training_set(output, bar.track(read_each(), len(sources), description="Exporting"))
     if names and key is not None:
         table = pd.DataFrame(written, columns=["image", "split"]).assign(name=[f"{n}.png" for n in names])
-        with receipt_of(key, written).replacing() as draft:
+        with manifest_of(key, written).replacing() as draft:
             write_table(draft.path(key.suffix), table)
     if names:
         say(f"{counted(len(names), 'image')} written to {output}.")

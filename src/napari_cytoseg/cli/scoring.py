@@ -9,9 +9,8 @@ import numpy as np
 
 from napari_cytoseg.cli.labelled import Hints
 from napari_cytoseg.cli.trained import open_model
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.evaluation.segmentation import Segmentation
-from napari_cytoseg.evaluation.standing import Standing, digest
+from napari_cytoseg.core.cache import digest
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import check_size
@@ -21,7 +20,9 @@ from napari_cytoseg.formats.reading import explain_unused, naming
 from napari_cytoseg.formats.result_files import FileSet, Labels, file_sets, partners
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.labelled import LabelledProject, is_project
-from napari_cytoseg.report.evaluation import Evaluation
+from napari_cytoseg.review.provenance import ScoreProvenance
+from napari_cytoseg.review.reports.evaluation import Evaluation
+from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 
 @dataclass(frozen=True)
@@ -126,16 +127,16 @@ class Scoring:
                 raise CytosegError(
                     f"The truth {true_files.name} is unknown everywhere, so there is nothing to score."
                 )
-        standing = self._standing(key, image, from_proposal)
-        evaluation.add((pictured or own).name, standing, found, truth, image, result)
+        provenance = self._provenance(key, image, from_proposal)
+        evaluation.add((pictured or own).name, provenance, found, truth, image, result)
 
-    def _standing(self, key: str, image: np.ndarray | None, from_proposal: bool) -> Standing:
+    def _provenance(self, key: str, image: np.ndarray | None, from_proposal: bool) -> ScoreProvenance:
         learned = self.model is not None and image is not None and digest(image) in self.model.trained_on
         if learned or key in self._trained_on:
-            return Standing.TRAINED_ON
+            return ScoreProvenance.TRAINED_ON
         if from_proposal:
-            return Standing.FROM_PROPOSAL
-        return Standing.HELD_OUT if key in self._held_out else Standing.UNKNOWN
+            return ScoreProvenance.FROM_PROPOSAL
+        return ScoreProvenance.HELD_OUT if key in self._held_out else ScoreProvenance.UNKNOWN
 
     def _divide(self, source: Path) -> None:
         """A result is held out only if its name is shown to be of the kind that `source` uses."""

@@ -45,8 +45,8 @@ def segment(
 
     Example: cytoseg segment images --model smear.cytoseg -o results
     """
+    from napari_cytoseg.batch.cell_jobs import SegmentJob
     from napari_cytoseg.cli.trained import load_model
-    from napari_cytoseg.scale.cell_jobs import SegmentJob
 
     tuned = load_model(model, settings, model_pixel_size)
     job = SegmentJob(model=tuned, output=output, also=also or (), pixel_size=pixel_size, overwrite=overwrite)

@@ -9,10 +9,10 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from napari_cytoseg.core.settings import PRESETS, Settings
+from napari_cytoseg.core.settings.clustering import CLUSTERING_STAGES
+from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.formats.settings_file import describe_values, read_settings, spelled
-from napari_cytoseg.settings import PRESETS, Settings
-from napari_cytoseg.settings.clustering import CLUSTERING_STAGES
-from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
 
 _STAGES = {"segment": SEGMENTATION_STAGES, "cluster": CLUSTERING_STAGES}
 

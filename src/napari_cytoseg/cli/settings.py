@@ -7,7 +7,7 @@ import typer
 
 from napari_cytoseg.cli import options
 from napari_cytoseg.cli.terminal import say
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 
 
 def settings(

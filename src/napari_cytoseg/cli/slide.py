@@ -9,10 +9,10 @@ import typer
 
 from napari_cytoseg.cli import options
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, say, showing_progress, warn
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 
 if TYPE_CHECKING:
-    from napari_cytoseg.pipeline.model import Model
+    from napari_cytoseg.segmentation.model import Model
 
 
 def slide(
@@ -44,11 +44,11 @@ def slide(
 
     Example: cytoseg slide smear.svs --model smear.cytoseg -o results
     """
+    from napari_cytoseg.batch.folders import refuse_overwriting
+    from napari_cytoseg.batch.slides import OUTLINES, segment_slide
     from napari_cytoseg.cli.trained import load_model
     from napari_cytoseg.formats.slides.opening import open_slide
     from napari_cytoseg.formats.slides.regions import read_regions
-    from napari_cytoseg.scale.folders import refuse_overwriting
-    from napari_cytoseg.scale.slides import OUTLINES, segment_slide
 
     refuse_overwriting([output / OUTLINES], filter(None, [regions]))
     trained, opened = load_model(model, settings, model_pixel_size), open_slide(path, plane)
@@ -74,8 +74,8 @@ def slide(
 
 def _both_sizes(model: "Model", pixel_size: float | None) -> tuple["Model", float | None]:
     """Ask for the size that is missing, if only one is."""
-    from napari_cytoseg.pipeline.inputs import checked_pixel_size
-    from napari_cytoseg.scale.slides import OneSizeUnknownError, check_sizes
+    from napari_cytoseg.batch.slides import OneSizeUnknownError, check_sizes
+    from napari_cytoseg.core.inputs import checked_pixel_size
 
     try:
         check_sizes(model, pixel_size)

@@ -8,12 +8,12 @@ import typer
 
 from napari_cytoseg.cli.labelled import Hints, read_labelled
 from napari_cytoseg.cli.terminal import warn
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.evaluation.scores import absent_classes
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
-from napari_cytoseg.pipeline.cache import StageCache
-from napari_cytoseg.pipeline.specimens import Specimen
 from napari_cytoseg.project.labelled import LabelledProject, is_project
+from napari_cytoseg.review.scoring.scores import absent_classes
+from napari_cytoseg.review.studies.specimens import Specimen
 
 _FEWEST_CASES = 3
 

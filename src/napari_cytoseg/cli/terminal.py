@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_cytoseg.progress import watching
+from napari_cytoseg.core.progress import watching
 
 if TYPE_CHECKING:
     from rich.progress import Progress

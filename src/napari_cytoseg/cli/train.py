@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from napari_cytoseg.classes import CLASS_NAMES
 from napari_cytoseg.cli import options
 from napari_cytoseg.cli.terminal import counted, say, showing_progress
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.classes import CLASS_NAMES
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.formats.manifests import OutputManifest
 from napari_cytoseg.formats.reading import naming
-from napari_cytoseg.formats.receipts import Receipt
 
 
 def train(
@@ -36,13 +36,13 @@ def train(
     Example: cytoseg train images --labels strokes -o smear.cytoseg
     """
     chosen = settings.resolve()
-    receipt = Receipt.of_file(output, overwrite=overwrite)
-    receipt.check()
+    manifest = OutputManifest.of_file(output, overwrite=overwrite)
+    manifest.check()
 
+    from napari_cytoseg.batch.folders import refuse_overwriting
     from napari_cytoseg.cli.labelled import Hints, read_labelled
-    from napari_cytoseg.pipeline import training
-    from napari_cytoseg.pipeline.on_demand import OnDemand
-    from napari_cytoseg.scale.folders import refuse_overwriting
+    from napari_cytoseg.core.on_demand import OnDemand
+    from napari_cytoseg.segmentation import training
 
     found = read_labelled(
         images, labels, Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane)
@@ -60,7 +60,7 @@ def train(
             chosen,
             pixel_size=[specimen.pixel_size for specimen in specimens],
         )
-    with receipt.replacing() as draft:
+    with manifest.replacing() as draft:
         model.save(draft.path(output.suffix))
     classes = ", ".join(CLASS_NAMES[value] for value in model.classes)
     say(f"Learnt {classes} from {counted(len(specimens), 'image')}, written to {output}.")

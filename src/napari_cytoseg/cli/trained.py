@@ -5,15 +5,15 @@ from pathlib import Path
 
 from napari_cytoseg.cli.setting_options import SettingsOptions
 from napari_cytoseg.cli.terminal import showing_progress, warn
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.pipeline.model import Model
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.segmentation.model import Model
 
 
 def open_model(path: Path) -> Model:
     """A model file's or, given a project, the model that its docks show. That may be open in napari."""
     if not (path.is_dir() or path.suffix == ".json"):
         return Model.load(path)
-    from napari_cytoseg.pipeline.cache import StageCache
+    from napari_cytoseg.core.cache import StageCache
     from napari_cytoseg.project.labelled import is_project
     from napari_cytoseg.project.learning import learn
     from napari_cytoseg.project.project import Project

@@ -7,7 +7,7 @@ import typer
 
 from napari_cytoseg.cli import options
 from napari_cytoseg.cli.terminal import INTERRUPTED, counted, say, showing_progress, warn
-from napari_cytoseg.formats.receipts import Receipt
+from napari_cytoseg.formats.manifests import OutputManifest
 
 
 def tune(
@@ -41,18 +41,18 @@ def tune(
     Example: cytoseg tune images --truth truth --preset paper -o tuned.toml
     """
     start = settings.resolve()
-    receipt = Receipt.of_file(output, "_trials.csv", "_report.html", overwrite=overwrite)
-    receipt.check()
+    manifest = OutputManifest.of_file(output, "_trials.csv", "_report.html", overwrite=overwrite)
+    manifest.check()
 
+    from napari_cytoseg.batch.folders import refuse_overwriting
     from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.specimens import read_material
     from napari_cytoseg.formats.settings_file import write_settings
     from napari_cytoseg.formats.tables import write_table
-    from napari_cytoseg.pipeline.specimens import divide
-    from napari_cytoseg.pipeline.trials import Bench
-    from napari_cytoseg.pipeline.tune import Tuner
-    from napari_cytoseg.report.studies import search_table, write_tuning
-    from napari_cytoseg.scale.folders import refuse_overwriting
+    from napari_cytoseg.review.reports.studies import search_table, write_tuning
+    from napari_cytoseg.review.studies.specimens import divide
+    from napari_cytoseg.review.studies.trials import CrossValidator
+    from napari_cytoseg.review.studies.tune import Tuner
 
     material = read_material(
         images,
@@ -62,7 +62,7 @@ def tune(
         Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane),
     )
     refuse_overwriting([output], material.inputs)
-    tuner = Tuner(Bench(divide(material.specimens, for_search=True), method), start)
+    tuner = Tuner(CrossValidator(divide(material.specimens, for_search=True), method), start)
     status = int(material.failures > 0)
     with showing_progress("Tuning"):
         try:
@@ -73,15 +73,15 @@ def tune(
                 raise typer.Exit(status) from None
             warn("Checking the best so far. Press Ctrl+C again to write nothing.")
         verdict = tuner.conclude()
-    with receipt.replacing() as draft:
+    with manifest.replacing() as draft:
         write_settings(draft.path(output.suffix), verdict.settings)
         write_table(draft.path("_trials.csv"), search_table(tuner))
         write_tuning(draft.path("_report.html"), tuner, verdict, material.problems)
-    say(f"{counted(len(tuner.steps), 'trial')} on {tuner.bench.division}. {verdict}")
+    say(f"{counted(len(tuner.steps), 'trial')} on {tuner.validator.split}. {verdict}")
     if tuner.caution:
         warn(tuner.caution)
-    if tuner.bench.division.standing.flatters:
-        warn(tuner.bench.division.standing.explanation)
+    if tuner.validator.split.provenance.flatters:
+        warn(tuner.validator.split.provenance.explanation)
     say(f"Settings written to {output}, with their trials and report beside them.")
     if status:
         raise typer.Exit(status)

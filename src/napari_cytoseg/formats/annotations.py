@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
+from napari_cytoseg.cells.polygons import valid_area
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.formats.imagej import read_rois
 from napari_cytoseg.formats.layout import Layout, MaskOrientation
 from napari_cytoseg.formats.masks import check_size, read_objects
-from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
-from napari_cytoseg.formats.polygons import valid_area
 from napari_cytoseg.formats.shapes import PlainRole
 
 

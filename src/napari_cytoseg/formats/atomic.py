@@ -8,7 +8,7 @@ from pathlib import Path
 from time import sleep
 from typing import BinaryIO
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 
 IN_USE = "it is open in another program, or read-only"
 

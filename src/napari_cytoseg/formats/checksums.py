@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import xxhash
 
+from napari_cytoseg.core.progress import report
 from napari_cytoseg.formats.file_names import without_litter
 from napari_cytoseg.formats.reading import reading
-from napari_cytoseg.progress import report
 
 Item = TypeVar("Item")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.limits import MAX_PIXELS, check_limit
 from napari_cytoseg.formats.raster import Raster, choose_plane, known_orientation, upright
 from napari_cytoseg.formats.reading import reading

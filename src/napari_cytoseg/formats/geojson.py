@@ -11,10 +11,10 @@ import numpy as np
 import orjson
 import shapely
 
+from napari_cytoseg.cells.outlines import CellOutline, Outlines
+from napari_cytoseg.cells.polygons import Area
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.layout import Layout
-from napari_cytoseg.formats.outlines import CellOutline, Outlines
-from napari_cytoseg.formats.polygons import Area
 
 Measurements = Mapping[int, Mapping[str, Any]]
 """A row of numbers for each cell's id."""

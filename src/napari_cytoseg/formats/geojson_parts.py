@@ -4,8 +4,8 @@ import itertools
 import zipfile
 from pathlib import Path
 
+from napari_cytoseg.core.progress import report_again
 from napari_cytoseg.formats.atomic import atomic_write
-from napari_cytoseg.progress import report_again
 
 ZIPPED = ".zip"
 """Follows the whole name of the GeoJSON file."""

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import shapely
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import Outlines
+from napari_cytoseg.cells.polygons import Area, valid_area
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.geojson import NUMBER
 from napari_cytoseg.formats.layout import Layout, Position
 from napari_cytoseg.formats.limits import MAX_GEOJSON_BYTES, MAX_POLYGONS, check_limit, count_in_file
-from napari_cytoseg.formats.outlines import Outlines
-from napari_cytoseg.formats.polygons import Area, valid_area
 from napari_cytoseg.formats.reading import naming, reading
 from napari_cytoseg.formats.shapes import PlainRole, Role, Shape, assemble_cells, on_plane, role_named
 

@@ -9,13 +9,13 @@ import numpy as np
 import shapely
 from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
-from napari_cytoseg.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import Outlines
+from napari_cytoseg.cells.polygons import Area, valid_area
+from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.layout import Layout, Position
 from napari_cytoseg.formats.limits import MAX_ARCHIVE_BYTES, MAX_POLYGONS, check_limit, count_in_file
-from napari_cytoseg.formats.outlines import Outlines
-from napari_cytoseg.formats.polygons import Area, valid_area
 from napari_cytoseg.formats.reading import naming, reading
 from napari_cytoseg.formats.shapes import PlainRole, Shape, assemble_cells, on_plane, role_named
 

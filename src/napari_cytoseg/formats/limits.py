@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 
 MAX_PIXELS = 170_000_000
 MAX_ARCHIVE_BYTES = 1_000_000_000

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.core.errors import CytosegError
 
 Level = int | str
 """A value in a mask: a number, or a colour such as "#ff0000"."""

@@ -10,8 +10,8 @@ import numpy as np
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUCLEUS, UNPAINTED
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats import mask_looks
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.decoding import open_with_pillow, read_raster
@@ -27,7 +27,7 @@ _MIDDLE_GREYS = {127: 255, 128: 255, 32767: 65535, 32768: 65535, 32896: 65535}
 _MOST_CLASS_LEVELS = 4
 _LAYOUT_KEY = "napari-cytoseg layout"
 
-Look = Literal["", "objects", "inverted", "blurred"]
+Appearance = Literal["", "objects", "inverted", "blurred"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Mask:
     counts: list[int]
     numbered: bool = False
     """Whether the file itself says that it numbers objects."""
-    look: Look = ""
+    appearance: Appearance = ""
     """What its shapes suggest: a few numbered objects, dark ones on a light ground, or smeared values."""
 
     @property
@@ -60,9 +60,9 @@ class Mask:
             shown = zip(levels, self.colors, strict=True)
             ours = {level: _CLASS_BY_COLOR[str(color)] for level, color in shown}
             return CLASS_VALUES if all(level == value for level, value in ours.items()) else MaskMeaning(ours)
-        if self.look == "objects":
+        if self.appearance == "objects":
             return replace(NUMBERED_NUCLEI, doubt="its values may be classes, but look like numbered objects")
-        if self.look == "inverted":
+        if self.appearance == "inverted":
             doubt = f"it does not say what {levels[0]} and {levels[1]} stand for, and looks inverted"
             return MaskMeaning({levels[0]: NUCLEUS, levels[1]: BACKGROUND}, doubt=doubt)
         if levels[-1] == NUCLEUS or levels == [UNPAINTED]:
@@ -98,7 +98,10 @@ class Mask:
         meaning = self.meaning(given)
         if meaning.other in (CYTOPLASM, NUCLEUS):
             self._refuse_blur()
-            if self.look == "inverted" and meaning.class_of(self.levels[1], self.colors[1]) != BACKGROUND:
+            if (
+                self.appearance == "inverted"
+                and meaning.class_of(self.levels[1], self.colors[1]) != BACKGROUND
+            ):
                 raise CytosegError(
                     f"The mask {self.path} looks inverted, with dark objects on a light ground: name both "
                     f'of its values, such as --mask-meaning "{self.guess}".'
@@ -116,7 +119,7 @@ class Mask:
         if not (self.guess.doubt or could_be_few):
             raise CytosegError(f"The mask {self.path} holds classes, not numbered objects.")
         self._refuse_blur()
-        if self.look == "inverted" and kind == "cells":
+        if self.appearance == "inverted" and kind == "cells":
             raise CytosegError(
                 f"The mask {self.path} may show dark cells on a light ground, or a light sheet of cells with "
                 "holes: invert it if the cells are dark, and otherwise give them as outlines."
@@ -151,7 +154,7 @@ class Mask:
     def _numbers(self) -> list[int]:
         """An object's number for each level, and 0 for the ground."""
         levels = self.levels
-        if self.look == "inverted":
+        if self.appearance == "inverted":
             return [1, 0]
         numbers = [level if isinstance(level, int) else i + 1 for i, level in enumerate(levels)]
         if levels and isinstance(levels[0], str):
@@ -163,7 +166,7 @@ class Mask:
         return numbers
 
     def _refuse_blur(self) -> None:
-        if self.look == "blurred":
+        if self.appearance == "blurred":
             raise CytosegError(
                 f"The mask {self.path} is blurred, as by JPEG or by resizing, so its {len(self.levels):,} "
                 "values are neither classes nor objects: export it again, at full size, as PNG or TIFF."
@@ -197,7 +200,7 @@ def read_mask(path: str | Path, layout: Layout | None = None) -> Mask:
     mask = Mask(path, indices, levels, colors, counts, numbered)
     if numbered or mask.has_our_colors:
         return mask
-    mask = replace(mask, look="blurred" if blurred else _look_of(mask, raster))
+    mask = replace(mask, appearance="blurred" if blurred else _appearance_of(mask, raster))
     if layout is None or raster.orientation != 1:
         return mask
     return replace(mask, indices=_turned(path, indices, layout))
@@ -286,7 +289,7 @@ def write_objects(path: str | Path, objects: np.ndarray, pixel_size: float | Non
         )
 
 
-def _look_of(mask: Mask, raster: Raster) -> Look:
+def _appearance_of(mask: Mask, raster: Raster) -> Appearance:
     levels = mask.levels
     if len(levels) == 2 and mask_looks.is_inverted(mask.indices):
         # 0 beside 2 or 3 is unpainted, and 1 beside 3 is our background.

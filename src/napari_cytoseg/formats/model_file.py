@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.file_names import comparable, identity, is_hidden, lies_in
 from napari_cytoseg.formats.reading import explain_unused
 

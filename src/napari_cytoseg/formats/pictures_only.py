@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.decoding import read_raster
 from napari_cytoseg.formats.pairing import NamedFile, image_name_of, is_named_like_a_mask, last_word_of
 from napari_cytoseg.formats.slides.opening import is_slide

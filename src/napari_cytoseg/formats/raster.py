@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 
 SWAPPING = (5, 6, 7, 8)
 """The orientations that exchange rows and columns."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.progress import CancelledError
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import CancelledError
 
 _CELLPOSE = "_seg.npy"
 

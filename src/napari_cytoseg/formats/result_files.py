@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import check_size, noted_layout, read_mask, read_objects
 from napari_cytoseg.formats.pairing import (
@@ -83,8 +83,8 @@ class FileSet:
 def read_result(path: Path, layout: Layout | None, meaning: str | None, outlines_are: Any) -> Labels:
     """One mask or outline file."""
     if is_outline_file(path):
+        from napari_cytoseg.cells.outlines import classes_from_outlines, labels_from_outlines
         from napari_cytoseg.formats.annotations import read_outlines
-        from napari_cytoseg.formats.outlines import classes_from_outlines, labels_from_outlines
 
         if layout is None:
             raise CytosegError(f"{path} does not say how large its image is: give the images with --images.")

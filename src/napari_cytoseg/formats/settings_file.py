@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.settings.clustering import CLUSTERING_STAGES
+from napari_cytoseg.core.settings.fields import Stage
+from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.limits import MAX_SETTINGS_BYTES, check_limit
 from napari_cytoseg.formats.reading import naming, reading
-from napari_cytoseg.settings import Settings
-from napari_cytoseg.settings.clustering import CLUSTERING_STAGES
-from napari_cytoseg.settings.fields import Stage
-from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
 
 ALL_STAGES = SEGMENTATION_STAGES + CLUSTERING_STAGES
 _LONGEST_VALUE = 80

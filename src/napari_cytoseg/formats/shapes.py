@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import CellOutline, Outlines
+from napari_cytoseg.cells.polygons import Area
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.layout import Layout, Position
-from napari_cytoseg.formats.outlines import CellOutline, Outlines
-from napari_cytoseg.formats.polygons import Area
 from napari_cytoseg.formats.reading import AmbiguousError
 
 Role = Literal["cells", "nuclei", "ignored", "searched"]

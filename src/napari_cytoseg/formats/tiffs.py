@@ -9,7 +9,7 @@ import tifffile
 from PIL import TiffImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.limits import MAX_PIXELS, check_limit
 from napari_cytoseg.formats.raster import Raster, choose_plane, known_orientation, not_a_picture, upright
 

@@ -11,14 +11,14 @@ from typing import Any, Literal
 import numpy as np
 import shapely
 
-from napari_cytoseg.classes import BACKGROUND, UNPAINTED
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import Outlines, classes_from_outlines, labels_from_outlines
+from napari_cytoseg.cells.polygons import Area, area_mask
+from napari_cytoseg.core.classes import BACKGROUND, UNPAINTED
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.file_names import looks_empty
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
-from napari_cytoseg.formats.outlines import Outlines, classes_from_outlines, labels_from_outlines
-from napari_cytoseg.formats.polygons import Area, area_mask
 
 Split = Literal["train", "validation", "test"]
 
@@ -26,7 +26,7 @@ _CATEGORIES = {"cell": 1, "nucleus": 2}
 
 
 @dataclass(frozen=True)
-class TrainingImage:
+class DatasetImage:
     image: np.ndarray
     outlines: Outlines
     split: Split = "train"
@@ -50,7 +50,7 @@ def split_by_case(
     return [splits.get(case, "train") for case in cases]
 
 
-def write_training_set(folder: str | Path, images: Iterable[TrainingImage]) -> list[str]:
+def write_training_set(folder: str | Path, images: Iterable[DatasetImage]) -> list[str]:
     """Write into a new or empty folder, one image at a time. Returns the name that each was given."""
     folder = Path(folder)
     # Files of an earlier export would put one image in two splits.
@@ -85,7 +85,7 @@ def write_training_set(folder: str | Path, images: Iterable[TrainingImage]) -> l
     return given
 
 
-def _write_pairs(folder: Path, name: str, item: TrainingImage) -> None:
+def _write_pairs(folder: Path, name: str, item: DatasetImage) -> None:
     classes = classes_from_outlines(item.outlines, item.image.shape)
     write_image(folder / f"images/{name}.png", item.image)
     write_classes(folder / f"classes/{name}.png", classes)

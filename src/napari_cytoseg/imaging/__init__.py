@@ -1,1 +1,1 @@
-"""One algorithm a file: arrays in, arrays out."""
+"""Operations on pixels that several subjects share."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_cytoseg.threads import kernel
+from napari_cytoseg.core.threads import kernel
 
 
 @kernel

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from napari_cytoseg.threads import kernel
+from napari_cytoseg.core.threads import kernel
 
 Planes = Sequence[np.ndarray] | np.ndarray
 GREY = np.full((1, 3), 1 / 3, np.float32)

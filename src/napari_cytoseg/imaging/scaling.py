@@ -6,7 +6,7 @@ Grids start at the image's corner, so a window that starts on a grid line shrink
 import cv2
 import numpy as np
 
-from napari_cytoseg.threads import kernel
+from napari_cytoseg.core.threads import kernel
 
 _SELF_THEN_NEIGHBOURS = np.array(
     [(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_cytoseg.core.threads import kernel
 from napari_cytoseg.imaging.labels import label_bounds, label_moments
-from napari_cytoseg.threads import kernel
 
 _ABSENT = 1 << 40
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from napari_cytoseg.formats.outlines import CellOutline, Outlines
-from napari_cytoseg.formats.polygons import Area
+from napari_cytoseg.cells.outlines import CellOutline, Outlines
+from napari_cytoseg.cells.polygons import Area
 from napari_cytoseg.project.strokes import Strokes
 
 Origin = Literal["drawn", "corrected", "imported"]

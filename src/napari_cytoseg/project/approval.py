@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.project.annotation import Annotation, now
 from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.entry import Entry

@@ -10,14 +10,14 @@ import numpy as np
 import shapely
 from shapely.affinity import translate
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
-from napari_cytoseg.formats.outlines import CellOutline, Outlines, outlines_of_result, paint_cells
-from napari_cytoseg.formats.polygons import Area, area_mask, paint_areas, trace_mask
+from napari_cytoseg.cells.measuring import measure_cells
+from napari_cytoseg.cells.outlines import CellOutline, Outlines, outlines_of_result, paint_cells
+from napari_cytoseg.cells.polygons import Area, area_mask, paint_areas, trace_mask
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.core.threads import in_parallel, once
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.imaging.glass import glass_color, sample_pixels
-from napari_cytoseg.pipeline.measuring import measure_cells
 from napari_cytoseg.project.annotation import Annotation
-from napari_cytoseg.project.window import Window
-from napari_cytoseg.threads import in_parallel, once
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +42,7 @@ class CellMap:
     """The cells that are the model's, each with the part of the arrays that holds it."""
     annotation: Annotation = field(default_factory=Annotation)
     glass: Sequence[float] | None = None
-    """What optical density is measured against: the model's survey or, with none, the brightest pixels."""
+    """What optical density is measured against: the model's glass or, with none, the brightest pixels."""
     taught: tuple[int, ...] = tuple(CLASS_NAMES)
     """The classes that the model knows, if there is one."""
 

@@ -6,17 +6,18 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.evaluation.segmentation import Segmentation, connected
-from napari_cytoseg.evaluation.standing import Standing, digest
-from napari_cytoseg.pipeline.result import Result
+from napari_cytoseg.core.cache import digest
+from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.threads import once
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.annotation import PROPOSAL, Annotation, Work
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
-from napari_cytoseg.project.window import Window
-from napari_cytoseg.threads import once
+from napari_cytoseg.review.provenance import ScoreProvenance
+from napari_cytoseg.review.scoring.segmentation import Segmentation, connected
+from napari_cytoseg.segmentation.result import Result
 
 LabelKind = Literal["classes", "nuclei", "cells"]
 LABEL_KINDS = get_args(LabelKind)
@@ -132,7 +133,7 @@ class Comparison:
     pixels: np.ndarray
     found: Side
     truth: Side | None
-    standing: Standing
+    provenance: ScoreProvenance
     result: Result | None
     """The model's own, if `found` follows it."""
     glass: Sequence[float] | None
@@ -151,23 +152,25 @@ class Comparison:
         annotation = found.cells.annotation if found.cells is not None and found.is_models else None
         model = learned and learned.model
         if annotation is None:
-            standing = Standing.UNKNOWN if truth is None else Standing.AGREEMENT
+            provenance = ScoreProvenance.UNKNOWN if truth is None else ScoreProvenance.AGREEMENT
         elif annotation.cleared or annotation.cells.keys() - annotation.verdicts.keys():
-            standing = Standing.CORRECTED
+            provenance = ScoreProvenance.CORRECTED
         # Strokes are obeyed even on an image of the test set, which gives the answer away where they lie.
         elif (
             entry.work.strokes
             or (learned and entry in learned.entries)
             or (model and digest(pixels) in model.trained_on)
         ):
-            standing = Standing.TRAINED_ON
+            provenance = ScoreProvenance.TRAINED_ON
         elif truth is not None and truth.is_models:
-            standing = Standing.FROM_PROPOSAL
+            provenance = ScoreProvenance.FROM_PROPOSAL
         else:
-            standing = Standing.TUNED_ON if entry.record.review.get(TUNED_ON) else Standing.HELD_OUT
+            provenance = (
+                ScoreProvenance.TUNED_ON if entry.record.review.get(TUNED_ON) else ScoreProvenance.HELD_OUT
+            )
         follows = annotation is not None and annotation.follows_model
-        glass = None if result is None else result.survey.glass
-        return cls(entry, window, pixels, found, truth, standing, result if follows else None, glass)
+        glass = None if result is None else result.normalization.glass
+        return cls(entry, window, pixels, found, truth, provenance, result if follows else None, glass)
 
     @property
     def segmentations(self) -> tuple[Segmentation, Segmentation | None]:

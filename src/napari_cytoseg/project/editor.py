@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 import shapely.affinity
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.outlines import CellOutline
-from napari_cytoseg.formats.polygons import Area, area_mask, trace_mask
+from napari_cytoseg.cells.outlines import CellOutline
+from napari_cytoseg.cells.polygons import Area, area_mask, trace_mask
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.project.annotation import Verdict, now
 from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.click import nucleus_around

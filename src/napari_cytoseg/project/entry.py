@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.cache import NO_CACHE, StageCache
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.slides.opening import open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.formats.slides.slide import Slide
-from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
 from napari_cytoseg.project.annotation import State, Work
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.record import Record, file_checksum
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY, ArraySource
-from napari_cytoseg.project.window import Window
 
 if TYPE_CHECKING:
     from napari_cytoseg.project.project import Project
@@ -37,7 +37,7 @@ class Entry:
         """Pixels that are already open, used instead of the file."""
         self.problem = ""
         """Why the image cannot be read, once that is known."""
-        self.lesson_changes = 0
+        self.training_image_changes = 0
         """How often its strokes or its truth, which are what the model learns from, have changed."""
         self._project = project
         self._loaded: tuple[Work, Numbering] | None = None
@@ -162,7 +162,9 @@ class Entry:
             self._set(self._future.pop())
 
     def _set(self, work: Work) -> None:
-        self.lesson_changes += work.strokes is not self.work.strokes or work.truth is not self.work.truth
+        self.training_image_changes += (
+            work.strokes is not self.work.strokes or work.truth is not self.work.truth
+        )
         self._loaded, self._is_changed = (work, self.numbering), True
         with self._updating:
             self.record = self.record.model_copy(
@@ -185,7 +187,7 @@ class Entry:
                 self._read_work()
             elif self.has_unread_work and not self._is_changed:
                 self._read_work()
-                self.lesson_changes += 1
+                self.training_image_changes += 1
 
     def _read_work(self) -> tuple[Work, Numbering]:
         work, numbering = self._project.store.read_work(self.record, self.shape)

@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.core.cache import NO_CACHE, StageCache
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.file_names import comparable, legal_stem
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.geojson_parts import ZIPPED, zip_if_large
 from napari_cytoseg.formats.imagej import write_rois
 from napari_cytoseg.formats.images import write_image
+from napari_cytoseg.formats.manifests import OutputManifest, Source
 from napari_cytoseg.formats.masks import write_classes, write_objects
-from napari_cytoseg.formats.overlay import draw_overlay
-from napari_cytoseg.formats.receipts import Receipt, Source
 from napari_cytoseg.formats.tables import check_table_name, mixed_units, write_table
-from napari_cytoseg.formats.training_set import TrainingImage, split_by_case, write_training_set
-from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
-from napari_cytoseg.progress import report
+from napari_cytoseg.formats.training_set import DatasetImage, split_by_case, write_training_set
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
-from napari_cytoseg.project.proposing import propose, survey_of
-from napari_cytoseg.project.unsaved import export_receipts
-from napari_cytoseg.project.window import Window
+from napari_cytoseg.project.proposing import normalization_of, propose
+from napari_cytoseg.project.unsaved import export_manifests
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,15 +90,15 @@ class Export:
     def to_files(self, kind: str, folder: Path, *, overwrite: bool = False) -> None:
         """A file or files for each image, of one of the `WRITERS`' kinds."""
         stems = dict(zip(self._project.entries, file_stems(self._project.entries), strict=True))
-        home = export_receipts(folder)
-        receipts = {
-            entry: Receipt(folder, stems[entry], _ENDINGS[kind], _source(entry), overwrite, home)
+        home = export_manifests(folder)
+        manifests = {
+            entry: OutputManifest(folder, stems[entry], _ENDINGS[kind], _source(entry), overwrite, home)
             for entry in self._entries
         }
-        for receipt in receipts.values():
-            receipt.check()
+        for manifest in manifests.values():
+            manifest.check()
         for item in self._items(self._entries, measured=WRITERS[kind] is _write_geojson):
-            with receipts[item.entry].replacing() as draft:
+            with manifests[item.entry].replacing() as draft:
                 WRITERS[kind](draft.path(""), item)
 
     def to_table(self, path: Path) -> None:
@@ -135,7 +135,7 @@ class Export:
         write_training_set(
             folder,
             (
-                TrainingImage(
+                DatasetImage(
                     i.pixels, i.cells.outlines(), splits.get(i.entry, "test"), i.entry.record.pixel_size
                 )
                 for i in self._items(entries)
@@ -174,7 +174,7 @@ class Export:
         elif annotation.follows_model:
             cells = compose(annotation, propose(entry, model, pixels, window, NO_CACHE)[1], window)
         else:
-            glass = survey_of(entry, model, pixels, self._cache).glass
+            glass = normalization_of(entry, model, pixels, self._cache).glass
             cells = replace(compose(annotation, None, window), glass=glass, taught=model.classes)
         return Exported(entry, pixels, cells)
 

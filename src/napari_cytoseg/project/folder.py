@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.file_names import without_litter
 from napari_cytoseg.formats.limits import MAX_GEOJSON_BYTES, check_limit

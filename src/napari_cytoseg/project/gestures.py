@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 import shapely.ops
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.polygons import Area, valid_area
+from napari_cytoseg.cells.polygons import Area, valid_area
+from napari_cytoseg.core.errors import CytosegError
 
 Point = tuple[float, float]
 

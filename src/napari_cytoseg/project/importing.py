@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_cytoseg.classes import CYTOPLASM, NUCLEUS, UNPAINTED
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
+from napari_cytoseg.cells.polygons import trace_mask
+from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.annotations import CellFiles
 from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MaskMeaning
 from napari_cytoseg.formats.masks import check_size, read_mask
-from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.formats.pairing import pair_by_name
-from napari_cytoseg.formats.polygons import trace_mask
 from napari_cytoseg.formats.reading import explain_unused
 from napari_cytoseg.project.annotation import Annotation, Work
 from napari_cytoseg.project.entry import Entry

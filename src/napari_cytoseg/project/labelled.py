@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.evaluation.segmentation import Segmentation
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.file_names import lies_in
 from napari_cytoseg.formats.pairing import NamedFile, find_images, image_name_of
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
-from napari_cytoseg.project.learning import Lesson, lessons_of
+from napari_cytoseg.project.learning import TrainingImage, training_images_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import file_checksum
 from napari_cytoseg.project.specimens import truth_of
-from napari_cytoseg.project.window import Window
+from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 
 def is_project(path: Path) -> bool:
@@ -34,23 +34,28 @@ class LabelledProject:
             if entry.record.state != "new" and (truth := truth_of(entry.work))
         }
         self.test_set = set(self.project.held_out())
-        self._lessons = {lesson.entry: _whole(lesson) for lesson in lessons_of(self.project)}
-        self.painted = set(self._lessons)
+        self._training_images = {
+            training_image.entry: _whole(training_image)
+            for training_image in training_images_of(self.project)
+        }
+        self.painted = set(self._training_images)
         """The images that the docks' own model learns from."""
-        if not self._lessons:
-            self._lessons = {
-                entry: Lesson(entry, Window(0, 0, *entry.shape), entry.work.strokes, truth)
+        if not self._training_images:
+            self._training_images = {
+                entry: TrainingImage(entry, Window(0, 0, *entry.shape), entry.work.strokes, truth)
                 for entry, truth in self.truths.items()
                 if entry not in self.test_set
             }
-        self._taught = set().union(*(lesson.classes for lesson in self._lessons.values()))
+        self._taught = set().union(
+            *(training_image.classes for training_image in self._training_images.values())
+        )
         if problems := self.project.take_problems():
             raise CytosegError(problems[0])
 
     @property
     def teachers(self) -> set[Entry]:
         """The painted and approved images or, if there are none, those with imported truth."""
-        return set(self._lessons)
+        return set(self._training_images)
 
     @property
     def corrected(self) -> set[Entry]:
@@ -58,7 +63,7 @@ class LabelledProject:
         return {entry for entry, truth in self.truths.items() if truth.origin == "corrected"}
 
     def labels(self, entry: Entry) -> np.ndarray:
-        return self._lessons[entry].labels(self._taught)
+        return self._training_images[entry].labels(self._taught)
 
     def truth(self, entry: Entry) -> Segmentation:
         if entry.is_windowed:
@@ -115,5 +120,10 @@ class LabelledProject:
         return named
 
 
-def _whole(lesson: Lesson) -> Lesson:
-    return Lesson(lesson.entry, Window(0, 0, *lesson.entry.shape), lesson.strokes, lesson.truth)
+def _whole(training_image: TrainingImage) -> TrainingImage:
+    return TrainingImage(
+        training_image.entry,
+        Window(0, 0, *training_image.entry.shape),
+        training_image.strokes,
+        training_image.truth,
+    )

@@ -5,24 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.outlines import classes_from_outlines
-from napari_cytoseg.pipeline.cache import StageCache
-from napari_cytoseg.pipeline.model import Model
-from napari_cytoseg.pipeline.on_demand import OnDemand
-from napari_cytoseg.pipeline.survey import Look
-from napari_cytoseg.pipeline.training import train
-from napari_cytoseg.progress import report
+from napari_cytoseg.cells.outlines import classes_from_outlines
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.on_demand import OnDemand
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
-from napari_cytoseg.project.window import Window
+from napari_cytoseg.segmentation.model import Model
+from napari_cytoseg.segmentation.stain import StainStatistics
+from napari_cytoseg.segmentation.training import train
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingImage:
     """What one image, or one painted tile of a very large one, teaches."""
 
     entry: Entry
@@ -41,10 +41,10 @@ class Lesson:
         return {value for value, count in self.strokes.counts.items() if count} | self._outlined()
 
     def labels(self, taught: set[int]) -> np.ndarray:
-        """Class values. `taught` are the classes of all lessons together.
+        """Class values. `taught` are the classes of all training images.
 
         Truth that outlines only nuclei does not say where the cytoplasm is, nor the reverse, so where other
-        lessons have the missing class, the pixels that could be it stay unknown.
+        images have the missing class, the pixels that could be it stay unknown.
         """
         strokes = self.strokes.read(self.window)
         if self.truth is None:
@@ -80,10 +80,10 @@ class Learned:
     """Images with work that cannot be read."""
 
 
-def lessons_of(project: Project, shown: Entry | None = None) -> list[Lesson]:
+def training_images_of(project: Project, shown: Entry | None = None) -> list[TrainingImage]:
     """Everything outside the test set. A sample teaches only while it is the image `shown`."""
     held_out = set(project.held_out())
-    lessons = []
+    training_images = []
     for entry in project.entries:
         if not entry.may_teach or entry in held_out or (entry.record.sample and entry is not shown):
             continue
@@ -93,48 +93,57 @@ def lessons_of(project: Project, shown: Entry | None = None) -> list[Lesson]:
             windows = list(map(work.strokes.tile_window, sorted(work.strokes.tiles)))
         else:
             windows = [Window(0, 0, *entry.shape)] if work.strokes or work.truth else []
-        lessons += [Lesson(entry, window, work.strokes, work.truth) for window in windows]
-    return lessons
+        training_images += [TrainingImage(entry, window, work.strokes, work.truth) for window in windows]
+    return training_images
 
 
 def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Learned:
-    """The project's loaded model or, without one, a model trained on its lessons."""
+    """The project's loaded model or, without one, a model trained on its strokes and truth."""
     settings = project.settings
     if (loaded := project.model) is not None:
         return Learned(loaded.with_settings(settings), classes=frozenset(loaded.classes))
-    every = lessons_of(project, shown)
-    lessons = [lesson for lesson in every if not lesson.entry.problem]
-    taught = set().union(*(lesson.classes for lesson in lessons))
+    every = training_images_of(project, shown)
+    training_images = [training_image for training_image in every if not training_image.entry.problem]
+    taught = set().union(*(training_image.classes for training_image in training_images))
 
-    keys = tuple((lesson.key, frozenset(taught)) for lesson in lessons)
+    keys = tuple((training_image.key, frozenset(taught)) for training_image in training_images)
 
-    def labels(lesson: Lesson) -> np.ndarray:
-        if lesson.truth is None:  # Strokes alone are quicker to unpack again than to keep.
-            return lesson.labels(taught)
-        return cache.get(("lesson", lesson.key, frozenset(taught)), lambda: lesson.labels(taught))
+    def labels(training_image: TrainingImage) -> np.ndarray:
+        if training_image.truth is None:  # Strokes alone are quicker to unpack again than to keep.
+            return training_image.labels(taught)
+        return cache.get(
+            ("labels", training_image.key, frozenset(taught)), lambda: training_image.labels(taught)
+        )
 
     def fit() -> Model:
-        images = OnDemand(lessons, lambda lesson: lesson.entry.pixels(lesson.window, cache))
-        sizes = [lesson.entry.record.pixel_size for lesson in lessons]
-        looks = [look_of(lesson.entry, cache) if lesson.entry.is_windowed else None for lesson in lessons]
-        strokes = OnDemand(lessons, labels)
-        return train(images, strokes, settings, pixel_size=sizes, cache=cache, keys=keys, looks=looks)
+        images = OnDemand(
+            training_images, lambda training_image: training_image.entry.pixels(training_image.window, cache)
+        )
+        sizes = [training_image.entry.record.pixel_size for training_image in training_images]
+        stains = [
+            stain_of(training_image.entry, cache) if training_image.entry.is_windowed else None
+            for training_image in training_images
+        ]
+        strokes = OnDemand(training_images, labels)
+        return train(images, strokes, settings, pixel_size=sizes, cache=cache, keys=keys, stains=stains)
 
     key = ("project model", keys, settings.key(*Model.TRAINED_STAGES))
     try:
         model = cache.get(key, fit).with_settings(settings) if len(taught) > 1 else None
     except CytosegError:
-        if any(lesson.entry.problem for lesson in lessons):
+        if any(training_image.entry.problem for training_image in training_images):
             return learn(project, cache, shown)
         raise
-    entries = tuple(dict.fromkeys(lesson.entry for lesson in lessons))
-    skipped = tuple(dict.fromkeys(lesson.entry for lesson in every if lesson.entry.problem))
+    entries = tuple(dict.fromkeys(training_image.entry for training_image in training_images))
+    skipped = tuple(
+        dict.fromkeys(training_image.entry for training_image in every if training_image.entry.problem)
+    )
     return Learned(model, entries, frozenset(taught), skipped)
 
 
-def look_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> Look:
+def stain_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> StainStatistics:
     """That of the whole image. `pixels` are enough unless it is windowed."""
     return cache.get(
-        ("look", entry.pixels_key),
-        lambda: Look.of(entry.slide().sample if entry.is_windowed or pixels is None else pixels),
+        ("stain", entry.pixels_key),
+        lambda: StainStatistics.of(entry.slide().sample if entry.is_windowed or pixels is None else pixels),
     )

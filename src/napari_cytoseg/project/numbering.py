@@ -4,9 +4,9 @@ import threading
 
 import numpy as np
 
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.imaging.labels import label_bounds, renumbered
 from napari_cytoseg.project.cell_map import Box, CellMap
-from napari_cytoseg.project.window import Window
 
 # Points of cells that have vanished are remembered, since the next stroke may bring them back.
 _MOST_DORMANT = 5000

@@ -8,19 +8,19 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.formats.file_names import looks_empty
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
-from napari_cytoseg.pipeline.model import Model
-from napari_cytoseg.progress import report
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
 from napari_cytoseg.project.record import Record, describe_file
 from napari_cytoseg.project.saver import Saver
 from napari_cytoseg.project.store import Store
 from napari_cytoseg.project.unsaved import is_unsaved, new_unsaved_folder
-from napari_cytoseg.settings import Settings
+from napari_cytoseg.segmentation.model import Model
 
 
 class Project:

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.pipeline.cache import StageCache
-from napari_cytoseg.pipeline.model import Model
-from napari_cytoseg.pipeline.result import Result
-from napari_cytoseg.pipeline.survey import Survey
-from napari_cytoseg.progress import report
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import look_of
+from napari_cytoseg.project.learning import stain_of
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.project import Project
-from napari_cytoseg.project.window import Window
+from napari_cytoseg.segmentation.model import Model
+from napari_cytoseg.segmentation.result import Result
+from napari_cytoseg.segmentation.stain import StainNormalization
 
 _QUICK_HALO_RADII = 4
 
@@ -28,7 +28,7 @@ def propose(
     report("Numbering cells", 1.0)
     taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
     cells = entry.numbering.number(result.cells, result.nuclei, window, taken)
-    return result, replace(cells, glass=result.survey.glass, taught=result.taught)
+    return result, replace(cells, glass=result.normalization.glass, taught=result.taught)
 
 
 def propose_part(
@@ -50,13 +50,13 @@ def _segment(
         pixels[part.within(window)],
         strokes.read(part) if strokes else None,
         pixel_size=entry.record.pixel_size,
-        survey=survey_of(entry, model, pixels, cache),
+        normalization=normalization_of(entry, model, pixels, cache),
         cache=cache,
     )
 
 
-def survey_of(entry: Entry, model: Model, pixels: np.ndarray, cache: StageCache) -> Survey:
-    return look_of(entry, cache, pixels).survey(model.look)
+def normalization_of(entry: Entry, model: Model, pixels: np.ndarray, cache: StageCache) -> StainNormalization:
+    return stain_of(entry, cache, pixels).normalization(model.stain)
 
 
 def least_certain(project: Project, model: Model, other_than: Entry | None = None) -> Entry | None:

@@ -15,7 +15,7 @@ from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.annotation import PROPOSAL, State
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 
-Side = Annotated[int, Field(gt=0, le=10_000_000)]
+SideLength = Annotated[int, Field(gt=0, le=10_000_000)]
 
 
 class Record(BaseModel):
@@ -26,7 +26,7 @@ class Record(BaseModel):
     path: Path | None = None
     """Absolute here, relative on disk. An image that came from no file is copied into the project."""
     checksum: str = ""
-    shape: tuple[Side, Side] | None = None
+    shape: tuple[SideLength, SideLength] | None = None
     """Known once the image has been read."""
     pixel_size: float | None = Field(default=None, gt=0)
     plane: int = Field(default=0, ge=0)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
 from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES, find_images
 from napari_cytoseg.formats.slides.opening import SCANNER_SUFFIXES
-from napari_cytoseg.progress import report
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import describe_file, file_checksum

@@ -7,11 +7,11 @@ import imagecodecs
 import numpy as np
 import shapely
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.evaluation.cells import BOX
-from napari_cytoseg.evaluation.segmentation import Segmentation
-from napari_cytoseg.pipeline.cache import NO_CACHE, StageCache
-from napari_cytoseg.progress import as_step
+from napari_cytoseg.core.cache import NO_CACHE, StageCache
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import as_step
+from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.annotation import PROPOSAL, Annotation, Verdict
 from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.cell_set import CellSet
@@ -22,11 +22,11 @@ from napari_cytoseg.project.learning import Learned, learn
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose
-from napari_cytoseg.project.window import Window
-from napari_cytoseg.report.assessment import Assessment
-from napari_cytoseg.report.evaluation import Evaluation
-from napari_cytoseg.report.pictures import fitted, scored_cell_picture
-from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.review.reports.assessment import Assessment
+from napari_cytoseg.review.reports.evaluation import Evaluation
+from napari_cytoseg.review.reports.pictures import fitted, scored_cell_picture
+from napari_cytoseg.review.scoring.cells import BOX
+from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 _PICTURE_SIDE = 96
 
@@ -46,7 +46,7 @@ class Reviewed:
     """What is kept of one comparison. Its pictures and verdicts stay about these very outlines."""
 
     def __init__(self, comparison: Comparison, assessment: Assessment, name: str = "") -> None:
-        self.entry, self.window, self.standing = comparison.entry, comparison.window, comparison.standing
+        self.entry, self.window, self.provenance = comparison.entry, comparison.window, comparison.provenance
         self.assessment, self.name = assessment, name or self.entry.record.name
         self.picture = fitted(comparison.pixels, _PICTURE_SIDE)
         self.flags: tuple[str, ...] = ()
@@ -155,7 +155,7 @@ class ReviewedCells(CellSet):
 
 
 @dataclass
-class Survey:
+class ProjectReview:
     """Every image of a project, the worst first."""
 
     evaluation: Evaluation
@@ -163,7 +163,7 @@ class Survey:
 
 
 def basis_of(project: Project) -> object:
-    """Equal for as long as a survey would find the same. Verdicts leave it alone."""
+    """Equal for as long as a review would find the same. Verdicts leave it alone."""
 
     def worked(entry: Entry) -> object:
         if entry.record.state == "new":
@@ -186,15 +186,15 @@ def basis_of(project: Project) -> object:
     return images, project.settings.key(*SEGMENTATION_STAGES), id(project.model)
 
 
-def survey(
+def review_project(
     project: Project,
     cache: StageCache,
     wanted: Sequence[Reading | None] = (None, None),
     shown: Entry | None = None,
-) -> Survey:
+) -> ProjectReview:
     """An image that cannot be scored is named among the evaluation's problems."""
     learned = learn(project, cache, shown)
-    found = Survey(Evaluation(learned.model.settings if learned.model else None))
+    found = ProjectReview(Evaluation(learned.model.settings if learned.model else None))
     entries = [entry for entry in project.entries if entry is shown or not entry.record.sample]
     names = distinct_names(project.entries)
     for index, entry in enumerate(entries):
@@ -208,7 +208,7 @@ def survey(
                 continue
             assessment = found.evaluation.add(
                 names[entry],
-                comparison.standing,
+                comparison.provenance,
                 *comparison.segmentations,
                 comparison.pixels,
                 comparison.result,

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 
 _PAUSE_SECONDS = 0.15
 _RETRY_SECONDS = 1.0

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.slide import Level, Slide, in_rgb8
 from napari_cytoseg.imaging.pixels import as_rgb8
-from napari_cytoseg.project.window import Window
 
 # Larger images are worked on a window at a time.
 MOST_PIXELS_LAZY = 6_000_000

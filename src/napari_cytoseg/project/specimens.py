@@ -3,17 +3,17 @@
 from collections.abc import Hashable
 from functools import partial
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.evaluation.segmentation import Segmentation
-from napari_cytoseg.pipeline.cache import StageCache
-from napari_cytoseg.pipeline.specimens import Specimen
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.annotation import Annotation, Work
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import lessons_of
+from napari_cytoseg.project.learning import training_images_of
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
-from napari_cytoseg.project.window import Window
+from napari_cytoseg.review.scoring.segmentation import Segmentation
+from napari_cytoseg.review.studies.specimens import Specimen
 
 
 def truth_of(work: Work) -> Annotation | None:
@@ -40,10 +40,17 @@ def evidence_key(project: Project, shown: Entry | None) -> Hashable:
 
 def specimens_of(project: Project, cache: StageCache, shown: Entry | None) -> list[Specimen]:
     """They teach what the project's own model learns from or, if that is nothing, their imported truth."""
-    lessons = [lesson for lesson in lessons_of(project, shown) if not lesson.entry.problem]
-    taught = set().union(*(lesson.classes for lesson in lessons))
+    training_images = [
+        training_image
+        for training_image in training_images_of(project, shown)
+        if not training_image.entry.problem
+    ]
+    taught = set().union(*(training_image.classes for training_image in training_images))
     locked, names = set(project.held_out()), distinct_names(project.entries)
-    labels = {(lesson.entry, lesson.window): partial(lesson.labels, taught) for lesson in lessons}
+    labels = {
+        (training_image.entry, training_image.window): partial(training_image.labels, taught)
+        for training_image in training_images
+    }
     truths = {
         (entry, Window(0, 0, *entry.shape)): truth
         for entry in project.entries
@@ -67,7 +74,7 @@ def specimens_of(project: Project, cache: StageCache, shown: Entry | None) -> li
         def truth() -> Segmentation:
             return cache.get((token, "truth"), flatten)
 
-        learns_truth = None if lessons else lambda: truth().classes
+        learns_truth = None if training_images else lambda: truth().classes
         return Specimen(
             names[entry],
             partial(entry.pixels, window, cache),

@@ -8,14 +8,14 @@ import numpy as np
 import xxhash
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.evaluation.spot_check import Tally
-from napari_cytoseg.progress import report
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import lessons_of
+from napari_cytoseg.project.learning import training_images_of
 from napari_cytoseg.project.project import Project
-from napari_cytoseg.project.window import Window
-from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.review.spot_check import Tally
 
 _KEY = "spot_checks"
 _CELLS_A_FIELD, _SIDES = 10, (96, 1000)
@@ -43,8 +43,10 @@ class SpotCheck:
     @classmethod
     def of(cls, project: Project, shown: Entry | None, side: int, subject: str = "model") -> "SpotCheck":
         """Go on with the check of this model or, if there is none, begin one with fields of this side."""
-        lessons = [] if project.model is not None else lessons_of(project, shown)
-        taught = [(x.entry.record.id, x.strokes.counts, x.truth and x.truth.approved_on) for x in lessons]
+        training_images = [] if project.model is not None else training_images_of(project, shown)
+        taught = [
+            (x.entry.record.id, x.strokes.counts, x.truth and x.truth.approved_on) for x in training_images
+        ]
         loaded = project.model and sorted(project.model.trained_on)
         basis = xxhash.xxh64_hexdigest(
             repr((project.settings.key(*SEGMENTATION_STAGES), taught, loaded, subject)).encode()

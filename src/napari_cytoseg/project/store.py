@@ -12,20 +12,20 @@ import shapely
 import xxhash
 from pydantic import BaseModel, Field
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import Outlines
+from napari_cytoseg.cells.polygons import valid_area
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.decoding import open_with_pillow
 from napari_cytoseg.formats.geojson import feature_texts
 from napari_cytoseg.formats.geojson_reading import from_geojson, load_geojson
 from napari_cytoseg.formats.masks import check_size, read_labels, write_classes
-from napari_cytoseg.formats.outlines import Outlines
-from napari_cytoseg.formats.polygons import valid_area
 from napari_cytoseg.formats.reading import naming
 from napari_cytoseg.project.annotation import Annotation, Origin, Verdict, Work
 from napari_cytoseg.project.folder import INDEX, Folder, read_json
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.record import Record
-from napari_cytoseg.project.strokes import TILE, Corner, Strokes, Tile
+from napari_cytoseg.project.strokes import TILE, Corner, Strokes, StrokeTile
 
 VERSION = 1
 _FORMAT = "cytoseg-project"
@@ -107,7 +107,7 @@ class Store:
     def read_work(self, record: Record, shape: tuple[int, int]) -> tuple[Work, Numbering]:
         self.folder.check_present()
         home, blank = self._home(record), Strokes(shape)
-        tiles: dict[Corner, Tile] = {}
+        tiles: dict[Corner, StrokeTile] = {}
         annotations: dict[str, Annotation] = {}
         self._parts.pop(record.id, None)  # What is not read now must never be deleted as undone.
         for path in self.folder.files_in(home / "strokes", ".png"):
@@ -125,7 +125,7 @@ class Store:
 
     def write_work(self, record: Record, work: Work, numbering: Numbering) -> None:
         home = self._home(record)
-        wanted: dict[Path, Tile | Annotation] = {}
+        wanted: dict[Path, StrokeTile | Annotation] = {}
         windows = {}
         for corner, tile in work.strokes.tiles.items():
             path = home / "strokes" / "{}_{}.png".format(*corner)
@@ -175,13 +175,13 @@ def _read_record(path: Path) -> Record:
     return Record(**read_json(path) | {"id": path.parent.name})
 
 
-def _read_tile(path: Path, blank: Strokes) -> tuple[Corner, Tile]:
+def _read_tile(path: Path, blank: Strokes) -> tuple[Corner, StrokeTile]:
     top, left = map(int, path.stem.split("_"))
     with open_with_pillow(path) as image:
         shape = image.height, image.width
     if top % TILE or left % TILE or shape != blank.tile_window((top, left)).shape:
         raise CytosegError(f"The strokes in {path} do not fit their image.")
-    return (top, left), Tile.of(check_size(path, read_labels(path, "classes"), shape))
+    return (top, left), StrokeTile.of(check_size(path, read_labels(path, "classes"), shape))
 
 
 def _write_annotation(path: Path, annotation: Annotation) -> None:

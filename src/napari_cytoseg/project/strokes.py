@@ -7,15 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from napari_cytoseg.classes import CLASS_NAMES
-from napari_cytoseg.project.window import Window
+from napari_cytoseg.core.classes import CLASS_NAMES
+from napari_cytoseg.core.window import Window
 
 TILE = 1024
 
 Corner = tuple[int, int]
 
 
-class Tile(NamedTuple):
+class StrokeTile(NamedTuple):
     """Compressed, so that every step of every image's history fits in memory."""
 
     packed: bytes
@@ -32,7 +32,7 @@ class Strokes:
     """An immutable value: workers, the saver and the history share it with no copy and no lock."""
 
     shape: tuple[int, int]
-    tiles: Mapping[Corner, Tile] = field(default_factory=dict)
+    tiles: Mapping[Corner, StrokeTile] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.tiles)
@@ -71,7 +71,7 @@ class Strokes:
             tile = self.read(place)
             tile[shared.within(place)] = values[shared.within(window)]
             if tile.any():
-                tiles[corner] = Tile.of(tile)
+                tiles[corner] = StrokeTile.of(tile)
             else:
                 tiles.pop(corner, None)
         return Strokes(self.shape, tiles)

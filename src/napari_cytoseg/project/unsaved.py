@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.store import Store
@@ -26,7 +26,7 @@ def _home() -> Path:
     return _data_folder() / "unsaved"
 
 
-def export_receipts(folder: Path) -> Path:
+def export_manifests(folder: Path) -> Path:
     """Where we note what was exported to `folder`, which itself is handed on and so holds nothing else."""
     return _data_folder() / "exports" / xxhash.xxh3_64_hexdigest(os.fsencode(folder.resolve()))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.samples.strokes import simulate_strokes
 
 SHAPE = (574, 752)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from napari_cytoseg.classes import CLASS_NAMES
+from napari_cytoseg.core.classes import CLASS_NAMES
 
 _STEP = 1.5
 _TRIES = 8

@@ -8,17 +8,17 @@ import napari
 import numpy as np
 from napari.utils.notifications import show_warning
 
-from napari_cytoseg.classes import NUCLEUS
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
+from napari_cytoseg.core.classes import NUCLEUS
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.imagej import write_rois
 from napari_cytoseg.formats.masks import write_classes
-from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.launch import show_dock
-from napari_cytoseg.ui.outline_layer import CELLS_KEY
-from napari_cytoseg.ui.session import FRAME_ONLY, session_of, shown_entry
+from napari_cytoseg.ui.layers.outline_layer import CELLS_KEY
+from napari_cytoseg.ui.state.session import FRAME_ONLY, session_of, shown_entry
 
 _Layers = list[tuple[Any, dict[str, Any], str]]
 

@@ -15,8 +15,8 @@ from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.ui.samples import open_painted_sample
-from napari_cytoseg.ui.session import session_of
 from napari_cytoseg.ui.slide.reader import is_labels, read_labels
+from napari_cytoseg.ui.state.session import session_of
 from napari_cytoseg.ui.warm_up import warm_up
 
 _DOCKS = ("Segment cells", "Project")

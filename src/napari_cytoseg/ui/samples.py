@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, NUCLEUS
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, NUCLEUS
 from napari_cytoseg.samples.papanicolaou import Sample, papanicolaou_field
-from napari_cytoseg.ui.image_files import SAMPLE_MARK
-from napari_cytoseg.ui.overlays import import_for_layers, label_colormap
-from napari_cytoseg.ui.placement import PIXEL_SIZE_KEY
+from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK
+from napari_cytoseg.ui.layers.overlays import import_for_layers, label_colormap
+from napari_cytoseg.ui.layers.placement import PIXEL_SIZE_KEY
 
 if TYPE_CHECKING:
-    from napari_cytoseg.ui.session import Session
+    from napari_cytoseg.ui.state.session import Session
 
 LayerData = tuple[Any, dict[str, Any], str]
 

@@ -9,13 +9,13 @@ from importlib import import_module
 
 import numpy as np
 
-from napari_cytoseg.classes import BACKGROUND, CYTOPLASM, NUCLEUS
-from napari_cytoseg.pipeline.training import train
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.numbering import Numbering
-from napari_cytoseg.project.window import Window
-from napari_cytoseg.ui.outline_layer import draw_outlines
+from napari_cytoseg.segmentation.training import train
+from napari_cytoseg.ui.layers.outline_layer import draw_outlines
 
 _one_at_a_time = threading.Lock()
 

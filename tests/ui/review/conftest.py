@@ -2,7 +2,7 @@ import drawn
 import pytest
 from driving import settle_dock
 
-from napari_cytoseg.formats.outlines import Outlines, outlines_from_labels
+from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.project.annotation import Annotation
 
 

@@ -14,7 +14,7 @@ from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.exporting import Export
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.spot_checks import SpotCheck
-from napari_cytoseg.ui.review.shelf import shelf_of
+from napari_cytoseg.ui.review.cell_sets import cell_sets_of
 
 
 def turn_to(dock, name):
@@ -50,7 +50,7 @@ def test_the_worst_cell_of_a_project_is_first_and_verdicts_are_saved_and_exporte
     settle_dock(dock)
     verdicts = ["rejected", "accepted", "flagged"]
     assert list(map(page.listing.cells.verdict_of, judged)) == verdicts and page.listing.place == 3
-    assert entries[3].work.active == "truth" and not dock.surveyor.is_stale
+    assert entries[3].work.active == "truth" and not dock.reviewer.is_stale
     page.sorting.pick("Flagged first")
     assert page.listing.order[0] == judged[2]
     answer_dialogs(monkeypatch, tmp_path / "cells.csv")
@@ -134,7 +134,7 @@ class ManyCells(CellSet):
 def test_another_docks_cells_are_shown_lazily_and_linked_across_gallery_table_and_plot(dock, entries):
     cells = ManyCells(entries[1], 50_000)
     ratios = cells.table["nc_ratio"]
-    shelf_of(dock.session).offer("Whole slide", cells)
+    cell_sets_of(dock.session).offer("Whole slide", cells)
     page = turn_to(dock, "Cells")
     assert page.listing.cells is cells and 6 <= len(cells.drawn) < 30
     page.views.choose("Table")
@@ -157,7 +157,7 @@ def test_another_docks_cells_are_shown_lazily_and_linked_across_gallery_table_an
     settle_dock(dock)
     QTest.mouseClick(plot, LEFT, pos=end + QPoint(40, 0))
     assert ratios[page.listing.current] > 0.5 and page.table.rows.rowCount() == 50_000
-    shelf_of(dock.session).offer("Whole slide", None)
+    cell_sets_of(dock.session).offer("Whole slide", None)
     assert len(page.listing.order) == 6
 
 

@@ -6,15 +6,15 @@ import pytest
 from driving import add_strokes, settle_dock
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.evaluation.error_map import FALSE_NUCLEUS, MISSED_NUCLEUS
-from napari_cytoseg.evaluation.standing import Standing
 from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.comparing import MODEL, NOTHING, Reading
+from napari_cytoseg.review.provenance import ScoreProvenance
+from napari_cytoseg.review.scoring.error_map import FALSE_NUCLEUS, MISSED_NUCLEUS
 
 
-def standing(dock):
+def provenance(dock):
     settle_dock(dock)
-    return dock.scorer.scored.comparison.standing
+    return dock.scorer.scored.comparison.provenance
 
 
 def test_scores_layers_and_the_headline_follow_a_stroke_and_show_the_change_from_the_pin(
@@ -23,7 +23,7 @@ def test_scores_layers_and_the_headline_follow_a_stroke_and_show_the_change_from
     viewer, page = dock.session.viewer, dock.scores
     assert "Confidence" in viewer.canvas.overlays.text.text and "Mistakes" not in viewer.layers
     give_reading(entries[1], centres=drawn.CENTRES[1:])
-    assert standing(dock) == Standing.HELD_OUT
+    assert provenance(dock) == ScoreProvenance.HELD_OUT
     before = cytoseg.evaluate(dock.session.live.result, drawn.truth(drawn.CENTRES[1:]))
     assert f"{before.error:.1%}" in page.figures[0].text() and "Classified" in page.tables.toPlainText()
     assert (
@@ -41,7 +41,7 @@ def test_scores_layers_and_the_headline_follow_a_stroke_and_show_the_change_from
     strokes = np.zeros(drawn.SHAPE, np.uint8)
     strokes[27:33, 27:33] = 1
     add_strokes(dock.session, strokes)
-    assert standing(dock) == Standing.TRAINED_ON
+    assert provenance(dock) == ScoreProvenance.TRAINED_ON
     change = dock.scorer.scored.assessment.scores["error"] - before.error
     assert f"({change * 100:+.1f})".replace("-", "−") in viewer.canvas.overlays.text.text
     assert viewer.layers["Changes"].data[30, 30] == 1 and viewer.layers["Mistakes"].data[30, 30] == 0
@@ -57,26 +57,26 @@ def test_a_score_never_flatters_unmarked(dock, entries, give_reading):
     entries[1].update(test=True)
     settle_dock(dock)
     session.tools.approve()
-    assert standing(dock) == Standing.FROM_PROPOSAL and "flatter" in dock.scores.standing.text()
+    assert provenance(dock) == ScoreProvenance.FROM_PROPOSAL and "flatter" in dock.scores.provenance.text()
     entries[1].update(test=False)
-    assert standing(dock) == Standing.TRAINED_ON
+    assert provenance(dock) == ScoreProvenance.TRAINED_ON
 
     session.use_model(cytoseg.train([drawn.field(2)], [drawn.strokes()]))
-    for entry, expected in ((entries[2], Standing.TRAINED_ON), (entries[3], Standing.HELD_OUT)):
+    for entry, expected in ((entries[2], ScoreProvenance.TRAINED_ON), (entries[3], ScoreProvenance.HELD_OUT)):
         session.show(entry)
-        assert standing(dock) == expected
+        assert provenance(dock) == expected
     session.edit(lambda editor: editor.delete((30, 30)))
     give_reading(entries[3])
     settle_dock(dock)
     dock.scores.found.pick(Reading("annotation", "Proposal"))
-    assert standing(dock) == Standing.CORRECTED
+    assert provenance(dock) == ScoreProvenance.CORRECTED
 
 
 def test_two_annotations_agree_with_no_model_and_a_blind_reading_is_told_nothing(dock, entries, give_reading):
     dock.session.project.remove(entries[0])
     give_reading(entries[1], "first")
     give_reading(entries[1], "<b>second", drawn.CENTRES[2:])
-    assert standing(dock) == Standing.AGREEMENT
+    assert provenance(dock) == ScoreProvenance.AGREEMENT
     assert dock.scorer.scored.assessment.scores["cell_missed"] == 2
     entries[1].change(entries[1].work.with_annotation(Annotation.standalone("blind", "")))
     settle_dock(dock)
@@ -95,7 +95,10 @@ def test_any_two_label_layers_are_compared_and_followed(dock, entries):
     settle_dock(dock)
     dock.scores.found.pick(Reading("nuclei", "theirs"))
     dock.scores.truth.pick(Reading("classes", "mine"))
-    assert standing(dock) == Standing.AGREEMENT and dock.scorer.scored.assessment.scores["nucleus_f1"] == 1
+    assert (
+        provenance(dock) == ScoreProvenance.AGREEMENT
+        and dock.scorer.scored.assessment.scores["nucleus_f1"] == 1
+    )
     theirs.fill((30, 30), 0)
     settle_dock(dock)
     assert viewer.layers["Mistakes"].data[30, 30] == MISSED_NUCLEUS

@@ -4,7 +4,7 @@ from driving import LEFT, answer_dialogs, settle_dock, wait_until
 from qtpy.QtTest import QTest
 
 from napari_cytoseg import Settings
-from napari_cytoseg.project.reviewing import survey
+from napari_cytoseg.project.reviewing import review_project
 
 
 def open_study(dock, name):
@@ -94,12 +94,12 @@ def test_a_cancelled_search_can_still_be_checked_and_adopted(dock, entries, give
     page.use.click()
     assert session.settings == page.verdict.settings != bad
 
-    def standings():
-        return sorted(image.standing for image in survey(session.project, session.cache).images)
+    def provenances():
+        return sorted(image.provenance for image in review_project(session.project, session.cache).images)
 
-    assert standings() == ["held out", "trained on", "tuned on", "tuned on"]
+    assert provenances() == ["held out", "trained on", "tuned on", "tuned on"]
     page.revert.click()
-    assert standings() == ["held out"] * 3 + ["trained on"]
+    assert provenances() == ["held out"] * 3 + ["trained on"]
 
 
 def test_going_back_undoes_all_that_was_adopted_and_nothing_else(dock, entries):

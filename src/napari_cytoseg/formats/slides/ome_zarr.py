@@ -5,7 +5,7 @@ from typing import Any
 
 import zarr
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.pixel_size import MICROMETRES, side_of_square
 from napari_cytoseg.formats.slides.planes import plane_levels
 from napari_cytoseg.formats.slides.slide import Slide, in_rgb8

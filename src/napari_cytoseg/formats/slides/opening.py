@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from napari_cytoseg.errors import CytosegError, needing_extra
+from napari_cytoseg.core.errors import CytosegError, needing_extra
 from napari_cytoseg.formats.images import count_planes, read_image
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.limits import MAX_PIXELS

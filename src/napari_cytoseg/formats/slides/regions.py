@@ -4,7 +4,7 @@ from pathlib import Path
 
 import shapely
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.annotations import read_shapes
 from napari_cytoseg.formats.layout import Layout
 

@@ -8,7 +8,7 @@ import numpy as np
 import openslide
 from PIL import Image
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.file_names import without_litter
 from napari_cytoseg.formats.pixel_size import side_of_square
 from napari_cytoseg.formats.slides.planes import MIDDLE

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.core.threads import once
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.imaging.glass import sample_pixels
 from napari_cytoseg.imaging.pixels import as_rgb8, scale_of
-from napari_cytoseg.threads import once
 
 Reader = Callable[[slice, slice], np.ndarray]
 """The values of some rows and columns. Both slices lie inside the picture and have no step."""

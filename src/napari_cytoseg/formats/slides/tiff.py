@@ -7,7 +7,7 @@ import tifffile
 import zarr
 from tifffile import PHOTOMETRIC
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.slides.planes import plane_levels
 from napari_cytoseg.formats.slides.slide import Slide, in_rgb8

@@ -5,12 +5,12 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
-from napari_cytoseg.pipeline.cluster_strokes import guess_classes
-from napari_cytoseg.pipeline.clustering import Clustering
-from napari_cytoseg.settings.clustering import MOST_CLUSTERS
+from napari_cytoseg.clustering.pipeline import Clustering
+from napari_cytoseg.clustering.strokes import guess_classes
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.core.settings.clustering import MOST_CLUSTERS
 from napari_cytoseg.ui.cluster.layers import CLUSTER_COLORS
-from napari_cytoseg.ui.widgets import toggle, tooltip
+from napari_cytoseg.ui.widgets.basics import toggle, tooltip
 
 _SHORT_NAMES = {BACKGROUND: "Backgr.", CYTOPLASM: "Cytopl.", NUCLEUS: "Nucleus"}
 

@@ -5,12 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_cytoseg.classes import CLASS_NAMES, UNPAINTED
-from napari_cytoseg.formats.tables import write_table
-from napari_cytoseg.pipeline.cluster_strokes import strokes_from_clusters
-from napari_cytoseg.pipeline.clustering import Clustering, cluster
-from napari_cytoseg.project.strokes import Strokes
-from napari_cytoseg.settings.clustering import (
+from napari_cytoseg.clustering.pipeline import Clustering, cluster
+from napari_cytoseg.clustering.strokes import strokes_from_clusters
+from napari_cytoseg.core.classes import CLASS_NAMES, UNPAINTED
+from napari_cytoseg.core.settings.clustering import (
     CLUSTERING_STAGES,
     MOST_CLUSTERS,
     FilterSettings,
@@ -18,17 +16,14 @@ from napari_cytoseg.settings.clustering import (
     PlaneSettings,
     ScopeSettings,
 )
-from napari_cytoseg.ui import keys
+from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.ui.cluster.cluster_list import ClusterList, in_units
 from napari_cytoseg.ui.cluster.histogram_view import HistogramView
 from napari_cytoseg.ui.cluster.layers import LESION, OUTPUTS
-from napari_cytoseg.ui.dock import Dock
-from napari_cytoseg.ui.form import SettingRows, SettingsForm
-from napari_cytoseg.ui.image_rows import ImageChoice, PixelSize
-from napari_cytoseg.ui.layer_buttons import Drawn, LayerButtons
-from napari_cytoseg.ui.session import FRAME_ONLY, NO_IMAGE
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import (
+from napari_cytoseg.ui.state.session import FRAME_ONLY, NO_IMAGE
+from napari_cytoseg.ui.widgets import keys
+from napari_cytoseg.ui.widgets.basics import (
     TABLES,
     Fold,
     ask_save_path,
@@ -40,6 +35,11 @@ from napari_cytoseg.ui.widgets import (
     text_label,
     toggle,
 )
+from napari_cytoseg.ui.widgets.dock import Dock
+from napari_cytoseg.ui.widgets.form import SettingRows, SettingsForm
+from napari_cytoseg.ui.widgets.image_rows import ImageChoice, PixelSize
+from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons
+from napari_cytoseg.ui.widgets.status import Status
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel

@@ -6,10 +6,10 @@ from qtpy.QtCore import QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
 
-from napari_cytoseg.imaging.color_planes import AXIS_NAMES
-from napari_cytoseg.pipeline.clustering import Clustering
+from napari_cytoseg.clustering.color_planes import AXIS_NAMES
+from napari_cytoseg.clustering.pipeline import Clustering
 from napari_cytoseg.ui.cluster.layers import CLUSTER_COLORS
-from napari_cytoseg.ui.widgets import as_qimage, tooltip
+from napari_cytoseg.ui.widgets.basics import as_qimage, tooltip
 
 _HEIGHT = 150
 _MARGIN = 14

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from napari_cytoseg.imaging.filters import disc
-from napari_cytoseg.pipeline.clustering import Clustering
-from napari_cytoseg.ui.layer_buttons import Output, picture
-from napari_cytoseg.ui.overlays import LINES
+from napari_cytoseg.clustering.filters import disc
+from napari_cytoseg.clustering.pipeline import Clustering
+from napari_cytoseg.ui.layers.overlays import LINES
+from napari_cytoseg.ui.widgets.layer_buttons import Output, picture
 
 # Neighbouring numbers, which are often neighbouring regions, differ in lightness as well as hue.
 CLUSTER_COLORS = dict(

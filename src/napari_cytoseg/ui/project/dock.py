@@ -3,24 +3,24 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import SUBFOLDER, project_name
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.unsaved import last_project, remember_project
-from napari_cytoseg.ui.closing import OnClose
-from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.project.exports import Exports
 from napari_cytoseg.ui.project.image_facts import ImageFacts
 from napari_cytoseg.ui.project.image_list import ImageList
 from napari_cytoseg.ui.project.imports import Imports
 from napari_cytoseg.ui.project.readings import Readings
 from napari_cytoseg.ui.project.tool_panel import ToolPanel
-from napari_cytoseg.ui.recovery import RecoveryBanner
+from napari_cytoseg.ui.state.closing import OnClose
 from napari_cytoseg.ui.warm_up import warm_up
-from napari_cytoseg.ui.widgets import ask_folder, button, counted, heading, menu_button, row
+from napari_cytoseg.ui.widgets.basics import ask_folder, button, counted, heading, menu_button, row
+from napari_cytoseg.ui.widgets.dock import Dock
+from napari_cytoseg.ui.widgets.recovery import RecoveryBanner
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -87,7 +87,7 @@ class ProjectDock(Dock):
         ):
             self.body.addWidget(widget, int(widget is self.images))
         session.project_changed.connect(self._show_title)
-        session.news.changed.connect(self._show_title)
+        session.notifier.changed.connect(self._show_title)
         session.project_changed.connect(self._remember)
         self._show_title()
         session.new_runner(owner=self, quiet=True).submit(last_project, self._offer)

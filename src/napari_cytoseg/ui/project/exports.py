@@ -6,11 +6,11 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
 
-from napari_cytoseg.formats.receipts import OccupiedError
+from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.exporting import WRITERS, Export
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.widgets import TABLES, Menu, ask_folder, ask_save_path, confirm, counted
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import TABLES, Menu, ask_folder, ask_save_path, confirm, counted
 
 _Scope = Callable[[], list[Entry]]
 _Write = Callable[[Export, Path], None]

@@ -9,8 +9,8 @@ from superqt.utils import signals_blocked
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.relinking import relink_file, relink_folder
 from napari_cytoseg.ui.project.image_list import ImageList
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.widgets import ask_folder, ask_open_path, button, counted, row, tooltip
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import ask_folder, ask_open_path, button, counted, row, tooltip
 
 
 class ImageFacts(QWidget):
@@ -48,7 +48,7 @@ class ImageFacts(QWidget):
         for line in (row("Case", self.case, self.test), self._plane_row, self._link_row):
             layout.addWidget(line)
         session.view_changed.connect(self._show_another)
-        session.news.changed.connect(self._show)
+        session.notifier.changed.connect(self._show)
         self._show()
 
     def ask_pixel_size(self) -> None:

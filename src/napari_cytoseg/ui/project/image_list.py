@@ -8,10 +8,10 @@ from qtpy.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt
 from qtpy.QtGui import QColor, QImage, QPainter
 from qtpy.QtWidgets import QAbstractItemView, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.widgets import as_qimage, counted, deferred, tooltip
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import as_qimage, counted, deferred, tooltip
 
 _THUMBNAIL = QSize(52, 38)
 _STATE_COLORS = {"new": "#8c8c8c", "painted": "#3d8bff", "corrected": "#f0a000", "approved": "#00b386"}
@@ -45,7 +45,7 @@ class _Images(QAbstractListModel):
         self._maker = session.new_runner(owner=self, quiet=True)
         self._make_soon = deferred(self, self._make_thumbnails)
         session.project_changed.connect(self.refresh)
-        session.news.changed.connect(self.refresh)
+        session.notifier.changed.connect(self.refresh)
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self.entries)

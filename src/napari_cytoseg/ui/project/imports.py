@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 from qtpy.QtWidgets import QInputDialog, QWidget
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.cells.outlines import Outlines
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
 from napari_cytoseg.formats.annotations import CellFiles
 from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.masks import read_mask
-from napari_cytoseg.formats.outlines import Outlines
 from napari_cytoseg.formats.reading import AmbiguousError, TurnedMaskError
-from napari_cytoseg.progress import report
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.importing import ClassMask, Imported, Source, adopt_types, pair_with_entries
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview, Preview, outlined
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.widgets import Menu, ask_folder, ask_open_path, counted, some_of
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import Menu, ask_folder, ask_open_path, counted, some_of
 
 # The files that each kind of import asks for, named as `CellFiles` and `pair_by_name` name them.
 KINDS = {

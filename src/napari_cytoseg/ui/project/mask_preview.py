@@ -9,15 +9,15 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLabel, QVBoxLayout, QWidget
 
-from napari_cytoseg.classes import CLASS_COLORS, UNPAINTED
+from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.cells.outlines import Outlines, labels_from_outlines
+from napari_cytoseg.core.classes import CLASS_COLORS, UNPAINTED
 from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MEANING_NAMES, Level, MaskMeaning
 from napari_cytoseg.formats.masks import Mask, check_size, read_mask
-from napari_cytoseg.formats.outlines import Outlines, labels_from_outlines
-from napari_cytoseg.formats.overlay import draw_overlay
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.layouts import layout_of
-from napari_cytoseg.ui.widgets import as_qimage, counted, text_label
+from napari_cytoseg.ui.widgets.basics import as_qimage, counted, text_label
 
 _SIDE = 380
 # A mask with more values than this gets a line for its first few, and one for all the others.

@@ -5,10 +5,10 @@ from dataclasses import replace
 from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 
 from napari_cytoseg.project.annotation import PROPOSAL, Annotation
-from napari_cytoseg.ui import keys
-from napari_cytoseg.ui.history import HistoryButtons
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.widgets import button, combo_box, menu_button, row, text_label
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets import keys
+from napari_cytoseg.ui.widgets.basics import button, combo_box, menu_button, row, text_label
+from napari_cytoseg.ui.widgets.history import HistoryButtons
 
 _ORIGINS = {"drawn": "Drawn", "corrected": "Began as the model's proposal", "imported": "Imported"}
 
@@ -47,7 +47,7 @@ class Readings(QWidget):
         for line in (row(self.box, more), self.about, row(row(history.undo, history.redo), self.approve)):
             layout.addWidget(line)
         session.view_changed.connect(self._show)
-        session.news.changed.connect(self._show)
+        session.notifier.changed.connect(self._show)
         self._show()
 
     def start_reading(self, name: str) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.ui import keys
-from napari_cytoseg.ui.camera import CLICK_PIXELS
-from napari_cytoseg.ui.closing import OnClose
-from napari_cytoseg.ui.overlays import STROKES, Colors, reveal
-from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.layers.overlays import STROKES, Colors, reveal
+from napari_cytoseg.ui.state.camera import CLICK_PIXELS
+from napari_cytoseg.ui.state.closing import OnClose
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets import keys
 
 DARK, LIGHT = 1, 2
 FRAME_COLORS = {DARK: (20, 20, 20), LIGHT: (255, 255, 255)}

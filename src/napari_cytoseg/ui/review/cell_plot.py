@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from napari_cytoseg.report import plots
+from napari_cytoseg.review.reports import plots
 from napari_cytoseg.ui.review.listing import Listing, column_label
 from napari_cytoseg.ui.review.page import Page, Picker
 from napari_cytoseg.ui.review.plot_view import PlotView
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import row, tooltip
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import row, tooltip
+from napari_cytoseg.ui.widgets.status import Status
 
 _COUNT = ""
 

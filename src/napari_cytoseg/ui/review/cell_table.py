@@ -5,7 +5,7 @@ from typing import Any
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
-from napari_cytoseg.evaluation.cells import BOX
+from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.ui.review.listing import FLAGGED, Listing, column_label, value_text
 from napari_cytoseg.ui.review.page import ACCENT
 

@@ -7,22 +7,22 @@ import numpy as np
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence
 
-from napari_cytoseg.evaluation.cells import BOX
 from napari_cytoseg.formats.tables import mixed_units, write_table
 from napari_cytoseg.project.annotation import Verdict
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames
 from napari_cytoseg.ui.review.cell_plot import CellPlot
+from napari_cytoseg.ui.review.cell_sets import cell_sets_of
 from napari_cytoseg.ui.review.cell_table import CellTable
 from napari_cytoseg.ui.review.gallery import VERDICT_MARKS, Gallery
 from napari_cytoseg.ui.review.listing import FLAGGED, WORST, Listing, column_label, value_text
 from napari_cytoseg.ui.review.page import Page, Picker, Switch
+from napari_cytoseg.ui.review.reviewer import ALL_IMAGES, ProjectReviewer
 from napari_cytoseg.ui.review.scorer import Scorer
-from napari_cytoseg.ui.review.shelf import shelf_of
-from napari_cytoseg.ui.review.surveyor import ALL_IMAGES, Surveyor
-from napari_cytoseg.ui.session import FRAME_ONLY, Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import TABLES, ask_save_path, button, counted, row, text_label, toggle
+from napari_cytoseg.ui.state.session import FRAME_ONLY, Session
+from napari_cytoseg.ui.widgets.basics import TABLES, ask_save_path, button, counted, row, text_label, toggle
+from napari_cytoseg.ui.widgets.status import Status
 
 THIS_IMAGE = "This image"
 _VERDICTS: dict[Verdict, tuple[str, str]] = {
@@ -37,9 +37,9 @@ _CELLS_ACROSS, _LEAST_SPAN = 2.5, 140
 class CellsPage(Page):
     hint = "Click a cell here or on the image. Y accepts it, X rejects and F flags; arrows move."
 
-    def __init__(self, session: Session, status: Status, scorer: Scorer, surveyor: Surveyor) -> None:
+    def __init__(self, session: Session, status: Status, scorer: Scorer, reviewer: ProjectReviewer) -> None:
         super().__init__(session, status)
-        self._scorer, self._surveyor, self._shelf = scorer, surveyor, shelf_of(session)
+        self._scorer, self._reviewer, self._cell_sets = scorer, reviewer, cell_sets_of(session)
         self._is_open = self._wants_keys = False
         # Going to a cell of a very large image moves the part that is scored, which must not change the list.
         self._held_for: Entry | None = None
@@ -97,10 +97,10 @@ class CellsPage(Page):
         listing.ordered.connect(self._offer_orders)
         listing.moved.connect(self._show_current)
         listing.visited.connect(self._visit)
-        session.news.changed.connect(listing.judged)
+        session.notifier.changed.connect(listing.judged)
         scorer.changed.connect(self._list)
-        self._shelf.changed.connect(self._offer_scopes)
-        self._offer_scopes(next(reversed(self._shelf.sets), THIS_IMAGE))
+        self._cell_sets.changed.connect(self._offer_scopes)
+        self._offer_scopes(next(reversed(self._cell_sets.sets), THIS_IMAGE))
         self._offer_orders()
         self._show_current()
 
@@ -148,21 +148,21 @@ class CellsPage(Page):
 
     def _offer_scopes(self, changed: str) -> None:
         """A set from another dock is shown as soon as it is first offered."""
-        names = dict.fromkeys((THIS_IMAGE, ALL_IMAGES, *self._shelf.sets))
+        names = dict.fromkeys((THIS_IMAGE, ALL_IMAGES, *self._cell_sets.sets))
         is_new = self.scope.box.findText(changed) < 0 and changed in names
         self.scope.offer({name: name for name in names}, changed if is_new else None)
         self._list()
 
     def _choose_scope(self, name: str) -> None:
         self._held_for = None
-        if name == ALL_IMAGES and (self._surveyor.survey is None or self._surveyor.is_stale):
-            self._surveyor.start()
+        if name == ALL_IMAGES and (self._reviewer.review is None or self._reviewer.is_stale):
+            self._reviewer.start()
         self._list()
 
     def _list(self) -> None:
         scored = self._scorer.scored
         if self.scope.value != THIS_IMAGE:
-            self.listing.show(self._shelf.sets.get(self.scope.value))
+            self.listing.show(self._cell_sets.sets.get(self.scope.value))
         elif self._is_open and (self._held_for is None or self._held_for is not self.session.entry):
             self._held_for = None
             self.listing.show(scored.cells if scored else None)

@@ -5,8 +5,10 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QPushButton, QSizePolicy, QWidget
 
-from napari_cytoseg.evaluation.names import written
-from napari_cytoseg.pipeline.compare import (
+from napari_cytoseg.review.reports.studies import best_of, comparison_tables, write_comparison
+from napari_cytoseg.review.reports.tables import grid_of, heat_color
+from napari_cytoseg.review.scoring.names import written
+from napari_cytoseg.review.studies.compare import (
     COLOR_SPACES,
     DEFAULT,
     PAPER_CLASSIFIERS,
@@ -16,13 +18,11 @@ from napari_cytoseg.pipeline.compare import (
     compare,
     comparison_table,
 )
-from napari_cytoseg.report.studies import best_of, comparison_tables, write_comparison
-from napari_cytoseg.report.tables import grid_of, heat_color
 from napari_cytoseg.ui.review.page import rich_label, tables_html
-from napari_cytoseg.ui.review.study_page import Benches, StudyPage
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import Fold, button, row, tooltip
+from napari_cytoseg.ui.review.study_page import CrossValidators, StudyPage
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import Fold, button, row, tooltip
+from napari_cytoseg.ui.widgets.status import Status
 
 _WHOLE_ROWS = {DEFAULT: "Recommended", PRESENT: "Yours"}
 
@@ -30,8 +30,8 @@ _WHOLE_ROWS = {DEFAULT: "Recommended", PRESENT: "Yours"}
 class ComparePage(StudyPage):
     hint = "Repeat the study of Meurie et al. on your images: 3 classifiers in 11 colour spaces."
 
-    def __init__(self, session: Session, status: Status, benches: Benches) -> None:
-        super().__init__(session, status, benches)
+    def __init__(self, session: Session, status: Status, validators: CrossValidators) -> None:
+        super().__init__(session, status, validators)
         self.results: list[Compared] = []
         self._planned = 0
         self._placed: dict[object, Compared] = {}
@@ -86,10 +86,10 @@ class ComparePage(StudyPage):
         settings = self.session.settings
 
         def work() -> str:
-            bench, planned = self.benches.get("segment"), candidates(settings)
+            validator, planned = self.validators.get("segment"), candidates(settings)
             results: list[Compared] = []
-            self.bench, self.results, self._planned = bench, results, len(planned)
-            for result in compare(bench, planned):
+            self.validator, self.results, self._planned = validator, results, len(planned)
+            for result in compare(validator, planned):
                 results.append(result)
             return f"Least error: {best_of(results).candidate.phrase}. Click a result to preview it."
 
@@ -151,9 +151,9 @@ class ComparePage(StudyPage):
             self.try_on(result.candidate.settings, result.candidate.phrase)
 
     def _save(self) -> None:
-        bench, results = self.bench, list(self.results)
-        if bench is not None:
+        validator, results = self.validator, list(self.results)
+        if validator is not None:
             write = partial(
-                write_comparison, bench=bench, results=results, planned=self._planned, problems=()
+                write_comparison, validator=validator, results=results, planned=self._planned, problems=()
             )
             self.save_report("comparison.html", write, partial(comparison_table, results))

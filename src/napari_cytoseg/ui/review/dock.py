@@ -2,20 +2,20 @@
 
 from typing import TYPE_CHECKING
 
-from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.review.cells_page import CellsPage
 from napari_cytoseg.ui.review.compare_page import ComparePage
 from napari_cytoseg.ui.review.images_page import ImagesPage
 from napari_cytoseg.ui.review.page import ACCENT, Book
+from napari_cytoseg.ui.review.reviewer import ProjectReviewer
 from napari_cytoseg.ui.review.scored_outlines import ScoredOutlines
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.review.scores_page import ScoresPage
 from napari_cytoseg.ui.review.spot_check_page import SpotCheckPage
-from napari_cytoseg.ui.review.study_page import Benches
-from napari_cytoseg.ui.review.surveyor import Surveyor
+from napari_cytoseg.ui.review.study_page import CrossValidators
 from napari_cytoseg.ui.review.sweep_page import SweepPage
 from napari_cytoseg.ui.review.tune_page import TunePage
-from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.widgets.dock import Dock
+from napari_cytoseg.ui.widgets.status import Status
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -35,15 +35,15 @@ class ReviewDock(Dock):
         super().__init__(napari_viewer, Status())
         session, status = self.session, self.status
         self.scorer = Scorer(self, session, status)
-        self.surveyor = Surveyor(self, session, status, self.scorer)
+        self.reviewer = ProjectReviewer(self, session, status, self.scorer)
         self.scores = ScoresPage(session, status, self.scorer)
-        self.cells = CellsPage(session, status, self.scorer, self.surveyor)
-        self.images = ImagesPage(session, status, self.surveyor)
+        self.cells = CellsPage(session, status, self.scorer, self.reviewer)
+        self.images = ImagesPage(session, status, self.reviewer)
         self.spot_check = SpotCheckPage(session, status, self.scorer)
-        benches = Benches(session)
-        self.compare = ComparePage(session, status, benches)
-        self.sweep = SweepPage(session, status, benches)
-        self.tune = TunePage(session, status, benches)
+        validators = CrossValidators(session)
+        self.compare = ComparePage(session, status, validators)
+        self.sweep = SweepPage(session, status, validators)
+        self.tune = TunePage(session, status, validators)
         self.studies = Book(
             session, status, {"Compare": self.compare, "Sweep": self.sweep, "Tune": self.tune}
         )

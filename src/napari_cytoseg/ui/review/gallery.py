@@ -9,14 +9,14 @@ from qtpy.QtCore import QRect, QSize, Qt
 from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from qtpy.QtWidgets import QAbstractScrollArea, QFrame
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.progress import report
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.ui.review.listing import Listing, value_text
 from napari_cytoseg.ui.review.page import ACCENT, BAD, GOOD, WARY
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import as_qimage
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import as_qimage
+from napari_cytoseg.ui.widgets.status import Status
 
 VERDICT_MARKS = {"accepted": ("✓", GOOD), "rejected": ("✕", BAD), "flagged": ("⚑", WARY)}
 

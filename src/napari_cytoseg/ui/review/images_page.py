@@ -6,14 +6,14 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
-from napari_cytoseg.evaluation.names import SCORE_LABELS, written
-from napari_cytoseg.evaluation.scores import mean_scores
-from napari_cytoseg.project.reviewing import Reviewed, Survey
+from napari_cytoseg.project.reviewing import ProjectReview, Reviewed
+from napari_cytoseg.review.scoring.names import SCORE_LABELS, written
+from napari_cytoseg.review.scoring.scores import mean_scores
 from napari_cytoseg.ui.review.page import PANEL, WARY, Page, colored, rich_label
-from napari_cytoseg.ui.review.surveyor import Surveyor
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import as_qimage, button, counted, deferred, row, tooltip
+from napari_cytoseg.ui.review.reviewer import ProjectReviewer
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import as_qimage, button, counted, deferred, row, tooltip
+from napari_cytoseg.ui.widgets.status import Status
 
 _ICON = QSize(56, 44)
 
@@ -21,10 +21,10 @@ _ICON = QSize(56, 44)
 class ImagesPage(Page):
     hint = "Score every image, and find those that are blurred, empty or unlike the painted ones."
 
-    def __init__(self, session: Session, status: Status, surveyor: Surveyor) -> None:
+    def __init__(self, session: Session, status: Status, reviewer: ProjectReviewer) -> None:
         super().__init__(session, status)
-        self._surveyor = surveyor
-        self.run = button("Review all images", "Segment and score each image of the project.", surveyor.start)
+        self._reviewer = reviewer
+        self.run = button("Review all images", "Segment and score each image of the project.", reviewer.start)
         self.save = button("Save report…", "Write a web page, and a CSV table beside it.", self._save)
         self.summary = rich_label()
         self.list = QListWidget()
@@ -38,8 +38,8 @@ class ImagesPage(Page):
         self.list.currentRowChanged.connect(self._open)
         self.add(row(self.run, self.save), self.summary, self.list, stretched=self.list)
         self._soon = deferred(self, self._summarise, 100)
-        surveyor.changed.connect(self._show)
-        for signal in (session.news.changed, session.settings_changed, session.project_changed):
+        reviewer.changed.connect(self._show)
+        for signal in (session.notifier.changed, session.settings_changed, session.project_changed):
             signal.connect(self._summarise_soon)
         self._show()
 
@@ -48,11 +48,11 @@ class ImagesPage(Page):
         self._summarise()
 
     def _show(self) -> None:
-        survey = self._surveyor.survey
-        self.save.setEnabled(survey is not None)
+        review = self._reviewer.review
+        self.save.setEnabled(review is not None)
         self.list.blockSignals(True)
         self.list.clear()
-        for image in survey.images if survey else ():
+        for image in review.images if review else ():
             self.list.addItem(_item(image))
         self.list.blockSignals(False)
         self._summarise()
@@ -62,39 +62,39 @@ class ImagesPage(Page):
             self._soon.start()
 
     def _summarise(self) -> None:
-        survey = self._surveyor.survey
-        lines = [] if survey is None else _summary(survey)
-        if self._surveyor.is_stale:
+        review = self._reviewer.review
+        lines = [] if review is None else _summary(review)
+        if self._reviewer.is_stale:
             lines.append(colored("The project has changed since. Review it again.", WARY))
         self.summary.setText("<br>".join(lines))
         self.summary.setVisible(bool(lines))
 
     def _open(self, index: int) -> None:
-        if (survey := self._surveyor.survey) is not None and index >= 0:
-            entry = survey.images[index].entry
+        if (review := self._reviewer.review) is not None and index >= 0:
+            entry = review.images[index].entry
             if entry is not self.session.entry and not entry.record.removed:
                 self.session.show(entry)
 
     def _save(self) -> None:
-        if (survey := self._surveyor.survey) is not None:
-            self.save_report("review.html", survey.evaluation.write_report, survey.evaluation.table)
+        if (review := self._reviewer.review) is not None:
+            self.save_report("review.html", review.evaluation.write_report, review.evaluation.table)
 
 
-def _summary(survey: Survey) -> list[str]:
-    """A line for each standing, since their figures are never averaged together."""
+def _summary(review: ProjectReview) -> list[str]:
+    """A line for each provenance, since their figures are never averaged together."""
     lines = []
-    for standing, assessments in survey.evaluation.by_standing.items():
+    for provenance, assessments in review.evaluation.by_provenance.items():
         name = max(assessments, key=lambda assessment: assessment.badness).headline
         scores = [assessment.scores for assessment in assessments if name in assessment.scores]
         figure = html.escape(f"{SCORE_LABELS[name]} {written(name, mean_scores(scores)[name])}")
-        lines.append(f"<b>{figure}</b> on {counted(len(scores), 'image')}, {standing}")
+        lines.append(f"<b>{figure}</b> on {counted(len(scores), 'image')}, {provenance}")
     return lines
 
 
 def _item(image: Reviewed) -> QListWidgetItem:
     notes = [
         counted(int(image.assessment.scores["cells"]), "cell"),
-        image.standing if image.standing.flatters else "",
+        image.provenance if image.provenance.flatters else "",
     ]
     warning = f"⚠ {', '.join(image.flags)}" if image.flags else ""
     lines = image.name, " · ".join(filter(None, (warning, str(image.assessment), *notes[::-1])))

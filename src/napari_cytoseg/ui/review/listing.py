@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
-from napari_cytoseg.evaluation.cells import BOX, worst_first
 from napari_cytoseg.project.cell_set import CellSet
+from napari_cytoseg.review.scoring.cells import BOX, worst_first
 
 WORST, FLAGGED = "Worst first", "Flagged first"
 

@@ -9,11 +9,11 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from napari_cytoseg.formats.tables import write_table
-from napari_cytoseg.report.tables import Table
-from napari_cytoseg.ui.runner import Runner
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import ask_save_path, combo_box, confirm, text_label, toggle
+from napari_cytoseg.review.reports.tables import Table
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import ask_save_path, combo_box, confirm, text_label, toggle
+from napari_cytoseg.ui.widgets.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd

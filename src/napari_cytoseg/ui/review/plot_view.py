@@ -8,12 +8,12 @@ from qtpy.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
 
-from napari_cytoseg.report.plots import Plot, render
-from napari_cytoseg.ui.camera import CLICK_PIXELS
+from napari_cytoseg.review.reports.plots import Plot, render
 from napari_cytoseg.ui.review.page import BAD
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import as_qimage
+from napari_cytoseg.ui.state.camera import CLICK_PIXELS
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import as_qimage
+from napari_cytoseg.ui.widgets.status import Status
 
 _REDRAWING_EVENTS = (QEvent.Type.Show, QEvent.Type.Resize, QEvent.Type.PaletteChange)
 

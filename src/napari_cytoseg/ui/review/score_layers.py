@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from napari_cytoseg.classes import CYTOPLASM, NUCLEUS
-from napari_cytoseg.evaluation.error_map import ERROR_COLORS, ERROR_NAMES, error_map
-from napari_cytoseg.evaluation.homogeneity import homogeneity
-from napari_cytoseg.formats.overlay import draw_overlay
-from napari_cytoseg.report.pictures import TRUTH_COLOR
-from napari_cytoseg.ui.closing import OnClose
-from napari_cytoseg.ui.layer_buttons import Drawn, LayerButtons, Output
+from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.review.reports.pictures import TRUTH_COLOR
+from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, ERROR_NAMES, error_map
+from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.ui.review.page import legend, rich_label, swatches
 from napari_cytoseg.ui.review.scorer import Scored, Scorer
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.state.closing import OnClose
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons, Output
+from napari_cytoseg.ui.widgets.status import Status
 
 # From bad to good, apart for colour-blind readers too.
 _GRADES = {1: (215, 25, 28), 2: (253, 140, 60), 3: (255, 235, 130), 4: (140, 205, 235), 5: (30, 110, 200)}

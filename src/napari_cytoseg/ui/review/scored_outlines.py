@@ -6,12 +6,12 @@ import numpy as np
 from qtpy.QtCore import QObject
 
 from napari_cytoseg.project.comparing import reading_on_show
-from napari_cytoseg.ui.closing import OnClose
-from napari_cytoseg.ui.outline_layer import OUTLINE_COLORS, draw_outlines
-from napari_cytoseg.ui.overlays import LINES
+from napari_cytoseg.ui.layers.outline_layer import OUTLINE_COLORS, draw_outlines
+from napari_cytoseg.ui.layers.overlays import LINES
 from napari_cytoseg.ui.review.scorer import Scorer
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.state.closing import OnClose
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.status import Status
 
 SCORED = "Scored outlines"
 

@@ -7,7 +7,7 @@ from typing import Any
 from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
 
-from napari_cytoseg.pipeline.cache import fingerprint
+from napari_cytoseg.core.cache import fingerprint
 from napari_cytoseg.project.comparing import (
     LABEL_KINDS,
     NOTHING,
@@ -18,12 +18,12 @@ from napari_cytoseg.project.comparing import (
     readings_of,
 )
 from napari_cytoseg.project.reviewing import Reviewed, ReviewedCells
-from napari_cytoseg.report.assessment import Assessment, assess
-from napari_cytoseg.ui.closing import OnClose, listen
-from napari_cytoseg.ui.overlays import is_overlay
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import deferred
+from napari_cytoseg.review.reports.assessment import Assessment, assess
+from napari_cytoseg.ui.layers.overlays import is_overlay
+from napari_cytoseg.ui.state.closing import OnClose, listen
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import deferred
+from napari_cytoseg.ui.widgets.status import Status
 
 
 @dataclass(frozen=True, eq=False)

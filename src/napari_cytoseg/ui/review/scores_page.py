@@ -8,11 +8,10 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy, QTextBrowser
 
-from napari_cytoseg.evaluation.names import SCORE_LABELS, written, written_change
-from napari_cytoseg.evaluation.standing import Standing
 from napari_cytoseg.project.comparing import NOTHING
-from napari_cytoseg.report.assessment import summary_tables
-from napari_cytoseg.ui.closing import OnClose
+from napari_cytoseg.review.provenance import ScoreProvenance
+from napari_cytoseg.review.reports.assessment import summary_tables
+from napari_cytoseg.review.scoring.names import SCORE_LABELS, written, written_change
 from napari_cytoseg.ui.project.imports import Imports
 from napari_cytoseg.ui.review.page import (
     BAD,
@@ -27,9 +26,10 @@ from napari_cytoseg.ui.review.page import (
 )
 from napari_cytoseg.ui.review.score_layers import ScoreLayers
 from napari_cytoseg.ui.review.scorer import Scored, Scorer
-from napari_cytoseg.ui.session import NO_IMAGE, Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import column, heading, menu_button, row, text_label, toggle, tooltip
+from napari_cytoseg.ui.state.closing import OnClose
+from napari_cytoseg.ui.state.session import NO_IMAGE, Session
+from napari_cytoseg.ui.widgets.basics import column, heading, menu_button, row, text_label, toggle, tooltip
+from napari_cytoseg.ui.widgets.status import Status
 
 # The first three that are known make the headline. The sign is that of a change for the better.
 _HEADLINES = {
@@ -49,9 +49,9 @@ _HEADLINES = {
 _SHORT = {"nucleus_f1": "Nucleus F1", "cell_f1": "Cell F1"}
 
 
-def standing_html(standing: Standing) -> str:
-    color = WARY if standing.flatters else GOOD if standing == Standing.HELD_OUT else "#8c8c8c"
-    return f"{colored('●', color)} <b>{standing.capitalize()}.</b> {html.escape(standing.explanation)}"
+def provenance_html(provenance: ScoreProvenance) -> str:
+    color = WARY if provenance.flatters else GOOD if provenance == ScoreProvenance.HELD_OUT else "#8c8c8c"
+    return f"{colored('●', color)} <b>{provenance.capitalize()}.</b> {html.escape(provenance.explanation)}"
 
 
 class ScoresPage(Page):
@@ -77,7 +77,7 @@ class ScoresPage(Page):
         for figure in self.figures:
             figure.setStyleSheet(f"QLabel {{ {PANEL} padding: 5px 0; }}")
         self._figure_row = row(*self.figures)
-        self.standing = rich_label()
+        self.provenance = rich_label()
         # It scrolls by itself, so that the headline stays in sight.
         self.tables = QTextBrowser()
         self.tables.setStyleSheet("QTextBrowser { background: transparent; border: none; padding: 0; }")
@@ -92,7 +92,7 @@ class ScoresPage(Page):
         self.add(
             column(row(labels[0], self.found), row(labels[1], self.truth)),
             self._figure_row,
-            self.standing,
+            self.provenance,
             row(self.pin, self.on_canvas, importing),
             heading("Show as a layer"),
             self.layers,
@@ -123,7 +123,7 @@ class ScoresPage(Page):
             advice = (
                 "No cells to score yet. Paint strokes in “Segment cells”, import results, or choose a layer."
             )
-            self.standing.setText(NO_IMAGE if self.session.entry is None else advice)
+            self.provenance.setText(NO_IMAGE if self.session.entry is None else advice)
             self.tables.clear()
             return
         lines = self._show_figures(scored)
@@ -131,13 +131,13 @@ class ScoresPage(Page):
         if (against_truth := scored.assessment.against_truth) is None:
             notes.append("With no truth, these are only hints. Import some, or approve corrected cells.")
         else:
-            notes.append(standing_html(comparison.standing))
-            lines.append(comparison.standing.capitalize())
+            notes.append(provenance_html(comparison.provenance))
+            lines.append(comparison.provenance.capitalize())
             if against_truth.absent:
                 notes.append(f"The truth has no {' and no '.join(against_truth.absent)}.")
         if comparison.entry.is_windowed:
             notes.append("Only the part in view is scored.")
-        self.standing.setText(" ".join(notes))
+        self.provenance.setText(" ".join(notes))
         self._canvas_text.update({"text": " · ".join(lines), "font_size": 7, "position": "top_left"})
         bar: Any = self.tables.verticalScrollBar()
         scrolled = bar.value()

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from napari_cytoseg.evaluation.cells import locate
-from napari_cytoseg.evaluation.spot_check import Rate, Tally, error_rates
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.comparing import MODEL
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.spot_checks import SpotCheck, field_side
-from napari_cytoseg.project.window import Window
+from napari_cytoseg.review.scoring.cells import locate
+from napari_cytoseg.review.spot_check import Rate, Tally, error_rates
 from napari_cytoseg.ui.review.canvas import DARK, FRAME_COLORS, LIGHT, MarkLayer, draw_frames
 from napari_cytoseg.ui.review.page import PANEL, WARY, Page, colored, legend, rich_label
 from napari_cytoseg.ui.review.scorer import Scorer
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import button, counted, row, text_label
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import button, counted, row, text_label
+from napari_cytoseg.ui.widgets.status import Status
 
 _WRONG, _MISSED = 3, 4
 _COLORS = FRAME_COLORS | {_WRONG: (255, 40, 0), _MISSED: (0, 110, 255)}

@@ -7,49 +7,51 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QTimer
 
-from napari_cytoseg.pipeline.specimens import divide
-from napari_cytoseg.pipeline.trials import STAGES, Bench, Method
+from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.comparing import TUNED_ON
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.specimens import evidence_key, specimens_of
-from napari_cytoseg.settings import Settings
-from napari_cytoseg.ui.closing import OnClose
-from napari_cytoseg.ui.outline_layer import OUTLINE_COLORS, draw_outlines
-from napari_cytoseg.ui.overlays import LINES
+from napari_cytoseg.review.studies.specimens import divide
+from napari_cytoseg.review.studies.trials import STAGES, CrossValidator, Method
+from napari_cytoseg.ui.layers.outline_layer import OUTLINE_COLORS, draw_outlines
+from napari_cytoseg.ui.layers.overlays import LINES
 from napari_cytoseg.ui.review.page import WARY, Page, colored
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import button
+from napari_cytoseg.ui.state.closing import OnClose
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import button
+from napari_cytoseg.ui.widgets.status import Status
 
 PREVIEW = "Preview"
 
 
-class Benches:
-    """One bench for each use, for as long as the strokes and truth stay the same. For workers."""
+class CrossValidators:
+    """One validator for each use, for as long as the strokes and truth stay the same. For workers."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._kept: tuple[Hashable, list[Any], dict[Hashable, Bench]] = None, [], {}
+        self._kept: tuple[Hashable, list[Any], dict[Hashable, CrossValidator]] = None, [], {}
 
-    def get(self, method: Method, *, for_search: bool = False) -> Bench:
+    def get(self, method: Method, *, for_search: bool = False) -> CrossValidator:
         project, cache, shown = self._session.project, self._session.cache, self._session.entry
         if (key := evidence_key(project, shown)) != self._kept[0]:
             self._kept = key, specimens_of(project, cache, shown), {}
-        _, specimens, benches = self._kept
-        if (method, for_search) not in benches:
-            benches[method, for_search] = Bench(divide(specimens, for_search=for_search), method, cache)
-        return benches[method, for_search]
+        _, specimens, validators = self._kept
+        if (method, for_search) not in validators:
+            validators[method, for_search] = CrossValidator(
+                divide(specimens, for_search=for_search), method, cache
+            )
+        return validators[method, for_search]
 
 
 class StudyPage(Page):
     """A worker leaves what it finds on the page's own attributes, and `show_found` is called meanwhile."""
 
-    def __init__(self, session: Session, status: Status, benches: Benches) -> None:
+    def __init__(self, session: Session, status: Status, validators: CrossValidators) -> None:
         super().__init__(session, status)
-        self.benches = benches
-        self.bench: Bench | None = None
+        self.validators = validators
+        self.validator: CrossValidator | None = None
         self.previewed: Settings | None = None
         self.runner, self._previewer = self.new_runner(), self.new_runner()
         self._project = session.project
@@ -81,11 +83,11 @@ class StudyPage(Page):
         self.show_found()
 
     def scored_on(self) -> str:
-        if self.bench is None:
+        if self.validator is None:
             return ""
-        standing = self.bench.division.standing
-        warning = colored(standing.explanation, WARY) if standing.flatters else ""
-        return f"Error on {self.bench.division}. {warning}"
+        provenance = self.validator.split.provenance
+        warning = colored(provenance.explanation, WARY) if provenance.flatters else ""
+        return f"Error on {self.validator.split}. {warning}"
 
     def try_on(self, settings: Settings, name: str) -> None:
         """Preview settings on the image in view or, if they are being previewed, adopt them."""
@@ -98,17 +100,17 @@ class StudyPage(Page):
         self.show_found()
 
     def adopt(self, settings: Settings, name: str) -> None:
-        assert self.bench is not None
+        assert self.validator is not None
         self.leave()
-        if self.session.project.model is not None and self.bench.method == "segment":
+        if self.session.project.model is not None and self.validator.method == "segment":
             self.status.fail("A loaded model keeps its settings: press “Learn from my strokes again” first.")
             return
-        present, stages = self.session.settings, STAGES[self.bench.method]
+        present, stages = self.session.settings, STAGES[self.validator.method]
         names = (name for stage in stages for name in stage.model_fields)
         changes = {n: getattr(settings, n) for n in names if getattr(settings, n) != getattr(present, n)}
         self._before = {n: getattr(present, n) for n in changes} | self._before
-        if changes and self.bench.method == "segment":
-            scored = {s.name for fold in self.bench.division.folds for s in fold.test}
+        if changes and self.validator.method == "segment":
+            scored = {s.name for fold in self.validator.split.folds for s in fold.test}
             for entry, called in distinct_names(self.session.project.entries).items():
                 if called in scored and not entry.record.review.get(TUNED_ON):
                     entry.update(review={**entry.record.review, TUNED_ON: True})
@@ -134,14 +136,14 @@ class StudyPage(Page):
         self.status.say("Your earlier settings are back.")
 
     def _draw_preview(self) -> None:
-        view, bench, settings = self.session.view, self.bench, self.previewed
-        if view is None or bench is None or settings is None:
+        view, validator, settings = self.session.view, self.validator, self.previewed
+        if view is None or validator is None or settings is None:
             self._previewer.cancel()
             return
         thickness = self.session.camera.line_thickness()
 
         def draw() -> np.ndarray:
-            cells, nuclei = bench.outlined(settings, view.pixels, view.entry.record.pixel_size)
+            cells, nuclei = validator.outlined(settings, view.pixels, view.entry.record.pixel_size)
             return draw_outlines(
                 CellMap(view.window, nuclei if cells is None else cells, nuclei), (), thickness
             )
@@ -163,7 +165,7 @@ class StudyPage(Page):
         if self.session.project is not self._project:
             self.runner.cancel()
             self.leave()
-            self._project, self.bench, self._before = self.session.project, None, {}
+            self._project, self.validator, self._before = self.session.project, None, {}
             self._tuned_on.clear()
             self.revert.hide()
             self.forget()

@@ -5,17 +5,17 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem
 
-from napari_cytoseg.evaluation.names import written
-from napari_cytoseg.pipeline.sweep import has_effect, most_affected, sweep
-from napari_cytoseg.pipeline.trials import STAGES, Trial, method_of
-from napari_cytoseg.report import plots
-from napari_cytoseg.report.studies import setting_title, sweep_picture
+from napari_cytoseg.review.reports import plots
+from napari_cytoseg.review.reports.studies import setting_title, sweep_picture
+from napari_cytoseg.review.scoring.names import written
+from napari_cytoseg.review.studies.sweep import has_effect, most_affected, sweep
+from napari_cytoseg.review.studies.trials import STAGES, Trial, method_of
 from napari_cytoseg.ui.review.page import PANEL, Picker, rich_label
 from napari_cytoseg.ui.review.plot_view import PlotView
-from napari_cytoseg.ui.review.study_page import Benches, StudyPage
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import as_qimage, button, row
+from napari_cytoseg.ui.review.study_page import CrossValidators, StudyPage
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import as_qimage, button, row
+from napari_cytoseg.ui.widgets.status import Status
 
 _SIDE = 90
 
@@ -23,8 +23,8 @@ _SIDE = 90
 class SweepPage(StudyPage):
     hint = "Try one setting over its whole range, with the others as they are."
 
-    def __init__(self, session: Session, status: Status, benches: Benches) -> None:
-        super().__init__(session, status, benches)
+    def __init__(self, session: Session, status: Status, validators: CrossValidators) -> None:
+        super().__init__(session, status, validators)
         self.results: list[tuple[Trial, np.ndarray]] = []
         self._listed: list[tuple[Trial, np.ndarray]] = []
         self._name, self._present = "", None
@@ -73,20 +73,20 @@ class SweepPage(StudyPage):
         settings, name = self.session.settings, self.setting.value
 
         def work() -> str:
-            bench = self.benches.get(method_of(name))
+            validator = self.validators.get(method_of(name))
             results: list[tuple[Trial, np.ndarray]] = []
-            self.bench, self._name, self._present, self.results = (
-                bench,
+            self.validator, self._name, self._present, self.results = (
+                validator,
                 name,
                 getattr(settings, name),
                 results,
             )
-            first = bench.division.folds[0].test[0]
-            for trial in sweep(bench, settings, name):
-                results.append((trial, sweep_picture(bench, trial.settings, first, _SIDE)))
+            first = validator.split.folds[0].test[0]
+            for trial in sweep(validator, settings, name):
+                results.append((trial, sweep_picture(validator, trial.settings, first, _SIDE)))
             trials = [trial for trial, _ in results]
             if (telling := most_affected(trials)) is not first:
-                results[:] = [(t, sweep_picture(bench, t.settings, telling, _SIDE)) for t in trials]
+                results[:] = [(t, sweep_picture(validator, t.settings, telling, _SIDE)) for t in trials]
             if len({trial.error for trial in trials}) == 1:
                 return "This setting does not change the error here, so judge it by the pictures."
             return "The ring marks your value. Click a picture to preview it."

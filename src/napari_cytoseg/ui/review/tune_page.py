@@ -2,16 +2,16 @@
 
 from functools import partial
 
-from napari_cytoseg.pipeline.trials import STAGES
-from napari_cytoseg.pipeline.tune import Tuner, Verdict
-from napari_cytoseg.report import plots
-from napari_cytoseg.report.studies import changes_table, search_table, write_tuning
+from napari_cytoseg.review.reports import plots
+from napari_cytoseg.review.reports.studies import changes_table, search_table, write_tuning
+from napari_cytoseg.review.studies.trials import STAGES
+from napari_cytoseg.review.studies.tune import FinalCheck, Tuner
 from napari_cytoseg.ui.review.page import Picker, rich_label, tables_html
 from napari_cytoseg.ui.review.plot_view import PlotView
-from napari_cytoseg.ui.review.study_page import Benches, StudyPage
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import button, counted, heading, row, toggle
+from napari_cytoseg.ui.review.study_page import CrossValidators, StudyPage
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import button, counted, heading, row, toggle
+from napari_cytoseg.ui.widgets.status import Status
 
 _BUDGETS = {30: "30 seconds", 120: "2 minutes", 600: "10 minutes", 3600: "An hour"}
 _NAME = "the tuned settings"
@@ -20,10 +20,10 @@ _NAME = "the tuned settings"
 class TunePage(StudyPage):
     hint = "Search for better settings. They are offered only if they win on data kept from the search."
 
-    def __init__(self, session: Session, status: Status, benches: Benches) -> None:
-        super().__init__(session, status, benches)
+    def __init__(self, session: Session, status: Status, validators: CrossValidators) -> None:
+        super().__init__(session, status, validators)
         self.tuner: Tuner | None = None
-        self.verdict: Verdict | None = None
+        self.verdict: FinalCheck | None = None
         self._plotted = 0
         self.method, self.budget = Picker("Whose settings to tune."), Picker("How long to search.")
         self.method.offer({"segment": "Segment cells", "cluster": "Cluster colours"})
@@ -61,13 +61,13 @@ class TunePage(StudyPage):
         def work() -> str:
             tuner = self.tuner
             if seconds or tuner is None:
-                bench, stages = self.benches.get(method, for_search=True), STAGES[method]
+                validator, stages = self.validators.get(method, for_search=True), STAGES[method]
                 if (
                     tuner is None
-                    or tuner.bench is not bench
+                    or tuner.validator is not validator
                     or tuner.start.key(*stages) != settings.key(*stages)
                 ):
-                    self.bench, self.tuner = bench, (tuner := Tuner(bench, settings))
+                    self.validator, self.tuner = validator, (tuner := Tuner(validator, settings))
                 for _ in tuner.search(seconds):
                     pass
             self.verdict = verdict = tuner.conclude()
@@ -112,9 +112,9 @@ class TunePage(StudyPage):
 
     def _checked_on(self) -> str:
         """Says why the verdict's errors differ from the curve's."""
-        if self.tuner is None or (division := self.tuner.bench.division).unit != "images":
+        if self.tuner is None or (split := self.tuner.validator.split).unit != "images":
             return ""
-        return f" The final check is on {counted(len(division.check), 'other image')}."
+        return f" The final check is on {counted(len(split.check), 'other image')}."
 
     def _preview(self, wanted: bool) -> None:
         if wanted and self.verdict is not None:

@@ -5,11 +5,11 @@ from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QPushButton, QSlider, QVBoxLayout, QWidget
 from superqt.utils import signals_blocked
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
-from napari_cytoseg.ui.history import HistoryButtons
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.stroke_layer import BRUSH_KEYS
-from napari_cytoseg.ui.widgets import button, row, toggle, tooltip
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.ui.layers.stroke_layer import BRUSH_KEYS
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import button, row, toggle, tooltip
+from napari_cytoseg.ui.widgets.history import HistoryButtons
 
 _WHAT_TO_PAINT = {
     NUCLEUS: "Paint inside a few nuclei, pale and dark ones.",
@@ -83,7 +83,7 @@ class Brushes(QWidget):
         layout.addWidget(row(*self.classes.values()))
         layout.addWidget(row(self.eraser, self.pan, history.undo, history.redo))
         layout.addWidget(row("Brush width", self.width_slider))
-        for signal in (session.strokes.brush_changed, session.view_changed, session.news.changed):
+        for signal in (session.strokes.brush_changed, session.view_changed, session.notifier.changed):
             signal.connect(self._show)
         self._show()
 

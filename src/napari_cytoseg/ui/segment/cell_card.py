@@ -6,9 +6,9 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QGridLayout, QLabel
 
-from napari_cytoseg.ui import keys
-from napari_cytoseg.ui.session import Session
-from napari_cytoseg.ui.widgets import counted, text_label, tooltip
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets import keys
+from napari_cytoseg.ui.widgets.basics import counted, text_label, tooltip
 
 # Caption: the table's column, with {} for its unit, and what it means.
 _FIGURES = {

@@ -4,24 +4,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_cytoseg.errors import CytosegError
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
 from napari_cytoseg.formats.tables import write_table
-from napari_cytoseg.pipeline.guidance import where_to_paint
 from napari_cytoseg.project.learning import learn
-from napari_cytoseg.settings import Settings
-from napari_cytoseg.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
-from napari_cytoseg.ui.dock import Dock
-from napari_cytoseg.ui.form import SettingRows, SettingsForm
-from napari_cytoseg.ui.image_rows import ImageChoice, PixelSize
-from napari_cytoseg.ui.recovery import RecoveryBanner
+from napari_cytoseg.segmentation.guidance import where_to_paint
 from napari_cytoseg.ui.samples import open_painted_sample
 from napari_cytoseg.ui.segment.brushes import Brushes
 from napari_cytoseg.ui.segment.cell_card import CellCard
 from napari_cytoseg.ui.segment.stage_layers import UNCERTAINTY, StageLayers
 from napari_cytoseg.ui.slide.panel import SlidePanel
 from napari_cytoseg.ui.warm_up import warm_up
-from napari_cytoseg.ui.widgets import (
+from napari_cytoseg.ui.widgets.basics import (
     TABLES,
     Fold,
     ask_open_path,
@@ -32,6 +28,10 @@ from napari_cytoseg.ui.widgets import (
     menu_button,
     row,
 )
+from napari_cytoseg.ui.widgets.dock import Dock
+from napari_cytoseg.ui.widgets.form import SettingRows, SettingsForm
+from napari_cytoseg.ui.widgets.image_rows import ImageChoice, PixelSize
+from napari_cytoseg.ui.widgets.recovery import RecoveryBanner
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from napari.utils.colormaps import Colormap
 
-from napari_cytoseg.classes import BACKGROUND, CLASS_COLORS
-from napari_cytoseg.pipeline.result import Result
-from napari_cytoseg.ui.closing import OnClose
-from napari_cytoseg.ui.layer_buttons import Drawn, LayerButtons, Output, picture
-from napari_cytoseg.ui.outline_layer import CELLS_KEY
-from napari_cytoseg.ui.session import Session
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS
+from napari_cytoseg.segmentation.result import Result
+from napari_cytoseg.ui.layers.outline_layer import CELLS_KEY
+from napari_cytoseg.ui.state.closing import OnClose
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons, Output, picture
 
 
 def _class_mixture(result: Result) -> np.ndarray:

@@ -10,14 +10,14 @@ import numpy as np
 from napari.layers import Image, Labels
 from qtpy.QtCore import QObject
 
-from napari_cytoseg.classes import CLASS_COLORS
-from napari_cytoseg.project.window import Window
-from napari_cytoseg.scale.wide_strokes import overview, with_line
-from napari_cytoseg.ui.overlays import LINES, label_colormap
-from napari_cytoseg.ui.placement import from_world, layer_arguments, move, plane_affine
-from napari_cytoseg.ui.session import Session
+from napari_cytoseg.batch.wide_strokes import overview, with_line
+from napari_cytoseg.core.classes import CLASS_COLORS
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.ui.layers.overlays import LINES, label_colormap
+from napari_cytoseg.ui.layers.placement import from_world, layer_arguments, move, plane_affine
 from napari_cytoseg.ui.slide.result_layers import squares_affine
-from napari_cytoseg.ui.widgets import deferred
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import deferred
 
 _KEY = "far strokes"
 _FRAME = 4

@@ -5,17 +5,26 @@ from dataclasses import replace
 from napari.layers import Shapes
 from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.scale.heat_map import mappable
-from napari_cytoseg.scale.slides import OneSizeUnknownError, SlideResult, check_sizes
-from napari_cytoseg.ui.closing import listen
-from napari_cytoseg.ui.form import labelled
-from napari_cytoseg.ui.placement import layer_arguments, plane_affine
-from napari_cytoseg.ui.session import Session
+from napari_cytoseg.batch.heat_map import mappable
+from napari_cytoseg.batch.slides import OneSizeUnknownError, SlideResult, check_sizes
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.ui.layers.placement import layer_arguments, plane_affine
 from napari_cytoseg.ui.slide.regions import drawn_regions
 from napari_cytoseg.ui.slide.state import slide_state_of
-from napari_cytoseg.ui.status import StatusLine
-from napari_cytoseg.ui.widgets import ask_folder, button, column, combo_box, confirm, heading, row, text_label
+from napari_cytoseg.ui.state.closing import listen
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import (
+    ask_folder,
+    button,
+    column,
+    combo_box,
+    confirm,
+    heading,
+    row,
+    text_label,
+)
+from napari_cytoseg.ui.widgets.form import labelled
+from napari_cytoseg.ui.widgets.status import StatusLine
 
 
 class SlidePanel(QWidget):
@@ -53,7 +62,7 @@ class SlidePanel(QWidget):
         for event in (layers.events.inserted, layers.events.removed):
             listen(self, event, self._list_shapes)
         state.changed.connect(self._show_state)
-        session.news.changed.connect(self._show_state)
+        session.notifier.changed.connect(self._show_state)
         state.cells_changed.connect(self._list_measurements)
         self._list_shapes()
         self._list_measurements()

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from napari_cytoseg.core.progress import report
 from napari_cytoseg.formats.slides.slide import Level, Slide
-from napari_cytoseg.progress import report
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 
 _SMALLEST_SIDE = 1024

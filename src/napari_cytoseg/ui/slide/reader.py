@@ -8,14 +8,14 @@ import napari
 from napari.utils.notifications import show_error
 from napari_builtins.io import napari_get_reader
 
-from napari_cytoseg.errors import needing_extra
+from napari_cytoseg.batch.slides import LABELS
+from napari_cytoseg.core.errors import needing_extra
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
-from napari_cytoseg.scale.slides import LABELS
-from napari_cytoseg.ui.runner import Runner, Workers
 from napari_cytoseg.ui.slide.pictures import Pyramid, slide_style
-from napari_cytoseg.ui.status import Status
+from napari_cytoseg.ui.state.runner import Runner, Workers
+from napari_cytoseg.ui.widgets.status import Status
 
 
 def get_reader(path: str | list[str]) -> Callable[..., Any] | None:

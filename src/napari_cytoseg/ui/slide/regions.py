@@ -4,9 +4,9 @@ import numpy as np
 import shapely
 from napari.layers import Shapes
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.polygons import valid_area
-from napari_cytoseg.ui.placement import from_world
+from napari_cytoseg.cells.polygons import valid_area
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.ui.layers.placement import from_world
 
 _TURN = np.linspace(0, 2 * np.pi, 128, endpoint=False)
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from napari.layers import Image, Labels
 
+from napari_cytoseg.batch.heat_map import HeatMap
+from napari_cytoseg.batch.slide_cells import SlideCells
 from napari_cytoseg.formats.slides.slide import Level
-from napari_cytoseg.scale.heat_map import HeatMap
-from napari_cytoseg.scale.slide_cells import SlideCells
-from napari_cytoseg.ui.overlays import FILL, PICTURE, Overlays
-from napari_cytoseg.ui.placement import layer_arguments, plane_affine
+from napari_cytoseg.ui.layers.overlays import FILL, PICTURE, Overlays
+from napari_cytoseg.ui.layers.placement import layer_arguments, plane_affine
 
 CELLS, HEAT = "slide cells", "slide heat map"
 

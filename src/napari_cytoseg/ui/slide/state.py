@@ -8,22 +8,22 @@ import shapely
 from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
 
-from napari_cytoseg.errors import CytosegError
-from napari_cytoseg.formats.receipts import OccupiedError
+from napari_cytoseg.batch.heat_map import HeatMap, heat_map
+from napari_cytoseg.batch.slide_cells import SlideCells
+from napari_cytoseg.batch.slides import segment_slide
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import learn
-from napari_cytoseg.scale.heat_map import HeatMap, heat_map
-from napari_cytoseg.scale.slide_cells import SlideCells
-from napari_cytoseg.scale.slides import segment_slide
-from napari_cytoseg.ui.review.shelf import shelf_of
-from napari_cytoseg.ui.session import Session
+from napari_cytoseg.ui.review.cell_sets import cell_sets_of
 from napari_cytoseg.ui.slide.far_strokes import FarStrokes
 from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT, show_cells, show_heat_map
 from napari_cytoseg.ui.slide.time_left import telling_time_left
-from napari_cytoseg.ui.status import Status
-from napari_cytoseg.ui.widgets import counted
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import counted
+from napari_cytoseg.ui.widgets.status import Status
 
-SHELF_NAME = "Whole slide"
+CELL_SETS_NAME = "Whole slide"
 
 _FOLDER = "slide_results"
 """In an entry's `record.review`: where its results were last written."""
@@ -155,8 +155,8 @@ class SlideState(QObject):
         session.overlays.remove(CELLS)
         if cells is not None and self.layer is not None:
             show_cells(session.overlays, cells, self.layer)
-        if cells is not None or SHELF_NAME in shelf_of(session).sets:
-            shelf_of(session).offer(SHELF_NAME, cells)
+        if cells is not None or CELL_SETS_NAME in cell_sets_of(session).sets:
+            cell_sets_of(session).offer(CELL_SETS_NAME, cells)
         self.cells_changed.emit()
         self.changed.emit()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 
-from napari_cytoseg.progress import report, watching
+from napari_cytoseg.core.progress import report, watching
 
 
 @contextmanager

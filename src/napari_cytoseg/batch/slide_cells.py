@@ -1,0 +1,62 @@
+"""A segmented slide's cells, to look through and to judge."""
+
+from pathlib import Path
+
+import numpy as np
+
+from napari_cytoseg.batch.slides import LABELS, TABLE, SlideResult
+from napari_cytoseg.batch.verdicts import Verdicts
+from napari_cytoseg.core.errors import CytosegError, needing_extra
+from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.project.annotation import Verdict
+from napari_cytoseg.project.cell_set import CellSet
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.review.reports.pictures import cell_picture, crop_around
+
+VERDICTS = "verdicts.csv"
+
+
+class SlideCells(CellSet):
+    def __init__(self, entry: Entry, folder: Path) -> None:
+        import pandas as pd
+
+        with needing_extra("slide", "Opening a slide's results"):
+            from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
+
+        if (result := SlideResult.read(folder)) is None:
+            raise CytosegError(f"{folder} does not hold the finished results of a slide.")
+        if (result.height, result.width) != entry.shape:
+            raise CytosegError(
+                f"{folder} holds the results of another slide, of {result.width}×{result.height}."
+            )
+        self.result, self._entry = result, entry
+        self.levels = read_label_pyramid(folder / LABELS, "cells")
+        self._nuclei = read_label_pyramid(folder / LABELS, "nuclei")[0]
+        with reading(folder / TABLE, "a slide's table"):
+            self.table = pd.read_csv(folder / TABLE)
+            self._numbers = self.table["cell"].to_numpy(int)
+            self._boxes = self.table[["top", "bottom", "left", "right"]].to_numpy(int)
+        if len(self.table) != result.cells:
+            raise CytosegError(
+                f"{folder / TABLE} has {len(self.table):,} rows for {result.cells:,} cells: "
+                "it was cut short or edited."
+            )
+        self._verdicts = Verdicts(folder / VERDICTS, result.key)
+
+    def entry_of(self, row: int) -> Entry:
+        return self._entry
+
+    def thumbnail(self, row: int, side: int) -> np.ndarray:
+        crop = crop_around(self._boxes[row], self._entry.shape)
+        step = max((crop[0].stop - crop[0].start) // (4 * side), 1)
+        spaced = tuple(slice(part.start, part.stop, step) for part in crop)
+        image, cells, nuclei = (
+            level[spaced] for level in (self._entry.slide().levels[0], self.levels[0], self._nuclei)
+        )
+        return cell_picture(image, cells == self._numbers[row], nuclei > 0, None, side)
+
+    def verdict_of(self, row: int) -> Verdict | None:
+        return self._verdicts.get(int(self._numbers[row]))
+
+    def judge(self, row: int, verdict: Verdict | None, author: str) -> None:
+        self._verdicts.add(int(self._numbers[row]), verdict, author)

@@ -1,0 +1,246 @@
+"""Segmenting a whole slide into cells.csv, cells.geojson and labels.ome.zarr.
+
+Tiles are segmented and kept, their seams are matched, and then each writes its share of the outputs.
+All of that happens in a hidden folder, named after everything that the result depends on.
+"""
+
+import json
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import shapely
+import xxhash
+
+from napari_cytoseg.batch.recipes import SLIDE_SUMMARY, key_of, model_checksum
+from napari_cytoseg.batch.stitching import CELLS, NUCLEI, Pieces, find_pieces, join_pieces
+from napari_cytoseg.batch.tasks import Engine, working_in
+from napari_cytoseg.batch.tile_store import TileStore, wait_for
+from napari_cytoseg.batch.tiles import BAND, Place, Segmenter, TileGrid, fitting_side
+from napari_cytoseg.core.errors import CytosegError, needing_extra
+from napari_cytoseg.core.inputs import checked_pixel_size
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.checksums import checksum
+from napari_cytoseg.formats.file_names import lies_in
+from napari_cytoseg.formats.geojson import write_features
+from napari_cytoseg.formats.geojson_parts import ZIPPED, zip_if_large
+from napari_cytoseg.formats.manifests import STATE_FOLDER, Draft, OutputManifest, Source
+from napari_cytoseg.formats.slides.opening import open_slide
+from napari_cytoseg.formats.slides.slide import Slide
+from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.segmentation.model import Model
+
+if TYPE_CHECKING:
+    from napari_cytoseg.batch.tile_outputs import ShareWriter
+
+LABELS, OUTLINES, TABLE = "labels.ome.zarr", "cells.geojson", "cells.csv"
+
+# The order in which they appear, so that the summary means that all of them are there.
+_PARTS = OUTLINES + ZIPPED
+_OUTPUTS = (LABELS, OUTLINES, _PARTS, TABLE, SLIDE_SUMMARY)
+_TILES_AT_ONCE = 4
+_STEPS = {"Segmenting": (0.0, 0.72), "Matching seams": (0.72, 0.75), "Measuring": (0.75, 1.0)}
+
+
+class OneSizeUnknownError(CytosegError):
+    """The pixel size of the slide is known and that of the model is not, or the reverse."""
+
+
+@dataclass(frozen=True)
+class SlideResult:
+    """A finished run's folder, and its summary."""
+
+    folder: Path
+    key: str
+    """Differs between runs whose outputs could."""
+    height: int
+    width: int
+    pixel_size: float | None
+    cells: int
+
+    @classmethod
+    def read(cls, folder: Path) -> "SlideResult | None":
+        """None unless a run has finished there."""
+        try:
+            result = cls(folder, **json.loads((folder / SLIDE_SUMMARY).read_bytes()))
+        except (OSError, TypeError, ValueError):
+            return None
+        return result if all((folder / name).exists() for name in _OUTPUTS if name != _PARTS) else None
+
+
+def segment_slide(
+    slide: Slide | str | Path,
+    model: Model,
+    output: str | Path,
+    *,
+    pixel_size: float | None = None,
+    regions: shapely.Geometry | None = None,
+    strokes: Strokes | None = None,
+    tile: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> SlideResult:
+    """Segment a slide, or the cells centred in `regions`, going on from where an equal run stopped.
+
+    `regions` is in the slide's pixels. `pixel_size` overrides the slide's own. Earlier outputs stay as they
+    are until the new ones are whole. Another slide's results, and files that were edited or are not ours,
+    are replaced only with `overwrite`.
+    """
+    slide = slide if isinstance(slide, Slide) else open_slide(slide)
+    size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
+    check_sizes(model, size)
+    tiling, output = model.tiling(size), Path(output).absolute()
+    grid = TileGrid(slide.shape, fitting_side(tiling) if tile is None else tile)
+    places = _places(grid, regions, max(tiling.halo, BAND))
+    _check_output(output, slide)
+    # Pixels that come from no file cannot be known again, but for the sample that tells slides apart.
+    contents = checksum(slide.files) if slide.files else None
+    mark = contents or xxhash.xxh3_128_hexdigest(slide.sample.tobytes()), slide.plane
+    manifest = OutputManifest(
+        output, "", _OUTPUTS, Source("another slide or plane", lambda: [mark]), overwrite
+    )
+    manifest.check()
+    key = key_of(
+        contents or secrets.token_hex(),
+        [slide.shape, slide.plane, size, grid.side, model_checksum(model), regions and regions.wkb_hex],
+        sorted(
+            (at, xxhash.xxh3_128_hexdigest(t.packed)) for at, t in (strokes.tiles if strokes else {}).items()
+        ),
+    )
+    with working_in(output / STATE_FOLDER, scheduler, _TILES_AT_ONCE) as engine:
+        work = output / STATE_FOLDER / "slide" / key[:12]  # Paths may end at 260 characters on Windows.
+        if (summary := manifest.contents_if_current(key)) is None:
+            for other in set(work.parent.glob("*")) - {work}:
+                shutil.rmtree(other, ignore_errors=True)
+            segmenter = Segmenter(slide, grid, model, model.normalization(slide.sample), size, strokes)
+            count = _run(segmenter, places, regions, work, engine)
+            summary = {
+                "height": grid.shape[0],
+                "width": grid.shape[1],
+                "pixel_size": size,
+                "cells": count,
+            }
+            with atomic_write(work / "outputs" / SLIDE_SUMMARY) as file:
+                file.write(json.dumps({"key": key, **summary}, indent=1).encode())
+            manifest.publish(Draft(work / "outputs", "", key, summary))
+        shutil.rmtree(work.parent, ignore_errors=True)
+    return SlideResult(output, key, **summary)
+
+
+def check_sizes(model: Model, pixel_size: float | None) -> None:
+    """A 20× model on a 40× scan gives nonsense that looks like a result, so one size is never assumed."""
+    if model.pixel_size is None and pixel_size is not None:
+        raise OneSizeUnknownError(
+            f"The slide's pixel size is {pixel_size:g} µm, but the model does not know its own."
+        )
+    if model.pixel_size is not None and pixel_size is None:
+        raise OneSizeUnknownError(
+            f"The model's pixel size is {model.pixel_size:g} µm, but the slide does not say its own."
+        )
+
+
+def _places(grid: TileGrid, regions: shapely.Geometry | None, halo: int) -> list[Place]:
+    """The tiles to segment. Those near a region hold the rest of the cells on its border."""
+    if regions is None:
+        return grid.places()
+    if not regions.intersects(shapely.box(0, 0, *grid.shape[::-1])):
+        raise CytosegError("No region lies on the slide.")
+    shapely.prepare(regions)
+    near = ((place, *grid.core(place).grown(halo).slices) for place in grid.places())
+    return [
+        place for place, y, x in near if regions.intersects(shapely.box(x.start, y.start, x.stop, y.stop))
+    ]
+
+
+def _check_output(output: Path, slide: Slide) -> None:
+    for file in slide.files:
+        if lies_in(output / LABELS, file) or lies_in(file, output / LABELS):
+            raise CytosegError(
+                f"The results would be written over the slide in {file}: choose another folder."
+            )
+
+
+def _run(
+    segmenter: Segmenter, places: list[Place], regions: shapely.Geometry | None, work: Path, engine: Engine
+) -> int:
+    """Fill `work / "outputs"`, and return the number of cells."""
+    with needing_extra("slide", "Segmenting a slide"):
+        from napari_cytoseg.batch.tile_outputs import Share, ShareWriter
+        from napari_cytoseg.formats.slides.label_pyramid import LabelPyramid
+
+    grid, store, outputs = segmenter.grid, TileStore(work / "tiles", frozenset(places)), work / "outputs"
+    waiting = [place for place in places if place not in store]
+    _step(engine, "Segmenting", partial(_segment, segmenter, store), waiting, len(places))
+    pieces: list[tuple[Place, tuple[Pieces, Pieces]]]
+    pieces = _step(engine, "Matching seams", partial(find_pieces, grid, store.get), places, len(places))
+    cells = join_pieces(grid, {place: found[CELLS] for place, found in pieces}, regions)
+    nuclei = join_pieces(grid, {place: found[NUCLEI] for place, found in pieces})
+    del pieces
+
+    pyramid = LabelPyramid(outputs / LABELS, grid.shape, grid.side)
+    writer = ShareWriter(segmenter, store, pyramid, outputs / "shares")
+    if not (writer.folder.exists() and pyramid.path.exists()):
+        shutil.rmtree(writer.folder, ignore_errors=True)
+        pyramid.create(segmenter.pixel_size)
+        writer.folder.mkdir()
+    shares = list(Share.of_each_tile(grid, cells, nuclei))
+    _step(
+        engine,
+        "Measuring",
+        writer,
+        [
+            s
+            for s in shares
+            if not (writer.rows_path(s.place).exists() and writer.features_path(s.place).exists())
+        ],
+        len(shares),
+    )
+    # First, since it fails if a share does not show yet, whose labels the smallest levels would lack.
+    _join_shares(writer, [share.place for share in shares], outputs)
+    pyramid.finish()
+    return len(cells.boxes)
+
+
+def _segment(segmenter: Segmenter, store: TileStore, place: Place) -> None:
+    store.put(place, segmenter(place))
+
+
+def _step(
+    engine: Engine, name: str, work: Callable[[Any], Any], items: Sequence[Any], total: int
+) -> list[Any]:
+    """Each item with its output. Of `total` items, those that are not given were done before."""
+    start, end = _STEPS[name]
+    outputs: list[Any] = []
+
+    def done(*finished: Any) -> None:
+        outputs.append(finished)
+        report(name, end - (end - start) * (len(items) - len(outputs)) / total)
+
+    report(name, end - (end - start) * len(items) / max(total, 1))
+    engine(work, items, done)
+    return outputs
+
+
+def _share(path: Path) -> bytes:
+    wait_for(path)
+    return path.read_bytes()
+
+
+def _join_shares(writer: "ShareWriter", places: list[Place], outputs: Path) -> None:
+    def features() -> Iterator[bytes]:
+        for place in places:
+            report("Writing", 1.0)
+            yield from _share(writer.features_path(place)).splitlines()
+
+    write_features(outputs / OUTLINES, features())
+    zip_if_large(outputs / OUTLINES)
+    write_table(outputs / TABLE, writer.no_rows())
+    with (outputs / TABLE).open("ab") as table:
+        for place in places:
+            table.write(_share(writer.rows_path(place)).partition(b"\n")[2])

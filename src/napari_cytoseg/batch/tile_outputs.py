@@ -1,0 +1,153 @@
+"""A tile's share of the outputs: its labels, and the rows and outlines of the cells that begin in it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from shapely.affinity import affine_transform
+
+from napari_cytoseg.batch.stitching import CELLS, NUCLEI, StitchedObjects, Tiles, gather
+from napari_cytoseg.batch.tile_store import TileStore
+from napari_cytoseg.batch.tiles import Place, Segmenter, TileGrid
+from napari_cytoseg.batch.wide_strokes import paint_thinned
+from napari_cytoseg.cells.measuring import measure_cells
+from napari_cytoseg.cells.outlines import CellOutline, Outlines, outlines_of_result
+from napari_cytoseg.cells.polygons import Area
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.formats.atomic import atomic_write
+from napari_cytoseg.formats.geojson import feature_texts
+from napari_cytoseg.formats.slides.label_pyramid import GROUPS, LabelPyramid
+from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.project.cell_map import placed
+
+BOX_COLUMNS = ["top", "left", "bottom", "right"]
+
+# A longer cell is measured in a window of its own.
+_LONGEST_SHARING = 1024
+# A cell with a larger box, such as a pen mark, is measured on every nth row and column.
+_MOST_PIXELS_MEASURED = 9_000_000
+
+
+@dataclass(frozen=True)
+class Share:
+    """All that one task needs to know of the stitched slide."""
+
+    place: Place
+    first: int
+    """The number of its first cell. The others follow."""
+    boxes: np.ndarray
+    confidence: np.ndarray
+    numbers: Sequence[dict[Place, np.ndarray]]
+    """For cells and for nuclei, those of the tiles that it reaches."""
+
+    @classmethod
+    def of_each_tile(cls, grid: TileGrid, cells: StitchedObjects, nuclei: StitchedObjects) -> Iterator[Self]:
+        """Tiles that hold no part of a cell have nothing to write."""
+        places = grid.places()
+        row, column = cells.boxes[:, :2].T // grid.side
+        starts = np.searchsorted(row * (places[-1][1] + 1) + column, range(len(places) + 1)).tolist()
+        for place, start, stop in zip(places, starts, starts[1:], strict=False):
+            if stop > start or (place in cells.numbers and cells.numbers[place].any()):
+                boxes = cells.boxes[start:stop]
+                reached = {place, *(grid.places(_around(boxes)) if len(boxes) else ())} & cells.numbers.keys()
+                numbers = [{other: kind.numbers[other] for other in reached} for kind in (cells, nuclei)]
+                yield cls(place, start + 1, boxes, cells.confidence[start:stop], numbers)
+
+
+@dataclass(frozen=True)
+class ShareWriter:
+    segmenter: Segmenter
+    store: TileStore
+    pyramid: LabelPyramid
+    folder: Path
+
+    def rows_path(self, place: Place) -> Path:
+        """Written last, so it says that the share is done."""
+        return self.folder / "{}_{}.csv".format(*place)
+
+    def features_path(self, place: Place) -> Path:
+        return self.rows_path(place).with_suffix(".jsonl")
+
+    def __call__(self, share: Share) -> None:
+        grid, tiles = self.segmenter.grid, lru_cache(4)(self.store.get)
+        core = grid.core(share.place)
+        cells, nuclei = (gather(grid, tiles, share.numbers[kind], kind, core) for kind in (CELLS, NUCLEI))
+        nuclei[cells == 0] = 0  # Those of cells outside the chosen regions.
+        for name, labels in zip(GROUPS, (cells, nuclei), strict=True):
+            self.pyramid.write_tile(name, core.top, core.left, labels)
+        del cells, nuclei, labels
+
+        is_long = (share.boxes[:, 2:] - share.boxes[:, :2]).max(axis=1, initial=0) > _LONGEST_SHARING
+        groups = [np.flatnonzero(~is_long), *np.flatnonzero(is_long)[:, None]]
+        measured = [self._measure(share, tiles, group) for group in groups if len(group)]
+        tables = [table for table, _ in measured] or [self.no_rows()]
+        table = pd.concat(tables).sort_values("cell")
+        outlines = sorted((outline for _, outlines in measured for outline in outlines), key=lambda o: o.id)
+        numbers = table.drop(columns=BOX_COLUMNS).astype(float)
+        names = list(numbers)
+        rows = {int(row[0]): dict(zip(names, row, strict=True)) for row in numbers.to_numpy().tolist()}
+        with atomic_write(self.features_path(share.place)) as file:
+            file.write(
+                b"\n".join(feature_texts(Outlines(tuple(outlines)), rows, self.segmenter.slide.layout))
+            )
+        write_table(self.rows_path(share.place), table)
+
+    def no_rows(self) -> pd.DataFrame:
+        nothing = np.zeros((1, 1), np.int32)
+        table = measure_cells(np.zeros((1, 1, 3), np.uint8), nothing, nothing, self.segmenter.pixel_size)
+        return table.reindex(columns=[*table, "confidence", *BOX_COLUMNS])
+
+    def _measure(
+        self, share: Share, tiles: Tiles, group: np.ndarray
+    ) -> tuple[pd.DataFrame, list[CellOutline]]:
+        """Some of the share's cells, from the stitched labels, so that every output tells the same story."""
+        segmenter, boxes = self.segmenter, share.boxes[group]
+        grid, size, window = segmenter.grid, segmenter.pixel_size, _around(boxes)
+        ids = np.r_[0, share.first + group]
+        # Numbers from 1 for these cells, and 0 for all others.
+        local = {
+            place: (np.searchsorted(ids, numbers) * np.isin(numbers, ids)).astype(np.uint32)
+            for place, numbers in share.numbers[CELLS].items()
+        }
+        step = math.ceil(math.sqrt(math.prod(window.shape) / _MOST_PIXELS_MEASURED)) if len(group) == 1 else 1
+        cells = _thinned(grid, tiles, local, CELLS, window, step)
+        nuclei = _thinned(grid, tiles, share.numbers[NUCLEI], NUCLEI, window, step)
+        image = segmenter.slide.levels[0][*(slice(part.start, part.stop, step) for part in window.slices)]
+
+        glass = np.array(segmenter.normalization.glass)
+        table = measure_cells(image, cells, nuclei, (size or 1) * step, glass, segmenter.model.classes)
+        table = placed(table, window, size).assign(cell=ids[1:])
+        table["touches_edge"] = ((boxes[:, :2] == 0) | (boxes[:, 2:] == grid.shape)).any(axis=1)
+        table["confidence"], table[BOX_COLUMNS] = share.confidence[group], boxes
+        if size is None:
+            table.columns = table.columns.str.replace(r"_um(2?)$", r"_px\1", regex=True)
+
+        def enlarged(area: Area | None) -> Area | None:
+            matrix = step, 0, 0, step, window.left, window.top
+            return area if step == 1 else area and affine_transform(area, matrix)
+
+        found = outlines_of_result(cells, nuclei, window[:2] if step == 1 else (0, 0))
+        return table, [CellOutline(int(ids[c.id]), enlarged(c.cell), enlarged(c.nucleus)) for c in found]
+
+
+def _around(boxes: np.ndarray) -> Window:
+    corner = boxes[:, :2].min(axis=0)
+    return Window(*corner.tolist(), *(boxes[:, 2:].max(axis=0) - corner).tolist())
+
+
+def _thinned(
+    grid: TileGrid, tiles: Tiles, numbers: dict[Place, np.ndarray], kind: int, window: Window, step: int
+) -> np.ndarray:
+    if step == 1:
+        return gather(grid, tiles, numbers, kind, window)
+    labels = np.zeros([-(-side // step) for side in window.shape], np.int32)
+    for place in grid.places(window):
+        part = grid.core(place).overlap(window)
+        found = gather(grid, tiles, numbers, kind, part)
+        paint_thinned(labels, found, part.top - window.top, part.left - window.left, step)
+    return labels

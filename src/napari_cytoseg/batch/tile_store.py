@@ -1,0 +1,63 @@
+"""Segmented tiles on disk, where they outlast a killed run and any worker can read them."""
+
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from time import sleep
+
+import imagecodecs
+import numpy as np
+
+from napari_cytoseg.batch.tiles import Place, SegmentedTile
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.formats.atomic import atomic_write
+
+# A shared disk can take a while to show what another machine wrote.
+_PAUSES = (0.1, 0.4, 1.5, 3, 5)
+
+
+def wait_for(path: Path) -> None:
+    """Until a file that some task has written can be seen from here."""
+    for pause in _PAUSES:
+        if path.exists():
+            return
+        sleep(pause)
+    if not path.exists():
+        raise CytosegError(f"{path} is missing, or the shared disk does not show it yet: run again to go on.")
+
+
+@dataclass(frozen=True)
+class TileStore:
+    folder: Path
+    places: frozenset[Place]
+    """The tiles that are to be segmented. Only the others may be taken for empty."""
+
+    def __contains__(self, place: Place) -> bool:
+        return self._path(place).exists() and not self._mark(place).exists()
+
+    def put(self, place: Place, tile: SegmentedTile) -> None:
+        assert tile.confidence is not None
+        packed = np.frombuffer(imagecodecs.zstd_encode(tile.labels.tobytes(), 1), np.uint8)
+        with atomic_write(self._path(place)) as file:
+            np.savez(
+                file, packed=packed, shape=tile.labels.shape, none=tile.labels[:0], confidence=tile.confidence
+            )
+        self._mark(place).unlink(missing_ok=True)
+
+    def get(self, place: Place) -> SegmentedTile | None:
+        if place not in self.places:
+            return None
+        wait_for(path := self._path(place))
+        try:
+            with path.open("rb") as file, np.load(file) as saved:
+                labels = np.frombuffer(imagecodecs.zstd_decode(saved["packed"]), saved["none"].dtype)
+                return SegmentedTile(labels.reshape(saved["shape"]), saved["confidence"])
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+            self._mark(place).touch()
+            raise CytosegError(f"{path} was damaged: run again to make it anew.") from error
+
+    def _mark(self, place: Place) -> Path:
+        return self._path(place).with_suffix(".damaged")
+
+    def _path(self, place: Place) -> Path:
+        return self.folder / "{}_{}.npz".format(*place)

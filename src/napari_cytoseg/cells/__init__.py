@@ -1,0 +1,1 @@
+"""A set of cells: its outlines, labels, measurements and drawing."""

@@ -1,0 +1,126 @@
+"""Cells as objects with their own outlines, which may overlap, and the label images derived from them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+
+from napari_cytoseg.cells.polygons import Area, paint_areas, trace_labels
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
+from napari_cytoseg.core.threads import in_parallel
+
+
+@dataclass(frozen=True, slots=True)
+class CellOutline:
+    """One cell. At least one of `cell` and `nucleus` is present."""
+
+    id: int
+    """Positive, and unique in its image. It is the cell's number in label images."""
+    cell: Area | None = None
+    """The whole cell, nucleus included."""
+    nucleus: Area | None = None
+    """All of its nuclei and lobes."""
+    type: str = ""
+
+    @property
+    def extent(self) -> Area:
+        """The whole cell or, if that was not outlined, its nucleus."""
+        return self.nucleus if self.cell is None else self.cell
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """What a file of outlines says about one image."""
+
+    cells: tuple[CellOutline, ...] = ()
+    ignored: tuple[Area, ...] = ()
+    skipped: int = 0
+    """How many of the file's shapes had no area, such as points and lines."""
+    searched: tuple[Area, ...] = ()
+    """The regions in which cells were looked for. If there are none, that was the whole image."""
+
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Outlines":
+        """With `move` applied to the (N, 2) corners."""
+
+        def each(areas: Sequence[Area | None]) -> tuple[Area, ...]:
+            return tuple(shapely.transform(np.array(areas, object), move))
+
+        parts = (each([getattr(cell, part) for cell in self.cells]) for part in ("cell", "nucleus"))
+        cells = (replace(o, cell=c, nucleus=n) for o, c, n in zip(self.cells, *parts, strict=True))
+        return Outlines(tuple(cells), each(self.ignored), self.skipped, each(self.searched))
+
+
+def outlines_from_labels(cells: np.ndarray | None, nuclei: np.ndarray | None) -> tuple[CellOutline, ...]:
+    """Outline numbered cells, numbered nuclei or both. A nucleus goes to the cell that covers most of it."""
+    cell_areas = {} if cells is None else trace_labels(cells)
+    if nuclei is not None and cells is not None:
+        nuclei = _number_by_cell(nuclei, cells)
+    nucleus_areas = {} if nuclei is None else trace_labels(nuclei)
+    return tuple(
+        CellOutline(number, cell_areas.get(number), nucleus_areas.get(number))
+        for number in sorted(cell_areas.keys() | nucleus_areas.keys())
+    )
+
+
+def outlines_of_result(
+    cells: np.ndarray, nuclei: np.ndarray, offset: tuple[int, int] = (0, 0)
+) -> list[CellOutline]:
+    """Of our own labels, whose nuclei lie in their cells. A cell that is all nucleus is a nucleus alone."""
+    inner = cells * (nuclei > 0)
+    parts = [cells] if np.array_equal(inner, cells) else [cells, inner]
+    traced = in_parallel(lambda labels: trace_labels(labels, offset), parts)
+    found = ((number, whole, traced[-1].get(number)) for number, whole in traced[0].items())
+    return [
+        CellOutline(number, None if nucleus is not None and nucleus.area == whole.area else whole, nucleus)
+        for number, whole, nucleus in found
+    ]
+
+
+def labels_from_outlines(
+    outlines: Sequence[CellOutline], shape: tuple[int, ...], offset: tuple[int, int] = (0, 0)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Flat int32 (cells, nuclei), both numbered by the cells' ids."""
+    cells, nuclei = np.zeros(shape[:2], np.int32), np.zeros(shape[:2], np.int32)
+    paint_cells(cells, outlines, offset)
+    paint_cells(nuclei, outlines, offset, ("nucleus",))
+    return cells, nuclei
+
+
+def paint_cells(
+    canvas: np.ndarray,
+    outlines: Sequence[CellOutline],
+    offset: tuple[int, int],
+    parts: Sequence[str] = ("cell", "nucleus"),
+) -> None:
+    """Fill in the cells' ids. Where cells overlap the smaller is on top, and none hides another's nucleus."""
+    for part in parts:
+        areas = [getattr(cell, part) for cell in outlines]
+        order = [i for i in np.argsort(-shapely.area(areas), kind="stable") if areas[i] is not None]
+        paint_areas(canvas, [areas[i] for i in order], [outlines[i].id for i in order], offset)
+
+
+def classes_from_outlines(outlines: Outlines, shape: tuple[int, ...]) -> np.ndarray:
+    """(H, W) uint8 class values. What is not outlined is background, and ignored areas are unknown."""
+    classes = np.full(shape[:2], BACKGROUND, np.int32)
+    paint_areas(classes, [o.cell for o in outlines.cells if o.cell is not None], CYTOPLASM)
+    paint_areas(classes, [o.nucleus for o in outlines.cells if o.nucleus is not None], NUCLEUS)
+    return paint_areas(classes, outlines.ignored, UNPAINTED).astype(np.uint8)
+
+
+def _number_by_cell(nuclei: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Give each nucleus its cell's number, or an unused one if it lies mostly outside every cell."""
+    inside = nuclei > 0
+    numbers, which = np.unique(nuclei[inside], return_inverse=True)
+    unused = int(cells.max(initial=0)) + 1
+    pairs, counts = np.unique(
+        which * unused + np.maximum(cells[inside], 0).astype(np.int64), return_counts=True
+    )
+    nucleus, cell = np.divmod(pairs[np.argsort(counts, kind="stable")], unused)
+    owners = np.zeros(len(numbers), np.int64)
+    # The largest overlap is assigned last, and stays.
+    owners[nucleus] = cell
+    owners[owners == 0] = unused + np.arange(np.count_nonzero(owners == 0))
+    renumbered = np.zeros(nuclei.shape, np.int64)
+    renumbered[inside] = owners[which]
+    return renumbered

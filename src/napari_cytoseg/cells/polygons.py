@@ -1,0 +1,149 @@
+"""Pixels to polygons and back, exactly.
+
+Coordinates are (x, y) on pixel corners, as in QuPath and ImageJ: the top-left pixel is the square from
+(0, 0) to (1, 1). A pixel belongs to a polygon if its centre does.
+"""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import shapely
+
+from napari_cytoseg.core.threads import kernel
+
+Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
+
+
+def trace_labels(labels: np.ndarray, offset: tuple[int, int] = (0, 0)) -> dict[int, Area]:
+    """A valid outline for each positive number. `offset` is the (row, column) of the array's corner."""
+    from skimage.measure import label
+
+    parts = label(np.maximum(labels, 0), connectivity=1).astype(np.int32, copy=False)
+    corners = _trace_rings(np.pad(parts, 1))
+    if not len(corners):
+        return {}
+    xy, ring_of_corner = corners[:, :2], corners[:, 2]
+    rings = shapely.linearrings(xy + np.array(offset[::-1], float), indices=ring_of_corner)
+    # A ring starts at the top-left corner of one of its own pixels, and a part's shell is met first.
+    x, y = xy[np.flatnonzero(np.diff(ring_of_corner, prepend=-1))].T
+    order = np.argsort(parts[y, x], kind="stable")
+    polygons = shapely.polygons(rings[order], indices=parts[y, x][order] - 1)
+    # A shell that touches itself at a corner must be rewritten as a shell and a hole.
+    touching = ~shapely.is_valid(polygons)
+    polygons[touching] = shapely.make_valid(polygons[touching], method="structure")
+
+    numbers = np.empty(len(polygons), np.int64)
+    numbers[parts[y, x] - 1] = labels[y, x]
+    pieces: dict[int, list[shapely.Polygon]] = {}
+    for number, polygon in zip(numbers.tolist(), polygons, strict=True):
+        pieces.setdefault(number, []).append(polygon)
+    return {
+        number: found[0] if len(found) == 1 else shapely.multipolygons(shapely.get_parts(found))
+        for number, found in sorted(pieces.items())
+    }
+
+
+def trace_mask(mask: np.ndarray, offset: tuple[int, int] = (0, 0)) -> Area | None:
+    """The outline of one boolean mask, or None if it is empty."""
+    return trace_labels(mask.astype(np.uint8), offset).get(1)
+
+
+def paint_areas(
+    canvas: np.ndarray, areas: Sequence[Area], values: Sequence[int] | int, offset: tuple[int, int] = (0, 0)
+) -> np.ndarray:
+    """Fill each area with its value, later ones on top, and return the canvas."""
+    polygons, area_of_polygon = shapely.get_parts(np.array(areas, object), return_index=True)
+    rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
+    xy, ring_of_point = shapely.get_coordinates(rings, return_index=True)
+    starts = np.searchsorted(area_of_polygon[polygon_of_ring][ring_of_point], np.arange(len(areas) + 1))
+    fills = np.broadcast_to(values, len(areas)).astype(canvas.dtype)
+    _fill(canvas, xy - offset[::-1] - 0.5, ring_of_point, starts, fills)
+    return canvas
+
+
+def area_mask(area: Area, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], np.ndarray]:
+    """The window of an image of this shape that holds the area, and the area's mask in that window."""
+    bounds = np.zeros((2, 2)) if area.is_empty else np.reshape(area.bounds, (2, 2))[:, ::-1]
+    top, left = np.clip(np.floor(bounds[0]), 0, shape[:2]).astype(int).tolist()
+    bottom, right = np.clip(np.ceil(bounds[1]), 0, shape[:2]).astype(int).tolist()
+    mask = paint_areas(np.zeros((bottom - top, right - left), np.int32), [area], 1, (top, left))
+    return (slice(top, bottom), slice(left, right)), mask > 0
+
+
+def valid_area(geometry: shapely.Geometry) -> Area | None:
+    """What has area in a drawn shape, with self-crossings mended, or None."""
+    if isinstance(geometry, Area) and geometry.is_valid:
+        return None if geometry.is_empty else geometry
+    mended = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+    parts = shapely.get_parts(shapely.get_parts(mended))
+    polygons = [part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty]
+    return shapely.union_all(polygons) if polygons else None
+
+
+@kernel
+def _trace_rings(parts: np.ndarray) -> np.ndarray:
+    """(x, y, ring) for each corner of each border, in an image of connected parts padded with zeros."""
+    down, right = (0, 1, 0, -1), (1, 0, -1, 0)
+    top_is_traced = np.zeros(parts.shape, np.bool_)
+    corners = [np.int32(0) for _ in range(0)]
+    ring = 0
+    for row in range(1, parts.shape[0] - 1):
+        for column in range(1, parts.shape[1] - 1):
+            part = parts[row, column]
+            if part == 0 or parts[row - 1, column] == part or top_is_traced[row, column]:
+                continue
+            # Walk from pixel to pixel with the border on the left, turning right where possible.
+            y, x, heading = row, column, 0
+            corners.extend((np.int32(x - 1), np.int32(y - 1), np.int32(ring)))
+            while True:
+                if heading == 0:
+                    top_is_traced[y, x] = True
+                corner_x, corner_y = x - (heading > 1), y - (heading in (0, 3))
+                ahead_y, ahead_x, left = y + down[heading], x + right[heading], (heading + 3) % 4
+                turned = True
+                if parts[ahead_y, ahead_x] != part:
+                    heading = (heading + 1) % 4
+                elif parts[ahead_y + down[left], ahead_x + right[left]] == part:
+                    y, x, heading = ahead_y + down[left], ahead_x + right[left], left
+                else:
+                    y, x, turned = ahead_y, ahead_x, False
+                if y == row and x == column and heading == 0:
+                    break
+                if turned:
+                    corners.extend((np.int32(corner_x), np.int32(corner_y), np.int32(ring)))
+            ring += 1
+    return np.array(corners, np.int32).reshape(-1, 3)
+
+
+@kernel
+def _fill(
+    canvas: np.ndarray, xy: np.ndarray, rings: np.ndarray, starts: np.ndarray, fills: np.ndarray
+) -> None:
+    """Even-odd scanline fill. `xy` is shifted so that pixel centres are whole numbers."""
+    height, width = canvas.shape
+    for area in range(len(fills)):
+        first, last = starts[area], starts[area + 1]
+        if first == last:
+            continue
+        top, bottom = _ceil(xy[first:last, 1].min(), 0, height), _ceil(xy[first:last, 1].max(), 0, height)
+        left, right = _ceil(xy[first:last, 0].min(), 0, width), _ceil(xy[first:last, 0].max(), 0, width)
+        crossings = np.zeros((bottom - top, right - left + 1), np.bool_)
+        for i in range(first, last - 1):
+            if rings[i] == rings[i + 1]:
+                x0, y0, x1, y1 = xy[i, 0], xy[i, 1], xy[i + 1, 0], xy[i + 1, 1]
+                for y in range(_ceil(min(y0, y1), top, bottom), _ceil(max(y0, y1), top, bottom)):
+                    crossings[y - top, _ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0), left, right) - left] ^= (
+                        True
+                    )
+        for y in range(top, bottom):
+            inside = False
+            for x in range(left, right):
+                inside ^= crossings[y - top, x - left]
+                if inside:
+                    canvas[y, x] = fills[area]
+
+
+@kernel
+def _ceil(value: float, low: int, high: int) -> int:
+    return int(np.ceil(min(max(value, low), high)))

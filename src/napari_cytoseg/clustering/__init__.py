@@ -1,0 +1,1 @@
+"""Colour clustering with no strokes, after Schmid and Fischer."""

@@ -1,0 +1,1 @@
+"""What everything else stands on: settings, threads, the cache, windows, progress, errors, class values."""

@@ -1,1 +1,0 @@
-"""How good a result is, with truth and without."""

@@ -1,0 +1,1 @@
+"""How good a result is, and which settings are better."""

@@ -1,0 +1,89 @@
+"""Small pictures of cells and of mistakes, for reports and galleries."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
+from napari_cytoseg.review.scoring.cells import BOX
+from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, error_map
+from napari_cytoseg.review.scoring.segmentation import Segmentation
+
+TRUTH_COLOR = (255, 0, 200)
+_PLAIN = np.array([(0, 0, 0), (235, 235, 235), (185, 185, 185), (95, 95, 95)], np.uint8)
+_LEAST_CELL_SPAN = 24
+
+
+def plain_picture(classes: np.ndarray) -> np.ndarray:
+    """Grey levels, to stand in for an image that was not given."""
+    return _PLAIN[classes]
+
+
+def fitted(array: np.ndarray, side: int) -> np.ndarray:
+    """A picture or label image with this longer side. Only a picture's values are blended."""
+    scale = side / max(array.shape[:2])
+    height, width = (max(round(length * scale), 1) for length in array.shape[:2])
+    if array.ndim == 3:
+        return cv2.resize(
+            array, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        )
+    rows, columns = (
+        ((np.arange(n) + 0.5) * old / n).astype(int)
+        for n, old in zip((height, width), array.shape, strict=True)
+    )
+    return array[rows][:, columns]
+
+
+def outlined_picture(
+    image: np.ndarray, cells: np.ndarray | None, nuclei: np.ndarray, side: int
+) -> np.ndarray:
+    return draw_overlay(
+        fitted(image, side), None if cells is None else fitted(cells, side), fitted(nuclei, side)
+    )
+
+
+def error_picture(image: np.ndarray, classes: np.ndarray, truth: np.ndarray, side: int) -> np.ndarray:
+    picture, errors = fitted(image, side), fitted(error_map(classes, truth), side)
+    for kind, color in ERROR_COLORS.items():
+        picture[errors == kind] = picture[errors == kind] // 4 + np.array(color) * 3 // 4
+    return picture
+
+
+def crop_around(box: Sequence[int], shape: Sequence[int]) -> tuple[slice, slice]:
+    """A square with some room around a box of top, bottom, left and right, kept inside the image."""
+    top, bottom, left, right = map(int, box)
+    span = max(round(1.3 * max(bottom - top, right - left)), _LEAST_CELL_SPAN)
+
+    def along(low: int, high: int, length: int) -> slice:
+        start = max(min((low + high - span) // 2, length - span), 0)
+        return slice(start, min(start + span, length))
+
+    return along(top, bottom, shape[0]), along(left, right, shape[1])
+
+
+def cell_picture(
+    image: np.ndarray, cell: np.ndarray, nuclei: np.ndarray, truth: np.ndarray | None, side: int
+) -> np.ndarray:
+    """A crop with the outlines of one cell's mask, of the `nuclei` inside it, and of the true classes."""
+    picture = fitted(image, side)
+    lined = picture.copy()
+    masks = [] if truth is None else [(truth >= value, TRUTH_COLOR) for value in (CYTOPLASM, NUCLEUS)]
+    for mask, color in (*masks, (cell, CLASS_COLORS[CYTOPLASM]), (cell & nuclei, CLASS_COLORS[NUCLEUS])):
+        smooth = cv2.resize(mask * np.uint8(255), picture.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+        contours = cv2.findContours((smooth > 127).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        cv2.drawContours(lined, contours, -1, color, max(side // 90, 1))
+    picture[2:-2, 2:-2] = lined[2:-2, 2:-2]  # The crop's own edge is no outline.
+    return picture
+
+
+def scored_cell_picture(
+    image: np.ndarray, found: Segmentation, truth: Segmentation | None, row: Mapping[str, Any], side: int
+) -> np.ndarray:
+    """The cell of a row of `score_cells`. `found` must number its cells."""
+    assert found.cells is not None
+    crop = crop_around([row[edge] for edge in BOX], image.shape)
+    masks = found.cells[crop] == row["cell"], found.classes[crop] == NUCLEUS
+    return cell_picture(image[crop], *masks, truth.classes[crop] if truth else None, side)

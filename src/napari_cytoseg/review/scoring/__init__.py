@@ -1,0 +1,1 @@
+"""Scores of one result, with truth and without."""

@@ -1,0 +1,1 @@
+"""Comparing, sweeping and tuning settings on held-out images."""

@@ -1,0 +1,189 @@
+"""Trying settings on held-out data, which comparing, sweeping and tuning all do."""
+
+import math
+import time
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from operator import call
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_cytoseg.clustering.pipeline import cluster
+from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.on_demand import OnDemand
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.settings.clustering import CLUSTERING_STAGES
+from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.imaging.glass import sample_pixels
+from napari_cytoseg.review.scoring.homogeneity import homogeneity
+from napari_cytoseg.review.scoring.pixels import confusion_matrix, pixel_scores, share
+from napari_cytoseg.review.scoring.scores import matching, mean_defined, mean_scores, overall_error
+from napari_cytoseg.review.scoring.segmentation import Segmentation
+from napari_cytoseg.review.studies.specimens import DataSplit, Fold, Specimen
+from napari_cytoseg.segmentation.model import Model
+from napari_cytoseg.segmentation.painted import painted_windows
+from napari_cytoseg.segmentation.result import Result
+from napari_cytoseg.segmentation.training import train
+
+Method = Literal["segment", "cluster"]
+STAGES = {"segment": SEGMENTATION_STAGES, "cluster": CLUSTERING_STAGES}
+
+
+def method_of(setting: str) -> Method:
+    return "cluster" if any(setting in stage.model_fields for stage in CLUSTERING_STAGES) else "segment"
+
+
+@dataclass(frozen=True)
+class ImageScores:
+    """One held-out image's scores, of the final result and of the classified pixels before the watershed."""
+
+    specimen: Specimen
+    seconds: float
+    final: dict[str, float]
+    classified: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    settings: Settings
+    outcomes: Sequence[ImageScores]
+
+    @cached_property
+    def final(self) -> dict[str, float]:
+        return mean_scores(outcome.final for outcome in self.outcomes)
+
+    @cached_property
+    def classified(self) -> dict[str, float]:
+        return mean_scores(outcome.classified for outcome in self.outcomes)
+
+    @property
+    def error(self) -> float:
+        return self.final["error"]
+
+    @property
+    def seconds(self) -> float:
+        """Training and segmenting. A stage that trials share is paid for by the first that needs it."""
+        return sum(outcome.seconds for outcome in self.outcomes)
+
+
+def _joined(parts: Sequence[np.ndarray]) -> Segmentation:
+    """Several windows' classes become one row."""
+    return Segmentation(
+        parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])[None]
+    )
+
+
+class CrossValidator:
+    """Remembers every score, so that work which was cancelled goes on from where it stopped."""
+
+    def __init__(self, split: DataSplit, method: Method = "segment", cache: StageCache | None = None) -> None:
+        self.split, self.method = split, method
+        self._cache = cache or StageCache()
+        self._outcomes: dict[Hashable, ImageScores] = {}
+
+    def run(self, settings: Settings, folds: Sequence[Fold] = (), *, thorough: bool = False) -> Trial:
+        """On the split's own folds by default. `thorough` adds the classified pixels and Liu's score."""
+        pairs = ((fold, specimen) for fold in folds or self.split.folds for specimen in fold.test)
+        return Trial(settings, [self.score(settings, *pair, thorough=thorough) for pair in pairs])
+
+    def score(
+        self, settings: Settings, fold: Fold, specimen: Specimen, *, thorough: bool = False
+    ) -> ImageScores:
+        key = settings.key(*STAGES[self.method]), tuple(fold.train), specimen, thorough
+        if key not in self._outcomes:
+            report("Scoring")
+            assert specimen.truth is not None
+            image, truth = specimen.image(), specimen.truth()
+            if self.method == "cluster":
+                self._outcomes[key] = self._score_clusters(settings, specimen, image, truth)
+            else:
+                self._outcomes[key] = self._score_cells(settings, fold, specimen, image, truth, thorough)
+        return self._outcomes[key]
+
+    def _model(self, settings: Settings, fold: Fold) -> Model:
+        teachers, keys = fold.train, tuple(specimen.key for specimen in fold.train)
+
+        def fit() -> Model:
+            readers: Any = [s.image for s in teachers], [s.labels for s in teachers]
+            images, labels = (OnDemand(of_kind, call) for of_kind in readers)
+            sizes = [specimen.pixel_size for specimen in teachers]
+            return train(images, labels, settings, pixel_size=sizes, cache=self._cache, keys=keys)
+
+        key = "trial's model", keys, settings.key(*Model.TRAINED_STAGES)
+        return self._cache.get(key, fit).with_settings(settings)
+
+    def segment(self, settings: Settings, image: np.ndarray, pixel_size: float | None) -> Result:
+        """With the model that the first fold trains."""
+        model = self._model(settings, self.split.folds[0])
+        return model.segment(image, pixel_size=pixel_size, cache=self._cache)
+
+    def _score_cells(
+        self,
+        settings: Settings,
+        fold: Fold,
+        specimen: Specimen,
+        image: np.ndarray,
+        truth: Segmentation,
+        thorough: bool,
+    ) -> ImageScores:
+        start, model = time.perf_counter(), self._model(settings, fold)
+        segment = partial(
+            model.segment,
+            pixel_size=specimen.pixel_size,
+            normalization=model.normalization(image),
+            cache=self._cache,
+        )
+        if self.split.unit == "strokes":
+            # Only the held-out strokes are scored, and they may be a small part of a large image.
+            alignment, halo, _ = model.tiling(specimen.pixel_size)
+            windows, strokes = zip(*painted_windows(truth.classes, halo, alignment), strict=True)
+            results, truth = [segment(image[window]) for window in windows], _joined(strokes)
+            found: Result | Segmentation = _joined([result.classes for result in results])
+        else:
+            results = [found := segment(image)]
+        _ = found.classes  # A result's outputs are made when asked for.
+        seconds, final, classified = time.perf_counter() - start, self._scores(found, truth), {}
+        if thorough:
+            classified = self._scores(_joined([result.classified for result in results]), truth)
+            final |= mean_scores(homogeneity(result.image, result.classes).scores for result in results)
+        return ImageScores(specimen, seconds, final, classified)
+
+    def outlined(
+        self, settings: Settings, image: np.ndarray, pixel_size: float | None
+    ) -> tuple[np.ndarray | None, np.ndarray]:
+        """The cells and nuclei, or no cells and the colour regions, that these settings find."""
+        if self.method == "cluster":
+            return None, cluster(image, settings, cache=self._cache).regions
+        result = self.segment(settings, image, pixel_size)
+        return result.cells, result.nuclei
+
+    def _scores(self, found: Result | Segmentation, truth: Segmentation) -> dict[str, float]:
+        confusion = confusion_matrix(found.classes, truth.classes)
+        scores = pixel_scores(confusion)
+        if self.split.unit == "strokes":
+            # Strokes have no outline to overlap, so each class's share of misread pixels is what counts.
+            return scores | {"error": 1 - mean_defined(map(share, confusion.diagonal(), confusion.sum(1)))}
+        if not confusion[CYTOPLASM - 1].any():
+            nuclei = Segmentation(found.classes, None if truth.nuclei is None else found.nuclei)
+            scores["nucleus_f1"] = matching(nuclei, truth, NUCLEUS).scores["f1"]
+        return scores | {"error": overall_error(scores)}
+
+    def _score_clusters(
+        self, settings: Settings, specimen: Specimen, image: np.ndarray, truth: Segmentation
+    ) -> ImageScores:
+        """Clusters have no class, so the error is 1 minus the adjusted Rand index, which needs none."""
+        from sklearn.metrics import adjusted_rand_score
+
+        start = time.perf_counter()
+        regions = cluster(image, settings, cache=self._cache).regions
+        seconds, known = time.perf_counter() - start, truth.classes > 0
+        if known.mean() > 0.5:
+            regions, known, classes = map(sample_pixels, (regions, known, truth.classes))
+        else:
+            classes = truth.classes
+        error = 1 - adjusted_rand_score(classes[known], regions[known]) if known.any() else math.nan
+        return ImageScores(specimen, seconds, {"error": error})

@@ -1,0 +1,1 @@
+"""From painted strokes to a model, and from an image to its cells, after Meurie et al."""

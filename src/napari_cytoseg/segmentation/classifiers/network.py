@@ -1,0 +1,191 @@
+"""A neural network with one small hidden layer. scikit-learn's trains too slowly to follow a stroke.
+
+The kernels compile to vector instructions only if every stride is a constant. So they are given the number of
+inputs as the length of a tuple, `inputs`, and keep everything in flat arrays:
+
+- `weights`: for each hidden unit, those of its inputs, its bias and those of its three outputs; then the
+  outputs' biases.
+- `block`: a row of `_BLOCK` pixels for each input, then one for each output. `units` has the hidden rows.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from napari_cytoseg.core.settings.segmentation import ClassifierSettings
+from napari_cytoseg.core.threads import kernel, once
+from napari_cytoseg.imaging.fast_exp import decay
+from napari_cytoseg.segmentation.classifiers.base import Classifier, Examples
+
+_HIDDEN, _OUTPUTS = 24, 3
+_STEPS, _BLOCK = 800, 64
+_RATE, _DECAY = 0.02, np.float32(1e-3)
+# Targets stop short of certainty, which keeps the odds within a range that later stages can outvote.
+_DOUBT = 0.01
+_ZERO = np.float32(0)
+
+Inputs = tuple[int, ...]
+
+
+@kernel
+def _forward(block: np.ndarray, units: np.ndarray, weights: np.ndarray, inputs: Inputs) -> None:
+    n, stride = len(inputs), len(inputs) + 1 + _OUTPUTS
+    for label in range(_OUTPUTS):
+        bias = weights[len(weights) - _OUTPUTS + label]
+        for i in range(_BLOCK):
+            block[(n + label) * _BLOCK + i] = bias
+    # Two units a pass, because reading the inputs is what takes the time.
+    for pair in range(len(weights) // stride // 2):
+        w, hidden = weights[2 * pair * stride :], units[2 * pair * _BLOCK :]
+        for i in range(_BLOCK):
+            a, b = w[n], w[stride + n]
+            for f in range(n):
+                a += w[f] * block[f * _BLOCK + i]
+                b += w[stride + f] * block[f * _BLOCK + i]
+            a, b = a if a > 0 else _ZERO, b if b > 0 else _ZERO
+            hidden[i], hidden[_BLOCK + i] = a, b
+            for label in range(_OUTPUTS):
+                block[(n + label) * _BLOCK + i] += a * w[n + 1 + label] + b * w[stride + n + 1 + label]
+
+
+@kernel
+def _empty_rows(weights: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    units = len(weights) // (n + 1 + _OUTPUTS)
+    return np.zeros((n + _OUTPUTS) * _BLOCK, np.float32), np.empty(units * _BLOCK, np.float32)
+
+
+@kernel
+def _predict(features: np.ndarray, weights: np.ndarray, inputs: Inputs) -> np.ndarray:
+    n, count = len(inputs), features.shape[1]
+    scores, (block, units) = np.empty((_OUTPUTS, count), np.float32), _empty_rows(weights, n)
+    for start in range(0, count, _BLOCK):
+        first, size = np.uint64(start), np.uint64(min(_BLOCK, count - start))
+        for f in range(n):
+            for i in range(size):
+                block[np.uint64(f * _BLOCK) + i] = features[f, first + i]
+        _forward(block, units, weights, inputs)
+        for label in range(_OUTPUTS):
+            for i in range(size):
+                scores[label, first + i] = block[np.uint64((n + label) * _BLOCK) + i]
+    return scores
+
+
+@kernel
+def _softmax_errors(outputs: np.ndarray, labels: np.ndarray, classes: int, errors: np.ndarray) -> None:
+    third, doubt = np.float32(classes == _OUTPUTS), np.float32(_DOUBT / classes)
+    for i in range(_BLOCK):
+        a, b, c = outputs[i], outputs[_BLOCK + i], outputs[2 * _BLOCK + i]
+        top = max(a, b, c if third else a)
+        shares = decay(top - a), decay(top - b), decay(abs(top - c)) * third
+        total = shares[0] + shares[1] + shares[2]
+        for label in range(_OUTPUTS):
+            target = doubt + np.float32(1 - _DOUBT) if labels[i] == label else doubt
+            errors[label * _BLOCK + i] = (shares[label] / total - target) * np.float32(1 / _BLOCK)
+        errors[2 * _BLOCK + i] *= third
+
+
+@kernel
+def _dot(a: np.ndarray, a_row: int, b: np.ndarray, b_row: int) -> np.float32:
+    total = _ZERO
+    for i in range(np.uint64(_BLOCK)):
+        total += a[np.uint64(a_row * _BLOCK) + i] * b[np.uint64(b_row * _BLOCK) + i]
+    return total
+
+
+@kernel
+def _backward(
+    block: np.ndarray,
+    units: np.ndarray,
+    errors: np.ndarray,
+    weights: np.ndarray,
+    slopes: np.ndarray,
+    inputs: Inputs,
+) -> None:
+    n, stride = len(inputs), len(inputs) + 1 + _OUTPUTS
+    blame, ones = np.empty(_BLOCK, np.float32), np.ones(_BLOCK, np.float32)
+    for unit in range(len(weights) // stride):
+        w, slope, hidden = weights[unit * stride :], slopes[unit * stride :], units[unit * _BLOCK :]
+        for i in range(_BLOCK):
+            total = _ZERO
+            for label in range(_OUTPUTS):
+                total += w[n + 1 + label] * errors[label * _BLOCK + i]
+            blame[i] = total if hidden[i] > 0 else _ZERO
+        for f in range(n):
+            slope[f] = _dot(blame, 0, block, f) + _DECAY * w[f]
+        slope[n] = _dot(blame, 0, ones, 0)
+        for label in range(_OUTPUTS):
+            slope[n + 1 + label] = _dot(errors, label, units, unit) + _DECAY * w[n + 1 + label]
+    for label in range(_OUTPUTS):
+        slopes[len(slopes) - _OUTPUTS + label] = _dot(errors, label, ones, 0)
+
+
+@kernel
+def _train(
+    features: np.ndarray,
+    labels: np.ndarray,
+    classes: int,
+    batches: np.ndarray,
+    weights: np.ndarray,
+    inputs: Inputs,
+) -> None:
+    """Adam, with a rate that falls to nothing."""
+    n = len(inputs)
+    (block, units), wanted = _empty_rows(weights, n), np.empty(_BLOCK, np.int32)
+    errors = np.empty(_OUTPUTS * _BLOCK, np.float32)
+    slopes, means, squares = np.zeros_like(weights), np.zeros_like(weights), np.zeros_like(weights)
+    for step in range(len(batches)):
+        for i in range(_BLOCK):
+            row = batches[step, i]
+            wanted[i] = labels[row]
+            for f in range(n):
+                block[f * _BLOCK + i] = features[row, f]
+        _forward(block, units, weights, inputs)
+        _softmax_errors(block[n * _BLOCK :], wanted, classes, errors)
+        _backward(block, units, errors, weights, slopes, inputs)
+        rate = np.float32(_RATE * (1 - step / len(batches)))
+        for k in range(len(weights)):
+            means[k] += np.float32(0.1) * (slopes[k] - means[k])
+            squares[k] += np.float32(0.01) * (slopes[k] * slopes[k] - squares[k])
+            weights[k] -= rate * means[k] / (np.sqrt(squares[k]) + np.float32(1e-6))
+
+
+@dataclass(frozen=True)
+class Network(Classifier):
+    """The weights of the two layers. The last of each row is its bias."""
+
+    first: np.ndarray
+    second: np.ndarray
+
+    @once
+    def _flat_weights(self) -> np.ndarray:
+        second = np.zeros((_OUTPUTS, len(self.first) + 1), np.float32)
+        second[: len(self.second)] = self.second
+        return np.append(np.hstack([self.first, second[:, :-1].T]), second[:, -1]).astype(np.float32)
+
+    @classmethod
+    def fit(cls, examples: Examples, settings: ClassifierSettings) -> Self:
+        rng = np.random.default_rng(settings.seed)
+        n, classes = examples.features.shape[1], examples.class_count
+        first = rng.normal(0, n**-0.5, (_HIDDEN, n + 1))
+        weights = cls(first, rng.normal(0, 0.3 * _HIDDEN**-0.5, (classes, _HIDDEN + 1)))._flat_weights
+        # Classes take turns, so a huge background stroke does not drown a dot on a nucleus.
+        draws = rng.random(_STEPS * _BLOCK)
+        batches = np.empty(len(draws), np.uint32)
+        for label in range(classes):
+            rows = np.flatnonzero(examples.labels == label)
+            batches[label::classes] = rows[(draws[label::classes] * len(rows)).astype(int)]
+        features, labels = (
+            np.ascontiguousarray(examples.features, np.float32),
+            examples.labels.astype(np.int32),
+        )
+        _train(features, labels, classes, batches.reshape(-1, _BLOCK), weights, (0,) * n)
+        first, outgoing = np.hsplit(weights[:-_OUTPUTS].reshape(_HIDDEN, -1), [n + 1])
+        return cls(first.copy(), np.column_stack([outgoing.T, weights[-_OUTPUTS:]])[:classes].copy())
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        units = len(self.first)
+        if self.first.shape[1:] != (len(features) + 1,) or self.second.shape[1:] != (units + 1,) or units % 2:
+            raise ValueError("The network does not match the features.")  # the kernel checks no bounds
+        inputs = (0,) * len(features)
+        return _predict(np.ascontiguousarray(features), self._flat_weights, inputs)[: len(self.second)]

@@ -1,0 +1,51 @@
+"""Markers, and the watershed that grows them over the doubtful pixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.settings.segmentation import SegmentationSettings
+from napari_cytoseg.imaging.labels import looked_up
+from napari_cytoseg.segmentation.context import COARSEST_STEP
+from napari_cytoseg.segmentation.logits import Logits
+from napari_cytoseg.segmentation.meurie.markers import (
+    confident_markers,
+    eroded_markers,
+    number_markers,
+    number_patches,
+)
+from napari_cytoseg.segmentation.meurie.watershed import color_watershed
+from napari_cytoseg.segmentation.working_image import WorkingImage
+
+
+class Grown(NamedTuple):
+    markers: np.ndarray
+    classes: np.ndarray
+
+
+def _markers(logits: Logits, s: SegmentationSettings) -> np.ndarray:
+    classified = logits.classes()
+    if s.markers == "adaptive":
+        markers = confident_markers(classified, logits.lead(), s.marker_confidence)
+    else:
+        erosions = {
+            BACKGROUND: s.background_erosions,
+            CYTOPLASM: s.cytoplasm_erosions,
+            NUCLEUS: s.nucleus_erosions,
+        }
+        markers = eroded_markers(classified, erosions)
+    return markers if markers.any() else classified
+
+
+def grow(working: WorkingImage, logits: Logits, strokes: np.ndarray | None, s: SegmentationSettings) -> Grown:
+    markers = _markers(logits, s)
+    if strokes is not None:
+        markers = np.where(strokes > 0, strokes, markers)
+    seeds, seed_classes = (
+        number_patches(markers, COARSEST_STEP) if s.region_means == "local" else number_markers(markers)
+    )
+    regions = color_watershed(
+        working.colors(s.color_space), working.gradient(s.color_space), seeds, s.watershed_alpha
+    )
+    return Grown(markers, looked_up(seed_classes, regions))

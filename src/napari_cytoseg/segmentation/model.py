@@ -1,0 +1,149 @@
+"""A trained model, and the stages that it takes an image through."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from napari_cytoseg.core.cache import NO_CACHE, StageCache
+from napari_cytoseg.core.classes import CLASS_NAMES
+from napari_cytoseg.core.inputs import checked_pixel_size, checked_strokes, magnification
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.settings.fields import Stage
+from napari_cytoseg.core.settings.segmentation import TRAINED_STAGES
+from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
+from napari_cytoseg.imaging.pixels import as_rgb8
+from napari_cytoseg.imaging.scaling import shrink_strokes
+from napari_cytoseg.segmentation.labelling import Labelling
+from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
+from napari_cytoseg.segmentation.pixel_maps import compute_maps
+from napari_cytoseg.segmentation.result import Result
+from napari_cytoseg.segmentation.shapes.nucleus_contours import Typical
+from napari_cytoseg.segmentation.shapes.refinement import LONGEST_REACH, ShapePrior
+from napari_cytoseg.segmentation.stain import StainNormalization, StainStatistics
+from napari_cytoseg.segmentation.working_image import (
+    LARGEST_RADIUS,
+    SMALLEST_RADIUS,
+    WorkingGrid,
+    WorkingImage,
+)
+
+
+class Tiling(NamedTuple):
+    """A window that starts at a multiple of `alignment` agrees with the whole image `halo` px from a cut."""
+
+    alignment: int
+    halo: int
+    factor: int
+    """How many pixels go to each of the working grid, along a side."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What `train` learned. Segmenting never changes it."""
+
+    TRAINED_STAGES: ClassVar[tuple[type[Stage], ...]] = TRAINED_STAGES
+
+    settings: Settings
+    classifier: PixelClassifier
+    stain: StainStatistics
+    """The painted slides' usual light and stain."""
+    nucleus_radius: float
+    """In pixels of `pixel_size`."""
+    pixel_size: float | None
+    trained_on: frozenset[str]
+    """The digests of the painted images."""
+    prior: ShapePrior
+
+    @property
+    def classes(self) -> tuple[int, ...]:
+        return self.classifier.classes
+
+    def with_settings(self, settings: Settings) -> Self:
+        """The same model with other settings for the stages that follow the classifier."""
+        kept = {name: getattr(self.settings, name) for stage in TRAINED_STAGES for name in stage.model_fields}
+        return replace(self, settings=settings.replace(**kept))
+
+    def normalization(self, image: np.ndarray) -> StainNormalization:
+        """What all windows of an image share, from the image or an even sample of its pixels."""
+        return StainStatistics.of(as_rgb8(image)).normalization(self.stain)
+
+    def tiling(self, pixel_size: float | None = None) -> Tiling:
+        grid = self._grid(pixel_size)
+        halo = self.prior.halo * grid.radius + self.settings.pde_iterations
+        return Tiling(
+            grid.alignment, math.ceil(halo * grid.factor / grid.alignment) * grid.alignment, grid.factor
+        )
+
+    def _grid(self, pixel_size: float | None) -> WorkingGrid:
+        return WorkingGrid.of(self.nucleus_radius, magnification(self.pixel_size, pixel_size), self.settings)
+
+    def segment(
+        self,
+        image: np.ndarray,
+        strokes: np.ndarray | None = None,
+        *,
+        pixel_size: float | None = None,
+        normalization: StainNormalization | None = None,
+        cache: StageCache = NO_CACHE,
+    ) -> Result:
+        """Find the cells. `strokes` are always obeyed, and `pixel_size` is in µm.
+
+        For a window, give the whole image's `normalization`. With a `cache`, only what changed runs again.
+        """
+        report("Segmenting")
+        s, image, grid = self.settings, as_rgb8(image), self._grid(pixel_size)
+        # Outputs are made later and stages are cached, so the caller must be free to reuse its arrays.
+        image = image.copy()
+        strokes = None if strokes is None else checked_strokes(strokes, image).copy()
+        painted = None if strokes is None else shrink_strokes(strokes, grid.factor)
+        normalization = normalization or self.normalization(image)
+        working = WorkingImage.of(image, grid, normalization, s, cache)
+        maps = compute_maps(working, self.classifier, self.prior, painted, s)
+        # Without nuclei or without background, no cytoplasm can be called lone.
+        rules = s if len(self.classes) == len(CLASS_NAMES) else s.replace(keep_lone_cytoplasm=True)
+        objects = Labelling(maps, grid.radius, painted, self.prior.reach, rules)
+        return Result(
+            image, strokes, pixel_size, normalization, self.classes, s.color_space, working, maps, objects
+        )
+
+    def save(self, path: str | Path) -> None:
+        description = {
+            "settings": self.settings.model_dump(),
+            "classes": self.classes,
+            "nucleus_radius": self.nucleus_radius,
+            "pixel_size": self.pixel_size,
+            "typical_nucleus": self.prior.nucleus._asdict(),
+            "reach": self.prior.reach,
+            "trained_on": sorted(self.trained_on),
+        }
+        write_model(path, description, self.classifier.arrays() | self.stain._asdict())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Open a saved model. That runs no code from the file."""
+        saved, arrays = read_model(path)
+        try:
+            settings = Settings(**saved["settings"])
+            typical = Typical(*(float(saved["typical_nucleus"][name]) for name in Typical._fields))
+            model = cls(
+                settings,
+                PixelClassifier.from_arrays(arrays, saved["classes"], settings),
+                StainStatistics.checked(arrays),
+                float(saved["nucleus_radius"]),
+                None if saved["pixel_size"] is None else checked_pixel_size(saved["pixel_size"]),
+                frozenset(map(str, saved["trained_on"])),
+                ShapePrior(typical, float(saved["reach"])),
+            )
+        except DAMAGE as error:
+            raise damaged(path) from error
+        in_range = (
+            SMALLEST_RADIUS <= model.nucleus_radius <= LARGEST_RADIUS
+            and 1 <= model.prior.reach <= LONGEST_REACH
+        )
+        if not (in_range and np.isfinite(typical).all() and typical.area > 0 and typical.edge >= 0):
+            raise damaged(path)
+        return model

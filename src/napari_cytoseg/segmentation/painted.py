@@ -1,0 +1,26 @@
+"""The parts of a large picture that have strokes on them."""
+
+import math
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from napari_cytoseg.segmentation.tiled import Slices
+
+
+def painted_windows(
+    strokes: np.ndarray, margin: float, alignment: int
+) -> Iterator[tuple[Slices, np.ndarray]]:
+    """Windows that hold each stroke once, with at least `margin` around it, and the strokes of each."""
+    block = alignment * math.ceil(margin / alignment)
+    rows = np.array([strokes[top : top + block].max(axis=0) for top in range(0, len(strokes), block)])
+    blocks = np.maximum.reduceat(rows, range(0, rows.shape[1], block), axis=1)
+    _, parts, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(blocks, None))
+    for part, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), 1):
+        window = np.s_[top * block : (top + height) * block, left * block : (left + width) * block]
+        own = strokes[window]
+        if len(boxes) > 2:
+            mine = parts[top : top + height, left : left + width] == part
+            own = own * mine.repeat(block, 0).repeat(block, 1)[: len(own), : own.shape[1]]
+        yield window, own

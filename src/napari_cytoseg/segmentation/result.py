@@ -1,0 +1,155 @@
+"""What segmenting an image gives."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_cytoseg.cells.measuring import measure_cells
+from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.threads import in_bands, once
+from napari_cytoseg.imaging.scaling import enlarge, enlarge_labels
+from napari_cytoseg.segmentation.labelling import Labelling
+from napari_cytoseg.segmentation.logits import Logits
+from napari_cytoseg.segmentation.meurie.markers import number_markers
+from napari_cytoseg.segmentation.pixel_maps import PixelMaps
+from napari_cytoseg.segmentation.stain import StainNormalization
+from napari_cytoseg.segmentation.working_image import WorkingImage
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BAND = 96
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Each output has the image's height and width, and is made when first asked for."""
+
+    image: np.ndarray
+    strokes: np.ndarray | None
+    pixel_size: float | None
+    normalization: StainNormalization
+    taught: tuple[int, ...]
+    """The classes that the model knows."""
+    _space: str
+    _working: WorkingImage
+    _maps: PixelMaps
+    _objects: Labelling
+
+    @property
+    def _factor(self) -> int:
+        return self._working.grid.factor
+
+    @property
+    def nucleus_radius(self) -> float:
+        """Of a typical nucleus, in this image's pixels."""
+        return self._working.grid.radius * self._factor
+
+    def _enlarged(self, small: np.ndarray) -> np.ndarray:
+        if self._factor == 1:
+            return small.copy()  # which the cache may hold
+        return np.ascontiguousarray(enlarge(small, self._factor, self.image.shape))
+
+    def _obeying(self, classes: np.ndarray) -> np.ndarray:
+        return classes if self.strokes is None else np.where(self.strokes > 0, self.strokes, classes)
+
+    def _numbered(self, labels: np.ndarray, least: int) -> np.ndarray:
+        factor, classes, out = self._factor, self._classes, np.empty(self.image.shape[:2], np.int32)
+        in_bands(
+            lambda a, b: enlarge_labels(labels, factor, classes, least, a, out[a:b]), len(out), _BAND * factor
+        )
+        return out
+
+    @once
+    def _classes(self) -> np.ndarray:
+        small, factor = self._objects.classes, self._factor
+        if factor == 1:
+            return self._obeying(small)
+        classes = np.empty(self.image.shape[:2], np.uint8)
+
+        def smoothly(start: int, stop: int) -> None:
+            first, rows = max(start - 1, 0), classes[start * factor : stop * factor]
+            logits = self._maps.logits.rows(first, stop + 1).agreeing_with(small[first : stop + 1])
+            skipped = (start - first) * factor
+            rows[:] = Logits(*(enlarge(plane, factor, classes.shape) for plane in logits)).classes()[
+                skipped : skipped + len(rows)
+            ]
+
+        in_bands(smoothly, len(small), _BAND)
+        return self._obeying(classes)
+
+    @once
+    def classes(self) -> np.ndarray:
+        """The final class values."""
+        return self._classes.copy()
+
+    @once
+    def nuclei(self) -> np.ndarray:
+        """A number for each nucleus."""
+        return self._numbered(self._objects.nuclei, NUCLEUS)
+
+    @once
+    def cells(self) -> np.ndarray:
+        """A number for each cell, its nuclei included."""
+        return self._numbered(self._objects.cells, CYTOPLASM)
+
+    @once
+    def table(self) -> "pd.DataFrame":
+        """A row for each cell."""
+        return measure_cells(
+            self.image,
+            self.cells,
+            self.nuclei,
+            self.pixel_size,
+            np.array(self.normalization.glass),
+            self.taught,
+        )
+
+    @once
+    def probabilities(self) -> np.ndarray:
+        """(H, W, 3): background, cytoplasm and nucleus."""
+        return self._enlarged(self._maps.logits.probabilities())
+
+    @once
+    def uncertainty(self) -> np.ndarray:
+        """The chance that the next class is the right one, or that a nucleus was wrongly kept or dropped."""
+        of_pixels, doubts = (
+            1 / (1 + np.exp(np.minimum(self._maps.logits.lead(), 30))),
+            self._maps.doubts,
+        )
+        return self._enlarged(of_pixels if doubts is None else np.maximum(of_pixels, doubts))
+
+    @once
+    def classified(self) -> np.ndarray:
+        """Each pixel's likeliest class, before the watershed."""
+        return Logits(*map(self._enlarged, self._maps.logits)).classes()
+
+    @once
+    def markers(self) -> np.ndarray:
+        """The class values that the watershed starts from, and 0 where it decides."""
+        return self._obeying(self._enlarged(self._maps.markers))
+
+    @once
+    def watershed(self) -> np.ndarray:
+        """A number for each connected region of one class that the markers grew into."""
+        return self._enlarged(number_markers(self._maps.classes)[0])
+
+    @once
+    def removed(self) -> np.ndarray:
+        """The class that a pixel would have had, where a clean-up rule took it out."""
+        before, kept = self._objects.grown, self._objects.classes
+        if self._maps.by_pixel is not None:
+            before = np.maximum(before, self._maps.by_pixel)
+        removed = before * (before > kept)
+        return self._enlarged(removed)
+
+    @once
+    def simplified(self) -> np.ndarray:
+        """The RGB image after the PDE."""
+        return self._enlarged(self._working.simplified)
+
+    @once
+    def gradient(self) -> np.ndarray:
+        """The colour gradient that the watershed sees."""
+        return self._enlarged(self._working.part().gradient(self._space))

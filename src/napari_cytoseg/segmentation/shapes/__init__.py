@@ -1,0 +1,1 @@
+"""What the shape of whole nuclei and cells adds to the colour of single pixels."""

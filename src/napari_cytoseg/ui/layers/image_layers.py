@@ -1,0 +1,310 @@
+"""Ties the viewer's image layers to the project's images, and keeps the one being worked on in sight."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+import numpy as np
+from napari.layers import Image
+from qtpy.QtCore import QObject
+
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.annotation import Work
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK, Identity, LayerFacts
+from napari_cytoseg.ui.layers.overlays import is_overlay, reveal
+from napari_cytoseg.ui.layers.placement import overlap, pixel_size_of, plane_affine
+from napari_cytoseg.ui.slide.pictures import pyramid_of, slide_style
+from napari_cytoseg.ui.widgets.basics import deferred
+
+if TYPE_CHECKING:
+    from napari.utils.events import Event
+
+    from napari_cytoseg.ui.state.session import Session, View
+
+_TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
+
+
+class ImageLayers(QObject):
+    """The image worked on is the one that the user sees: the last opened, selected or uncovered.
+
+    Images that the user did not open as layers take turns in one layer of our own.
+    """
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__(session)
+        self._session = session
+        self._layers = layers = session.viewer.layers
+        self._entries: dict[Image, Entry] = {}
+        self._waiting: list[Image] = []
+        self._notes: dict[Entry, str] = {}
+        self._own: Image | None = None
+        self._own_slides: WeakSet[Image] = WeakSet()
+        self._arranging = False
+        self._identifier = session.new_runner(quiet=True)
+        self._soon = deferred(self, self._settle)
+        layers.events.inserted.connect(self._inserted)
+        layers.events.removing.connect(self._settle_soon)
+        layers.events.removed.connect(self._removed)
+        layers.events.reordered.connect(self._settle_soon)
+        layers.selection.events.active.connect(self._selected)
+        for layer in self._images():
+            self._watch(layer)
+        self._waiting.sort(key=lambda layer: (layer is layers.selection.active, layer.visible))
+
+    @property
+    def busy(self) -> bool:
+        return self._soon.isActive() or self._identifier.busy
+
+    def layer_of(self, entry: Entry | None) -> Image | None:
+        """The user's layer that shows `entry`, a visible one if there are several."""
+        layers = [layer for layer in self._layers if entry is not None and self._entries.get(layer) is entry]
+        return max(reversed(layers), key=lambda layer: layer.visible, default=None)
+
+    def note(self, entry: Entry) -> str:
+        return self._notes.get(entry, "")
+
+    def forget(self) -> None:
+        """Before another project opens: the open layers are not its images, unless the user selects them."""
+        self._identifier.cancel()
+        self._entries, self._waiting, self._notes = {}, [], {}
+        self._hide(self._images())
+
+    def close(self, entries: Collection[Entry]) -> None:
+        """Take these images out of the viewer."""
+        shown = [self._own] if self._own is not None and self._session.entry in entries else []
+        for layer in [*shown, *(layer for layer, entry in self._entries.items() if entry in entries)]:
+            self._layers.remove(layer)
+        if self._session.entry in entries:
+            self._session.show(None)
+
+    def present(self, view: "View | None") -> None:
+        """Bring the view's image into sight, and the overlays onto it. None hides all images."""
+        if view is None:
+            self._hide(self._images())
+            return
+        layer = self.layer_of(view.entry)
+        with self._arrange():
+            if layer is None:
+                layer = self._make_slide(view.entry) if view.entry.is_windowed else self._fill_own(view)
+            self._drop_own_in_other_units(layer)
+            self._place(layer, view.window)
+            if is_new := layer not in self._layers:
+                top = max(map(self._layers.index, self._images()), default=-1)
+                self._session.overlays.insert(top + 1, layer)
+            reveal(layer)
+            covered = [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
+            self._hide(covered)
+            self._session.overlays.lift()
+            is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
+            if layer is self._own or (is_other_size and not view.entry.is_windowed):
+                self._session.camera.fit(view.window.shape)
+            elif is_new:
+                self._session.viewer.reset_view()
+
+    @contextmanager
+    def _arrange(self) -> Iterator[None]:
+        """What we do to the layers must not be taken for the user's wishes."""
+        before, self._arranging = self._arranging, True
+        try:
+            yield
+        finally:
+            self._arranging = before
+
+    def _place(self, layer: Image, window: Window) -> None:
+        self._session.camera.affine = affine = plane_affine(layer, window)
+        self._session.overlays.place(affine, layer.units[-2:])
+
+    def _images(self) -> list[Image]:
+        return [layer for layer in self._layers if isinstance(layer, Image) and not is_overlay(layer)]
+
+    def _hide(self, layers: list[Image]) -> None:
+        with self._arrange():
+            for layer in layers:
+                if layer.visible:
+                    layer.visible = False
+
+    def _fill_own(self, view: "View") -> Image:
+        if self._own is None:
+            self._own = Image(view.pixels, rgb=True, name=view.entry.record.name)
+            self._own.events.visible.connect(self._settle_soon)
+        else:
+            self._own.data, self._own.name = view.pixels, view.entry.record.name
+        return self._own
+
+    def _make_slide(self, entry: Entry) -> Image:
+        levels, record = pyramid_of(entry.slide()).levels, entry.record
+        layer = Image(levels, name=record.name, **slide_style(record.pixel_size))
+        self._watch(layer)
+        self._waiting.remove(layer)
+        self._entries[layer] = entry
+        self._own_slides.add(layer)
+        return layer
+
+    def _drop_own_in_other_units(self, layer: Image) -> None:
+        """napari warns of µm beside pixels, even in hidden layers. Their images stay in the project."""
+        for other in self._images():
+            if other.units[-1] != layer.units[-1] and (other is self._own or other in self._own_slides):
+                self._entries.pop(other, None)
+                if other is self._own:
+                    self._own = None
+                self._layers.remove(other)
+
+    def _watch(self, layer: Image) -> None:
+        layer.events.data.connect(self._data_replaced)
+        layer.events.visible.connect(self._settle_soon)
+        layer.events.name.connect(self._renamed)
+        for name in _TRANSFORMS:
+            getattr(layer.events, name).connect(self._transformed)
+        self._waiting.append(layer)
+        self._soon.start()
+
+    def _inserted(self, event: "Event") -> None:
+        if isinstance(event.value, Image) and not is_overlay(event.value) and not self._arranging:
+            self._session.show(None)
+            self._watch(event.value)
+
+    def _data_replaced(self, event: "Event") -> None:
+        layer, entry = event.source, self._entries.get(event.source)
+        if layer.multiscale and entry and entry.source and entry.source.data is layer.data[0]:
+            return  # Only the smaller levels are new.
+        if layer in self._layers:
+            self._release(layer)
+            self._waiting.append(layer)
+            self._soon.start()
+
+    def _removed(self, event: "Event") -> None:
+        if event.value is self._own:
+            self._own = None
+            if self.layer_of(self._session.entry) is None:
+                self._session.show(None)
+        elif isinstance(event.value, Image):
+            self._release(event.value)
+
+    def _release(self, layer: Image) -> None:
+        """A closed image stops teaching, unless it belongs to a saved project. Its work is always kept."""
+        session = self._session
+        self._waiting = [other for other in self._waiting if other is not layer]
+        entry = self._entries.pop(layer, None)
+        if entry is None or self.layer_of(entry) is not None:
+            return
+        if entry is session.entry:
+            session.show(None)
+        untouched_array = entry.record.path is None and entry.record.state == "new"
+        if session.project.is_unsaved or untouched_array:
+            session.project.remove(entry)
+        entry.close()
+
+    def _selected(self, event: "Event") -> None:
+        layer = event.value
+        # napari also selects a neighbour when a layer is added or deleted.
+        if self._arranging or self._soon.isActive():
+            return
+        if isinstance(layer, Image) and not is_overlay(layer) and layer is not self._own:
+            self._turn_to(layer)
+
+    def _turn_to(self, layer: Image) -> None:
+        if layer not in self._entries:
+            self._waiting = [*(other for other in self._waiting if other is not layer), layer]
+            self._identify()
+        elif self._entries[layer] is not self._session.entry:
+            self._session.show(self._entries[layer])
+
+    def _settle_soon(self, _: object) -> None:
+        if not self._arranging:
+            self._soon.start()
+
+    def _settle(self) -> None:
+        session = self._session
+        if self._waiting:
+            self._identify()
+            return
+        visible = [layer for layer in self._images() if layer.visible]
+        if session.entry is None:
+            candidates = [layer for layer in visible or self._images() if layer in self._entries]
+        elif (shown := self.layer_of(session.entry) or self._own) is None or session.view is None:
+            return
+        elif shown.visible:
+            candidates = [layer for layer in visible[visible.index(shown) + 1 :] if overlap(layer, shown)]
+        else:
+            candidates = visible
+        if candidates and candidates[-1] is self._own:
+            self._hide(candidates[-1:])
+        elif candidates:
+            self._turn_to(candidates[-1])
+
+    def _identify(self) -> None:
+        layers = list(self._waiting)
+        facts = list(map(LayerFacts.of, layers))
+
+        def identify() -> list[Identity | CytosegError]:
+            found: list[Identity | CytosegError] = []
+            for index, one in enumerate(facts):
+                report("Reading images", index / len(facts))
+                try:
+                    found.append(one.identify())
+                except CytosegError as error:
+                    found.append(CytosegError(f"{one.name}: {error}"))
+            return found
+
+        self._identifier.submit(identify, lambda found: self._adopt(layers, found))
+
+    def _adopt(self, layers: list[Image], found: list[Identity | CytosegError]) -> None:
+        if layers != self._waiting or self._soon.isActive():
+            self._soon.start()
+            return
+        self._waiting = []
+        session = self._session
+        for layer, identity in zip(layers, found, strict=True):
+            if isinstance(identity, CytosegError):
+                continue
+            (entry,) = session.project.add(identity.record)
+            entry.source = identity.source
+            entry.update(
+                shape=identity.record.shape, pixel_size=pixel_size_of(layer) or entry.record.pixel_size
+            )
+            if identity.correction:
+                self._notes[entry] = identity.correction
+                layer = self._replace(layer, identity.source.data)
+            self._entries[layer] = entry
+            if entry.record.state == "new":
+                entry.update(plane=session.follower.plane_in_view(layer, entry))
+                if (strokes := layer.metadata.get(SAMPLE_MARK)) is not None:
+                    entry.change(Work(Strokes(entry.shape).written(strokes)), undoable=False)
+            else:
+                session.follower.go_to_plane(layer, entry)
+        if isinstance(found[-1], CytosegError):
+            session.show(None)
+            session.status.fail(str(found[-1]))
+        else:
+            session.show(entry)
+
+    def _replace(self, old: Image, pixels: Any) -> Image:
+        affine = plane_affine(old) if old.rgb or old.ndim == 2 else None
+        new = Image(pixels, rgb=True, affine=affine, units=old.units[-2:], metadata=old.metadata)
+        with self._arrange():
+            self._session.overlays.insert(self._layers.index(old), new)
+            self._layers.remove(old)
+            new.name = old.name
+        self._watch(new)
+        self._waiting.remove(new)
+        if len(self._images()) == 1:
+            self._session.viewer.reset_view()
+        return new
+
+    def _renamed(self, event: "Event") -> None:
+        entry = self._entries.get(event.source)
+        if entry is not None and entry.record.path is None:
+            entry.update(name=event.source.name)
+
+    def _transformed(self, event: "Event") -> None:
+        if (entry := self._entries.get(event.source)) is None:
+            return
+        entry.update(pixel_size=pixel_size_of(event.source) or entry.record.pixel_size)
+        view = self._session.view
+        if view is not None and view.entry is entry:
+            self._place(event.source, view.window)

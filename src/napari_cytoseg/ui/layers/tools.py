@@ -1,0 +1,219 @@
+"""The correction tools: mouse gestures and keys on the canvas."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Labels
+from qtpy.QtCore import QObject, Signal
+
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.annotation import Annotation
+from napari_cytoseg.project.approval import approved, reopen
+from napari_cytoseg.project.editor import Editor, Part
+from napari_cytoseg.project.gestures import Point, lasso
+from napari_cytoseg.ui.layers.overlays import reveal
+from napari_cytoseg.ui.state.camera import CLICK_PIXELS
+from napari_cytoseg.ui.widgets import keys
+
+if TYPE_CHECKING:
+    from napari_cytoseg.ui.state.session import Session
+
+
+@dataclass(frozen=True)
+class Tool:
+    key: str
+    hint: str
+
+
+TOOLS = {
+    "Add": Tool("N", "Click a missed nucleus, or draw round a nucleus or a cell."),
+    "Delete": Tool("R", "Click a false cell, or draw round several."),
+    "Split": Tool("C", "Draw a line across a cell."),
+    "Merge": Tool("J", "Drag from one cell to another."),
+    "Border": Tool("O", "Brush from inside to push a border out, or from outside to push it in."),
+    "Nucleus to": Tool("G", "Drag a nucleus to the cell that it belongs to."),
+    "Ignore": Tool("I", "Draw round an area that cannot be judged. Click it to bring it back."),
+    "Type": Tool(
+        "T", "Click a cell to give it the chosen type, or point at it and press 1 to 9. 0 clears it."
+    ),
+}
+
+
+class Tools(QObject):
+    """While a tool is in hand the outlines are the selected layer, and dragging does not move the view."""
+
+    changed = Signal()
+    pointed = Signal()
+    """`cell_under_pointer`."""
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__()
+        self._session = session
+        self.tool: str | None = None
+        self.part: Part = "nucleus"
+        self.type = ""
+        self._layer: Labels | None = None
+        self.cell_under_pointer = 0
+        session.viewer.mouse_drag_callbacks.append(self._gesture)
+        session.viewer.layers.selection.events.active.connect(self._notice_selection)
+        session.viewer.mouse_move_callbacks.append(self._point)
+
+    def bind_keys(self) -> None:
+        step = self._session.step
+        keys.bind(
+            self._session.viewer,
+            {"PageDown": partial(step, 1), "PageUp": partial(step, -1), keys.APPROVE: self.approve},
+        )
+        keys.bind(
+            self._session.viewer, {tool.key: partial(self.choose, name) for name, tool in TOOLS.items()}
+        )
+
+    def choose(self, tool: str | None) -> None:
+        session = self._session
+        if tool is not None and session.view is None:
+            tool = None
+            session.status.say("Open an image first.")
+        if tool is not None:
+            self._take_layer(session.outlines.ensure_layer())
+            session.status.say(TOOLS[tool].hint)
+        self.tool = tool
+        if self._layer is not None:
+            self._layer.mouse_pan = tool is None
+        self.changed.emit()
+
+    def set_part(self, part: Part) -> None:
+        self.part = part
+        self.changed.emit()
+
+    def use(self, points: Sequence[Point]) -> None:
+        """Apply the tool in hand to a gesture in the whole image's coordinates. One point is a click."""
+        self._session.edit(lambda editor: self._correct(editor, points))
+
+    def approve(self) -> None:
+        session = self._session
+        view, cells = session.view, session.live.current_cells()
+        if view is None or cells is None or cells.annotation.approved:
+            return
+        if cells.annotation.follows_model and session.live.is_segmenting:
+            session.status.say("The cells are still changing. Approve them once they are on screen.")
+            return
+        is_blank = session.live.result is None and not cells.annotation.cells
+        if cells.annotation.follows_model and (is_blank or session.live.was_cancelled):
+            session.status.fail(
+                "There are no cells to approve. If there truly are none, approve a new reading."
+            )
+            return
+
+        def keep(annotation: Annotation) -> None:
+            entry = view.entry
+            if entry.work.annotation is cells.annotation:
+                entry.change(entry.work.with_annotation(annotation))
+            else:
+                session.status.fail(
+                    f"{entry.record.name} changed while it was being approved: approve it again."
+                )
+
+        author = session.author
+        session.new_runner().submit(lambda: approved(view.entry, cells, author), keep, "Approving")
+
+    def reopen(self) -> None:
+        if self._session.view is not None:
+            reopen(self._session.view.entry)
+
+    def _correct(self, editor: Editor, points: Sequence[Point]) -> str:
+        session, start, is_click = self._session, points[0], len(points) == 1
+        assert session.view is not None
+        match self.tool:
+            case "Add" if is_click:
+                result = session.live.result if session.view.entry.work.annotation.follows_model else None
+                return editor.add_at(start, session.view.pixels, None if result is None else result.removed)
+            case "Add":
+                return (editor.add_nucleus if self.part == "nucleus" else editor.add_cell)(lasso(points))
+            case "Delete":
+                return editor.delete(start) if is_click else editor.delete_region(lasso(points))
+            case "Split":
+                return editor.split(points)
+            case "Merge":
+                return editor.merge(points)
+            case "Border":
+                return editor.move_border(points, session.strokes.brush_size, self.part)
+            case "Nucleus to":
+                return editor.give_nucleus(start, points[-1])
+            case "Ignore":
+                return editor.stop_ignoring(start) if is_click else editor.ignore(lasso(points))
+            case "Type" if self.type in session.project.types:
+                return editor.set_type(editor.cell_at(start).id, self.type)
+        raise CytosegError("There are no cell types yet: press Types to write your list.")
+
+    def _take_layer(self, layer: Labels) -> None:
+        reveal(layer)
+        self._session.viewer.layers.selection.active = layer
+        if layer is self._layer:
+            return
+        self._layer = layer
+
+        def pan(_: object) -> Iterator[None]:
+            layer.mouse_pan = True
+            yield
+            layer.mouse_pan = self.tool is None
+
+        layer.bind_key("Space", pan, overwrite=True)
+        widen = self._session.strokes.widen_brush
+        keys.bind(
+            layer, {"Escape": partial(self.choose, None), "[": partial(widen, -1), "]": partial(widen, 1)}
+        )
+        keys.bind(layer, {str(digit): partial(self._type_pointed, digit) for digit in range(10)})
+
+    def _type_pointed(self, digit: int) -> None:
+        names = ["", *self._session.project.types]
+        if digit >= len(names):
+            self._session.status.fail(f"There is no type {digit}: press Types to write your list.")
+        elif not self.cell_under_pointer:
+            self._session.status.say("Point at a cell, then press its type's number.")
+        else:
+            self._session.edit(lambda editor: editor.set_type(self.cell_under_pointer, names[digit]))
+
+    def _point(self, _: object, event: Any) -> None:
+        if (cells := self._session.live.cells) is not None:
+            row, column = map(round, self._session.camera.pixel_at(event.position))
+            cell = (
+                int(cells.cells[row, column]) if Window(0, 0, *cells.window.shape).holds(row, column) else 0
+            )
+            if cell != self.cell_under_pointer:
+                self.cell_under_pointer = cell
+                self.pointed.emit()
+
+    def _notice_selection(self, event: Any) -> None:
+        if self.tool is not None and event.value is not self._layer:
+            self.choose(None)
+
+    def _gesture(self, _: object, event: Any) -> Iterator[None]:
+        session, view = self._session, self._session.view
+        if (
+            self.tool is None
+            or view is None
+            or event.button != 1
+            or self._layer is None
+            or self._layer.mouse_pan
+        ):
+            return
+        trail = [session.camera.pixel_at(event.position)]
+        yield
+        while event.type == "mouse_move":
+            trail.append(session.camera.pixel_at(event.position))
+            if session.view is view:
+                session.outlines.draw_gesture(
+                    trail[-2], trail[-1], session.strokes.brush_size if self.tool == "Border" else 1
+                )
+            yield
+        if session.view is not view:
+            return
+        trail.append(session.camera.pixel_at(event.position))
+        if max(math.dist(trail[0], place) for place in trail) * session.camera.magnification() < CLICK_PIXELS:
+            del trail[1:]
+        session.outlines.redraw()
+        self.use([(view.window.left + column + 0.5, view.window.top + row + 0.5) for row, column in trail])

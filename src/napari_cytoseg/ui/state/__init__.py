@@ -1,0 +1,1 @@
+"""What a viewer's docks share, and the background work that keeps it current."""

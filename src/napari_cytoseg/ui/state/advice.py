@@ -1,0 +1,47 @@
+"""What the status line says of a new result, and of what to do next."""
+
+from typing import TYPE_CHECKING
+
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
+from napari_cytoseg.project.annotation import PROPOSAL
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.learning import Learned
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.ui.widgets.basics import counted
+
+if TYPE_CHECKING:
+    from napari_cytoseg.ui.state.session import Session
+
+
+def advice(session: "Session", entry: Entry, learned: Learned, count: int) -> str:
+    words = [
+        "" if entry.work.strokes else session.images.note(entry),
+        _state(session.project, entry, learned, counted(count, "cell")),
+        "Zoomed out, only the framed part is live." if entry.is_windowed else "",
+        f"Left out {counted(len(learned.skipped), 'image')} that cannot be read." if learned.skipped else "",
+    ]
+    return " ".join(filter(None, words))
+
+
+def _state(project: Project, entry: Entry, learned: Learned, cells: str) -> str:
+    if entry.work.annotation.approved:
+        return f"{cells}, approved as ground truth."
+    if not entry.work.annotation.follows_model:
+        way_back = f"For the model's, choose “{PROPOSAL}” in the Project dock."
+        return f"{cells} in the annotation “{entry.work.active}”. Strokes do not change it. {way_back}"
+    if learned.model is not None:
+        return f"{cells}, {_source(project, entry, learned)}. Paint over any mistake."
+    if entry.work.strokes and entry in project.held_out():
+        return "This image is in the test set, so its strokes teach nothing."
+    if learned.classes:
+        missing = [CLASS_NAMES[c] for c in (NUCLEUS, CYTOPLASM, BACKGROUND) if c not in learned.classes]
+        return f"Now paint some {' and some '.join(missing)}."
+    return "Press a brush and paint a few strokes of each class."
+
+
+def _source(project: Project, entry: Entry, learned: Learned) -> str:
+    if project.model is not None:
+        return "from the loaded model"
+    if learned.entries == (entry,):
+        return "from your strokes"
+    return f"learned from {counted(len(learned.entries), 'image')}"

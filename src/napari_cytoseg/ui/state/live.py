@@ -1,0 +1,260 @@
+"""The result that follows each stroke, slider and correction."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.annotation import Annotation
+from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.learning import Learned, learn
+from napari_cytoseg.project.proposing import propose, propose_part
+from napari_cytoseg.segmentation.result import Result
+from napari_cytoseg.ui.layers.outline_layer import Drawing
+from napari_cytoseg.ui.state.advice import advice
+from napari_cytoseg.ui.widgets.basics import deferred, some_problems
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from napari_cytoseg.ui.state.session import Session, View
+
+_Segmented = tuple[Learned, Result | None, CellMap | None, Drawing | None]
+
+# On a large image, the part in sight is segmented first, or this much of it around the last stroke.
+_QUICK_SIDE, _QUICK_SIDE_RADII = 800, 50
+_QUICK_SHARE = 0.35
+# Later steps wait this long, so that the outlines reach the screen first.
+_FRAME_MS = 60
+
+
+def _part_to_preview(
+    window: Window, sight: Window, stroke: tuple[int, int] | None, side: int
+) -> Window | None:
+    """In the image's pixels; `sight` and `stroke` are in the window's. None if it would save little."""
+    sight = sight.overlap(Window(0, 0, *window.shape))
+    start, size = np.array(sight[:2]), np.minimum(sight.shape, side)
+    centre = stroke if stroke and sight.holds(*stroke) else start + np.array(sight.shape) // 2
+    # In steps, so that strokes near each other find the same part in the cache.
+    corner = np.clip(np.rint((centre - size / 2) / 128).astype(int) * 128, start, start + sight.shape - size)
+    is_worth_it = 0 < size.prod() < _QUICK_SHARE * math.prod(window.shape)
+    return Window(*(corner + window[:2]).tolist(), *size.tolist()) if is_worth_it else None
+
+
+class Live(QObject):
+    """Each step has its own runner, so that a correction never waits for training.
+
+    All attributes belong to the session's present view, and are None until they are known.
+    """
+
+    segmented = Signal()
+    """`learned`, `result` and its numbered `proposal`: what the model says, untouched by corrections."""
+    cells_changed = Signal()
+    """`cells`: the active annotation, over the model's cells if it follows them."""
+    measured = Signal()
+    """`table`: a row for each of `cells`."""
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__(session)
+        self._session = session
+        self.learned: Learned | None = None
+        self.result: Result | None = None
+        self.cells: CellMap | None = None
+        self.table: pd.DataFrame | None = None
+        self.proposal: CellMap | None = None
+        self._asked: Hashable = None
+        self._composed: Annotation | None = None
+        self.was_cancelled = False
+        """Whether the user stopped the segmenting, so that there is no result until the next change."""
+        self._announce = self._reported = False
+        session.status.cancelling.connect(self._cancel)
+        self._previewer = session.new_runner()
+        self._segmenter = session.new_runner()
+        self._composer = session.new_runner(quiet=True)
+        self._measurer = session.new_runner(quiet=True)
+        self._soon = deferred(self, self.update)
+        self._segment_soon = deferred(self, self._segment, _FRAME_MS)
+        self._measure_soon = deferred(self, self._measure, _FRAME_MS)
+        session.view_changed.connect(self._start_over)
+        for signal in (session.settings_changed, session.project_changed, session.entry_changed):
+            signal.connect(self._update_soon)
+
+    @property
+    def is_segmenting(self) -> bool:
+        return self._soon.isActive() or self._is_under_way
+
+    @property
+    def _is_under_way(self) -> bool:
+        return self._previewer.is_wanted or self._segment_soon.isActive() or self._segmenter.is_wanted
+
+    def current_cells(self) -> CellMap | None:
+        """`cells` with the very latest correction, even if the screen has yet to show it."""
+        if (view := self._session.view) is None:
+            return None
+        annotation = view.entry.work.annotation
+        if self.cells is not None and self.cells.annotation is annotation:
+            return self.cells
+        return compose(annotation, self.proposal, view.window)
+
+    def report(self, done: str, problems: Sequence[str] = ()) -> None:
+        """Say how some work went, and keep the result that it set off from talking over that."""
+        session = self._session
+        if problems:
+            session.status.fail(f"{done} {some_problems(problems)}".strip())
+        else:
+            session.status.say(done)
+        self._reported = self.is_segmenting or (session.view is None and session.entry is not None)
+
+    def _update_soon(self) -> None:
+        self._soon.start()
+
+    def _start_over(self) -> None:
+        for runner in (self._previewer, self._segmenter, self._composer, self._measurer):
+            runner.cancel()
+        self._segment_soon.stop()
+        self.learned = self.result = self.cells = self.table = None
+        self.proposal = self._asked = self._composed = None
+        self._announce = False
+        self.segmented.emit()
+        self.cells_changed.emit()
+        self.update()
+
+    def _inputs(self) -> Hashable:
+        """Whatever the model or its result for this view depends on."""
+        session = self._session
+        assert session.view is not None
+        images = tuple(
+            (entry.pixels_key, entry.training_image_changes, r.test, r.case, r.pixel_size, entry.problem)
+            for entry in session.project.entries
+            if (r := entry.record).test or entry.may_teach
+        )
+        own = session.view.entry.training_image_changes, session.view.entry.record.pixel_size
+        settings = session.settings.key(*SEGMENTATION_STAGES)
+        return images, own, settings, id(session.project.model)
+
+    def update(self) -> None:
+        """Start whatever is out of date. Any change leads to this by itself, a moment later."""
+        view = self._session.view
+        if view is None:
+            return
+        if (inputs := self._inputs()) != self._asked:
+            self._asked, self.was_cancelled = inputs, False
+            self._segment_soon.stop()
+            is_large = math.prod(view.window.shape) * _QUICK_SHARE > _QUICK_SIDE**2
+            if is_large and view.entry.work.annotation.follows_model:
+                self._preview(view)
+            else:
+                self._segment()
+        if view.entry.work.annotation is not self._composed:
+            self._compose()
+        self._reported &= self._is_under_way or self._announce
+
+    def _preview(self, view: "View") -> None:
+        session = self._session
+        project, cache, pen = session.project, session.cache, session.outlines.pen()
+        sight, stroke = session.camera.in_sight(), session.strokes.last_place
+
+        def preview() -> tuple[Drawing, Window] | None:
+            if (model := learn(project, cache, view.entry).model) is None:
+                return None
+            side = max(_QUICK_SIDE, round(_QUICK_SIDE_RADII * model.nucleus_radius))
+            if (part := _part_to_preview(view.window, sight, stroke, side)) is None:
+                return None
+            proposal = propose_part(view.entry, model, view.pixels, view.window, part, cache)
+            return pen.draw(compose(view.entry.work.annotation, proposal, proposal.window)), part
+
+        def show(previewed: tuple[Drawing, Window] | None) -> None:
+            if previewed and previewed[0].cells.annotation is view.entry.work.annotation:
+                session.outlines.paste(*previewed)
+            self._segment_soon.start()
+
+        for runner in (self._segmenter, self._measurer):
+            runner.cancel()
+        self._previewer.submit(preview, show, "Segmenting", self._fail)
+
+    def _segment(self) -> None:
+        session, view = self._session, self._session.view
+        if view is None:
+            return
+        project, cache, pen = session.project, session.cache, session.outlines.pen()
+
+        def segment() -> _Segmented:
+            learned = learn(project, cache, view.entry)
+            if learned.model is None:
+                return learned, None, None, None
+            result, proposal = propose(view.entry, learned.model, view.pixels, view.window, cache)
+            cells = compose(view.entry.work.annotation, proposal, view.window)
+            return learned, result, proposal, pen.draw(cells)
+
+        self._previewer.cancel()
+        self._segmenter.submit(segment, self._take_result, "Segmenting", self._fail)
+
+    def _cancel(self) -> None:
+        if self._is_under_way and self._session.view is not None:
+            self._segment_soon.stop()
+            self._previewer.cancel()
+            self._segmenter.cancel()
+            self.was_cancelled = True
+            self._take_result((Learned(None), None, None, None))
+            self._announce = False
+            self._session.status.say("Cancelled. The cells return with your next stroke or setting.")
+
+    def _fail(self, message: str) -> None:
+        """An old result must not pass for that of the new strokes or settings."""
+        self._take_result((Learned(None), None, None, None))
+        self._announce = False
+        self._session.status.fail(message)
+
+    def _take_result(self, segmented: _Segmented) -> None:
+        assert self._session.view is not None
+        self.learned, self.result, self.proposal, drawing = segmented
+        self._announce = True
+        if drawing and drawing.cells.annotation is self._session.view.entry.work.annotation:
+            self._composer.cancel()
+            self._composed = drawing.cells.annotation
+            self._take_cells(drawing)
+        else:
+            self._compose()
+        self.segmented.emit()
+
+    def _compose(self) -> None:
+        if (view := self._session.view) is not None:
+            self._composed = annotation = view.entry.work.annotation
+            proposal, pen = self.proposal, self._session.outlines.pen()
+            self._composer.submit(
+                lambda: pen.draw(compose(annotation, proposal, view.window)), self._take_cells
+            )
+
+    def _take_cells(self, drawing: Drawing) -> None:
+        session, view, cells = self._session, self._session.view, drawing.cells
+        assert view is not None
+        self.cells, self.table = cells, None
+        session.outlines.take(drawing)
+        self._measure_soon.start()
+        self._measurer.cancel()
+        if self.proposal is not None or not cells.annotation.follows_model:
+            # For a part of an image the count would mislead. Updating also saves the cells' numbers.
+            view.entry.update(cell_count=None if view.entry.is_windowed else len(cells))
+            if view.entry.work.annotations or view.entry.work.strokes:
+                session.project.save_entry(view.entry)
+        if self._announce:
+            if problems := [] if self._reported else session.project.take_problems():
+                session.status.fail(some_problems(problems))
+            elif not self._reported and self.learned is not None:
+                session.status.say(advice(session, view.entry, self.learned, len(cells)))
+            self._announce = self._reported = False
+        self.cells_changed.emit()
+
+    def _measure(self) -> None:
+        view, cells = self._session.view, self.cells
+        if view is not None and cells is not None and self.table is None and len(cells):
+            size = view.entry.record.pixel_size
+            self._measurer.submit(lambda: cells.measure(view.pixels, size), self._take_table)
+
+    def _take_table(self, table: "pd.DataFrame") -> None:
+        self.table = table
+        self.measured.emit()

@@ -1,0 +1,57 @@
+"""Offers back the work of an earlier run that had no project."""
+
+from qtpy.QtWidgets import QFrame, QVBoxLayout
+
+from napari_cytoseg.project.unsaved import UnsavedWork, find_unsaved
+from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.widgets.basics import button, confirm, counted, row, text_label
+
+
+class RecoveryBanner(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._found: list[UnsavedWork] = []
+        self.setObjectName("banner")
+        self.setStyleSheet(
+            "#banner { background: rgba(0, 122, 204, 50); border-radius: 6px; }"
+            "QLabel, .QWidget { background: none; }"
+        )
+        self.message = text_label()
+        self.restore = button("Restore", "Open this work again.", self._restore)
+        self.later = button("Later", "Keep it, and offer it again at the next start.", self._next)
+        self.delete = button("Delete…", "Delete this work for good.", self._delete)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(8, 6, 8, 6)
+        layout.addWidget(self.message)
+        layout.addWidget(row(self.restore, self.later, self.delete))
+        self.hide()
+        self._finder = session.new_runner(owner=self, quiet=True)
+        session.project_changed.connect(self._show)
+        self._finder.submit(find_unsaved, self._take)
+
+    def _take(self, found: list[UnsavedWork]) -> None:
+        self._found = [work for work in found if work.path != self._session.project.path]
+        self._show()
+
+    def _show(self) -> None:
+        if any(work.path == self._session.project.path for work in self._found):
+            self._found = []
+        self.setVisible(bool(self._found))
+        if self._found:
+            work = self._found[0]
+            others = f" and {counted(len(work.names) - 1, 'other image')}" if len(work.names) > 1 else ""
+            self.message.setText(f"Your work on {work.names[0]}{others} ({work.time:%d %b, %H:%M}) was kept.")
+
+    def _next(self) -> None:
+        self._found.pop(0)
+        self._show()
+
+    def _restore(self) -> None:
+        self._session.open.project(self._found[0].path)
+
+    def _delete(self) -> None:
+        work = self._found[0]
+        question = f"Delete the strokes and corrections of {counted(len(work.names), 'image')} for good?"
+        if confirm(self, question) and self._session.attempt(work.delete):
+            self._next()
