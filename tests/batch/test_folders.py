@@ -1,5 +1,5 @@
 import os
-import time
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -92,18 +92,23 @@ def test_a_large_field_goes_through_tiles_and_keeps_its_cells(command, model, mo
     )
 
 
-def test_only_two_large_fields_are_worked_on_at_once(command, monkeypatch):
+@pytest.mark.parametrize(("large_pixels", "at_once"), [(10**9, 8), (100, 2)])
+def test_fields_are_worked_on_side_by_side_but_only_two_large_ones(
+    command, monkeypatch, large_pixels, at_once
+):
     inside, crowds, segment = [], [], cell_jobs.segment_field
+    together = threading.Barrier(at_once, timeout=60)
 
     def crowded(*arguments):
         inside.append(None)
-        time.sleep(0.05)
+        together.wait()  # Breaks unless so many run at once.
+        found = segment(*arguments)
         crowds.append(len(inside))
         inside.pop()
-        return segment(*arguments)
+        return found
 
-    monkeypatch.setattr("dask.system.CPU_COUNT", 8)
-    monkeypatch.setattr("napari_cytoseg.batch.folders._LARGE_PIXELS", 100)
+    monkeypatch.setattr("napari_cytoseg.batch.tasks.THREADS", 8)
+    monkeypatch.setattr("napari_cytoseg.batch.folders._LARGE_PIXELS", large_pixels)
     monkeypatch.setattr(cell_jobs, "segment_field", crowded)
     command(SEGMENT)
-    assert len(crowds) > 4 and max(crowds) <= 2
+    assert len(crowds) == 8 and max(crowds) == at_once

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,23 @@ from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.formats.geojson import write_geojson
 
 SLIDE = "slide a.tif --model a.cytoseg"
+STALLING = """
+import threading
+from napari_cytoseg.batch.tile_store import TileStore
+from napari_cytoseg.cli.main import main
+
+put, stored, one_at_a_time = TileStore.put, [], threading.Lock()
+
+def put_three(*arguments):
+    with one_at_a_time:
+        stored.append(put(*arguments))
+        if len(stored) == 3:
+            print("stalled", flush=True)
+            threading.Event().wait()
+
+TileStore.put = put_three
+main()
+"""
 
 
 @pytest.mark.parametrize("tile", [256, 608])
@@ -31,12 +47,11 @@ def test_a_killed_run_shows_nothing_and_ends_as_an_undisturbed_one(command, mosa
     write_pyramid("a.tif", mosaic, field.pixel_size)
     command(f"{SLIDE} -o calm --tile 256")
     words = f"{SLIDE} -o out --tile 256"
-    with subprocess.Popen(
-        [sys.executable, "-c", "from napari_cytoseg.cli.main import main; main()", *words.split()]
-    ) as run:
-        while run.poll() is None and len(list(Path("out").glob(".cytoseg/slide/*/tiles/*.npz"))) < 3:
-            time.sleep(0.01)
+    with subprocess.Popen([sys.executable, "-c", STALLING, *words.split()], stdout=subprocess.PIPE) as run:
+        said = run.stdout.readline()
         run.kill()
+    assert said.strip() == b"stalled"
+    assert len(list(Path("out").glob(".cytoseg/slide/*/tiles/*.npz"))) == 3
     assert not visible_files(Path("out"))
     command(words)
     assert visible_files(Path("out")) == visible_files(Path("calm"))

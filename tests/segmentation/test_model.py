@@ -106,7 +106,7 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
     image, strokes = np.tile(FIELD, (3, 2, 1)), np.tile(STROKES, (3, 2))
     threaded = train([image], [strokes]).segment(image, strokes)
     expected = threaded.cells, threaded.probabilities
-    monkeypatch.setattr(napari_cytoseg.core.threads, "_THREADS", 1)
+    monkeypatch.setattr(napari_cytoseg.core.threads, "THREADS", 1)
     serial = train([image], [strokes]).segment(image, strokes)
     assert np.array_equal(serial.cells, expected[0]) and np.array_equal(serial.probabilities, expected[1])
 

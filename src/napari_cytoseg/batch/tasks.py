@@ -1,4 +1,4 @@
-"""One function on many items, on Dask: this machine's threads, or a cluster."""
+"""One function on many items, on this machine's threads or on a Dask cluster."""
 
 import logging
 import operator
@@ -9,10 +9,11 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import lru_cache, partial, reduce
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -20,6 +21,7 @@ import filelock
 
 from napari_cytoseg.core.errors import CytosegError, needing_extra
 from napari_cytoseg.core.progress import CancelledError, report, watching
+from napari_cytoseg.core.threads import THREADS
 from napari_cytoseg.formats.atomic import writing
 from napari_cytoseg.formats.manifests import DRAFTS
 
@@ -70,34 +72,26 @@ def _on_threads(
     items: Sequence[Item],
     done: Callable[[Item, Output], object],
 ) -> None:
-    if len(items) < 2:  # Importing Dask takes longer than a field does.
-        for item in items:
-            with watching(lambda *_: None):
-                output = work(item)
-            done(item, output)
-        return
-    import dask.threaded
-    from dask.system import CPU_COUNT
-
     stopping = threading.Event()
-    outputs: dict[int, Output] = {}
 
     def stop_if_asked(*_: object) -> None:
         if stopping.is_set():
             raise CancelledError
 
-    def run(index: int) -> None:
+    def run(item: Item) -> Output:
         with watching(stop_if_asked):
-            outputs[index] = work(items[index])
+            return work(item)
 
-    def finished(key: tuple[str, int], *_: object) -> None:
-        done(items[-key[1]], outputs.pop(-key[1]))
-
-    # Among equals, Dask starts the highest key first.
-    graph = {("task", -index): (run, index) for index in range(len(items))}
-    with ThreadPoolExecutor(min(max(CPU_COUNT, 2), at_once), "cytoseg-task") as pool:
+    threads, waiting = min(max(THREADS, 2), at_once), iter(items)
+    with ThreadPoolExecutor(threads, "cytoseg-task") as pool:
         try:
-            dask.threaded.get(graph, list(graph), pool=pool, callbacks=[(None, None, None, finished, None)])
+            # A task starts only as another is taken, so outputs cannot pile up behind a slow `done`.
+            running = {pool.submit(run, item): item for item in islice(waiting, threads)}
+            while running:
+                # With no timeout, Windows would not deliver Ctrl+C.
+                for future in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
+                    done(running.pop(future), future.result())
+                    running |= {pool.submit(run, item): item for item in islice(waiting, 1)}
         finally:
             stopping.set()
 

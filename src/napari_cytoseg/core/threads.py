@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _ITEMS_BETWEEN_REPORTS = 8
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
@@ -44,7 +44,7 @@ class once(cached_property[Output]):
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork. The caller takes the last core."""
-    return ThreadPoolExecutor(_THREADS - 1, "cytoseg-kernel")
+    return ThreadPoolExecutor(THREADS - 1, "cytoseg-kernel")
 
 
 def _drain(tasks: deque[Callable[[], None]]) -> Iterator[None]:
@@ -72,7 +72,7 @@ def in_parallel(work: Callable[[Item], Output], items: Iterable[Item], step: str
         outputs[index] = work(items[index])
 
     tasks = deque[Callable[[], None]](partial(do, index) for index in range(len(items)))
-    helpers = [_pool(os.getpid()).submit(list, _drain(tasks)) for _ in range(min(_THREADS, len(items)) - 1)]
+    helpers = [_pool(os.getpid()).submit(list, _drain(tasks)) for _ in range(min(THREADS, len(items)) - 1)]
     try:
         with as_step(step, lambda: len(outputs) / len(items)) if step else nullcontext():
             for count, _ in enumerate(_drain(tasks), 1):

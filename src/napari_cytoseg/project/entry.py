@@ -3,9 +3,9 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, Protocol, get_args
 
 import numpy as np
 
@@ -20,18 +20,25 @@ from napari_cytoseg.project.annotation import State, Work
 from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.record import Record, file_checksum
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY, ArraySource
-
-if TYPE_CHECKING:
-    from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.store import Store
 
 _HISTORY_STEPS = 200
 _progress = get_args(State).index
 
 
+class Owner(Protocol):
+    """What an entry needs of its project."""
+
+    store: Store
+    entry_changed: Callable[["Entry"], object]
+
+    def save_entry(self, entry: "Entry") -> None: ...
+
+
 class Entry:
     """An image's record, work and history. The work is read from disk on first use, from any thread."""
 
-    def __init__(self, project: "Project", record: Record) -> None:
+    def __init__(self, project: Owner, record: Record) -> None:
         self.record = record
         self.source: ArraySource | None = None
         """Pixels that are already open, used instead of the file."""

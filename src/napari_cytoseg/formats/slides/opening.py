@@ -7,6 +7,7 @@ import numpy as np
 import tifffile
 
 from napari_cytoseg.core.errors import CytosegError, needing_extra
+from napari_cytoseg.core.threads import once
 from napari_cytoseg.formats.images import count_planes, read_image
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.limits import MAX_PIXELS
@@ -20,6 +21,22 @@ SCANNER_SUFFIXES = (".dcm", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".
 
 # Cameras' largest fields have fewer pixels, and are simply read whole.
 _LEAST_TILED_PIXELS = 50_000_000
+
+
+class _SlideFile(Slide):
+    path: Path
+
+    @once
+    def layout(self) -> Layout:
+        if self.path.is_dir() or _needs_openslide(self.path):
+            return super().layout
+        layout = Layout.of(self.path, self.shape, self.plane)
+        # Only what is read whole is turned.
+        return replace(layout, orientation=1) if is_slide(self.path) else layout
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process opens the file for itself."""
+        return open_slide, (self.path.absolute(), self.plane)
 
 
 def is_slide(path: Path, least_pixels: int = 0) -> bool:
@@ -51,7 +68,8 @@ def open_slide(path: str | Path, plane: int | None = None) -> Slide:
         if path.is_dir():
             raise CytosegError(f"{path} is a folder, and not an OME-Zarr image: name one slide.")
         plane = count_planes(path) // 2 if plane == MIDDLE else plane
-        return Slide((level_of(read_image(path, plane)),), read_pixel_size(path), path, (path,), plane or 0)
+        levels = (level_of(read_image(path, plane)),)
+        return _SlideFile(levels, read_pixel_size(path), path, (path,), plane or 0)
     with reading(path, "a slide"), needing_extra("slide", "Opening a slide"):
         if path.is_dir():
             from napari_cytoseg.formats.slides.ome_zarr import open_ome_zarr
@@ -65,16 +83,8 @@ def open_slide(path: str | Path, plane: int | None = None) -> Slide:
             from napari_cytoseg.formats.slides.tiff import open_tiff
 
             slide = open_tiff(path, plane)
-    return replace(slide, levels=tuple(_naming_damage(level, path) for level in slide.levels))
-
-
-def layout_of_slide(slide: Slide) -> Layout:
-    path = slide.path
-    if path is None or path.is_dir() or _needs_openslide(path):
-        return Layout(slide.shape, plane=slide.plane or None)
-    layout = Layout.of(path, slide.shape, slide.plane)
-    # Only what is read whole is turned.
-    return replace(layout, orientation=1) if is_slide(path) else layout
+    levels = tuple(_naming_damage(level, path) for level in slide.levels)
+    return _SlideFile(levels, slide.pixel_size, path, slide.files, slide.plane)
 
 
 def _needs_openslide(path: Path) -> bool:

@@ -90,19 +90,11 @@ class Slide:
     @once
     def layout(self) -> Layout:
         """How other programs' outlines lie on it."""
-        from napari_cytoseg.formats.slides.opening import layout_of_slide
-
-        return layout_of_slide(self)
+        return Layout(self.shape, plane=self.plane or None)
 
     @once
     def sample(self) -> np.ndarray:
         return sample_of(self.levels[0])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process opens the file for itself."""
-        from napari_cytoseg.formats.slides.opening import open_slide
-
-        return open_slide, (self.path and self.path.absolute(), self.plane)
 
 
 def level_of(array: Any) -> Level:
