@@ -20,12 +20,13 @@ import shapely
 from scipy import ndimage
 
 from napari_cytoseg import CytosegError, read_labels
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.polygons import Area, trace_labels, valid_area
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.masks import read_objects
 from napari_cytoseg.project.approval import approved
-from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import learn
@@ -43,7 +44,7 @@ Gesture = tuple[str, object, Correction]
 class Comparison:
     """Found nuclei beside true ones. A match is an IoU above one half."""
 
-    def __init__(self, cells: CellMap, truth: np.ndarray) -> None:
+    def __init__(self, cells: Cells, truth: np.ndarray) -> None:
         self.found = trace_labels(cells.nuclei)
         width = int(truth.max()) + 1
         self.shared = np.bincount(
@@ -123,7 +124,7 @@ class User:
         return best
 
 
-def correct(entry: Entry, proposal: CellMap, truth: np.ndarray, user: User, tally: Counter[str]) -> CellMap:
+def correct(entry: Entry, proposal: Cells, truth: np.ndarray, user: User, tally: Counter[str]) -> Cells:
     tried = set()
     while True:
         cells = compose(entry.work.annotation, proposal, proposal.window)

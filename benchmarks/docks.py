@@ -25,10 +25,10 @@ from qtpy.QtTest import QTest
 from timing import FIELD, mosaic, seconds
 
 from napari_cytoseg import Settings, read_image, read_labels
+from napari_cytoseg.cells.annotation import Annotation, now
 from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes
-from napari_cytoseg.project.annotation import Annotation, now
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.samples.papanicolaou import papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock

@@ -17,11 +17,12 @@ from peers import skimage_forest
 from timing import FIELD, mosaic, seconds
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.imaging.labels import connected
 from napari_cytoseg.review.reports.studies import comparison_tables
 from napari_cytoseg.review.reports.tables import grid_of, ranked_spaces
 from napari_cytoseg.review.scoring.names import PAPER_SCORES
 from napari_cytoseg.review.scoring.scores import mean_scores
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 from napari_cytoseg.review.studies import compare as study
 from napari_cytoseg.review.studies.specimens import Specimen, divide
 from napari_cytoseg.review.studies.trials import CrossValidator
@@ -42,7 +43,7 @@ def as_specimens(
     images: list[np.ndarray], truths: list[np.ndarray], labels: list[np.ndarray]
 ) -> list[Specimen]:
     def specimen(name: int, image: np.ndarray, truth: np.ndarray, taught: np.ndarray) -> Specimen:
-        return Specimen(str(name), lambda: image, lambda: taught, lambda: Segmentation(truth))
+        return Specimen(str(name), lambda: image, lambda: taught, lambda: Cells.from_classes(truth))
 
     return list(map(specimen, range(len(images)), images, truths, labels))
 
@@ -140,7 +141,7 @@ def scores() -> None:
     def peers(found: np.ndarray, truth: np.ndarray) -> None:
         confusion_matrix(truth.ravel(), found.ravel())
         for value in (2, 3):
-            sides = [Segmentation(side).objects(value) for side in (found, truth)]
+            sides = [connected(side >= value) for side in (found, truth)]
             masks = [
                 [coco.encode(np.asfortranarray(s == n, np.uint8)) for n in range(1, s.max() + 1)]
                 for s in sides

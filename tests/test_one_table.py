@@ -14,7 +14,7 @@ from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.project.approval import approved
-from napari_cytoseg.project.cell_map import compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.exporting import Export
 from napari_cytoseg.project.project import Project
@@ -97,7 +97,7 @@ def test_a_field_in_tiles_has_the_numbers_of_the_whole(model, monkeypatch):
     monkeypatch.setattr(large_fields, "fitting_side", lambda _: 256)
     whole, tiled = model.segment(image), large_fields.segment_field(model, image, None)
     assert np.array_equal(tiled.nuclei, whole.nuclei) and np.array_equal(tiled.cells, whole.cells)
-    assert_same(tiled.table, whole.table)
+    assert_same(tiled.measure(image), whole.table)
 
 
 def test_every_door_writes_nuclei_without_cytoplasm_as_detections(project, cytoseg_command):

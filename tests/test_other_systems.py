@@ -13,11 +13,11 @@ import pytest
 from scans import visible_files
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.formats import atomic
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.pairing import find_images, pair_by_name
-from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.exporting import file_stems
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import Record

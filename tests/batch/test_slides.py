@@ -13,8 +13,8 @@ from scans import Thresholds, read_outputs, same_objects, smear, visible_files, 
 from napari_cytoseg.batch import tile_outputs, tile_store
 from napari_cytoseg.batch.slides import SlideResult, segment_slide
 from napari_cytoseg.batch.tasks import working_in
-from napari_cytoseg.cells.measuring import measure_cells
-from napari_cytoseg.cells.outlines import labels_from_outlines
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.outlines import Outlines
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import CancelledError, watching
 from napari_cytoseg.formats.geojson_reading import read_geojson
@@ -52,14 +52,17 @@ def test_labels_rows_and_outlines_are_those_of_the_whole_image(run, tmp_path, ti
     whole, found = Thresholds().segment(image), run(image, size=size, tile=tile)
     assert same_objects(found.cells, whole.cells) and same_objects(found.nuclei, whole.nuclei)
     assert found.table["cell"].tolist() == list(range(1, whole.cells.max() + 1))
-    expected = measure_cells(image, found.cells, found.nuclei, size, np.float32(scans.GLASS))
+    expected = Cells.from_labels(found.cells, found.nuclei, glass=np.float32(scans.GLASS)).measure(
+        image, size
+    )
     pd.testing.assert_frame_equal(found.table[expected.columns], expected, check_dtype=False, atol=1e-4)
     assert found.table["confidence"].tolist() == np.where(expected["nuclei"], 0.4375, 0.75).tolist()
     for cell, top, left, bottom, right in found.table[["cell", "top", "left", "bottom", "right"]].to_numpy():
         y, x = np.nonzero(found.cells == cell)
         assert (y.min(), x.min(), y.max() + 1, x.max() + 1) == (top, left, bottom, right)
     outlines = read_geojson(tmp_path / "out/cells.geojson").cells
-    cells, nuclei = labels_from_outlines(outlines, image.shape)
+    flat = Cells.from_outlines(Outlines(tuple(outlines)), image.shape)
+    cells, nuclei = flat.cells, flat.nuclei
     assert len(outlines) == len(expected)
     assert np.array_equal(cells, found.cells) and np.array_equal(nuclei > 0, found.nuclei > 0)
 

@@ -5,7 +5,7 @@ from scipy.spatial import ConvexHull
 from skimage.measure import regionprops
 
 from napari_cytoseg import Settings, train
-from napari_cytoseg.cells.measuring import measure_cells
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.imaging.shape import measure_shapes
 
 Y, X = np.indices((80, 120))
@@ -15,7 +15,7 @@ def test_a_cell_worked_by_hand():
     cells = np.where(np.hypot(Y - 40, (X - 50) / 1.5) < 24, 7, np.where((Y < 9) & (X > 105), 9, 0))
     nuclei = (np.hypot(Y - 40, X - 40) < 8) + 2 * (np.hypot(Y - 40, X - 62) < 8)
     image = np.select([nuclei > 0, cells > 0], [20, 100], 200).astype(np.uint8)[..., None].repeat(3, 2)
-    table = measure_cells(image, cells, nuclei, 0.5).set_index("cell")
+    table = Cells.from_labels(cells, nuclei).measure(image, 0.5).set_index("cell")
     cell, theirs = table.loc[7], regionprops(cells)[0]
     assert (cell.x_um, cell.y_um, cell.nuclei) == (25, 20, 2)
     assert cell.cell_area_um2 == theirs.area / 4 == cell.nucleus_area_um2 + cell.cytoplasm_area_um2

@@ -13,7 +13,8 @@ import shapely
 from PIL import Image
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.cells.outlines import CellOutline, Outlines, classes_from_outlines, outlines_from_labels
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.outlines import CellOutline, Outlines, outlines_from_labels
 from napari_cytoseg.cli.labelled import Hints
 from napari_cytoseg.cli.main import main
 from napari_cytoseg.cli.specimens import read_material
@@ -181,7 +182,7 @@ def test_a_turned_photographs_outlines_and_masks_stay_on_its_cells(run):
     run("measure a.png --nuclei mask.png --mask-orientation stored --also geojson -o cells")
     np.testing.assert_array_equal(cytoseg.read_labels("cells/a_classes.png") == 3, stored[::-1, ::-1])
     written = read_geojson("cells/a_cells.geojson")
-    np.testing.assert_array_equal(classes_from_outlines(written, stored.shape) == 3, stored)
+    np.testing.assert_array_equal(Cells.from_outlines(written, stored.shape).classes == 3, stored)
     for index, truth in enumerate(
         ["cells/a_cells.geojson", "mask.png --mask-meaning nuclei --mask-orientation stored"]
     ):

@@ -8,6 +8,7 @@ import pytest
 from shapely import box
 
 from napari_cytoseg import CytosegError, read_image, read_labels
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.drawing import draw_overlay
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.core.classes import CLASS_COLORS
@@ -37,7 +38,7 @@ def test_xlsx_keeps_names_as_text(tmp_path):
 def test_overlay_draws_borders_only():
     image, cells = np.full((9, 9, 3), 200, np.uint8), np.zeros((9, 9), int)
     cells[1:6, 1:6] = 4
-    drawn = (draw_overlay(image, cells, None) == CLASS_COLORS[2]).all(axis=2)
+    drawn = (draw_overlay(image, Cells.from_labels(cells, 0 * cells)) == CLASS_COLORS[2]).all(axis=2)
     assert drawn.sum() == 16 and drawn[1, 1] and not drawn[3, 3] and (image == 200).all()
 
 
@@ -53,7 +54,9 @@ def test_an_ignored_area_never_passes_for_background(tmp_path):
     image = np.full((20, 30, 3), 230, np.uint8)
     image[12:18, 22:28] = 40
     cells = (CellOutline(7, box(1, 1, 9, 9), box(3, 3, 5, 5), "basal"), CellOutline(9, box(6, 6, 12, 12)))
-    item = DatasetImage(image, Outlines(cells, (box(20, 10, 30, 20),)), "test")
+    item = DatasetImage(
+        image, Cells.from_outlines(Outlines(cells, (box(20, 10, 30, 20),)), image.shape), "test"
+    )
     assert write_training_set(tmp_path, [item]) == ["0001"]
 
     assert (read_image(tmp_path / "cellpose-cells/test/0001.png") == 230).all()

@@ -11,7 +11,8 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiread, roiwrite
 from shapely import box
 
 from napari_cytoseg import CytosegError, read_image, read_labels
-from napari_cytoseg.cells.outlines import CellOutline, Outlines, classes_from_outlines
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.formats.annotations import read_outlines, read_shapes
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.imagej import read_rois, write_rois
@@ -64,7 +65,7 @@ def test_outlines_are_of_the_stored_pixels_both_ways(tmp_path, orientation, imag
     write(path := tmp_path / name, Outlines((CellOutline(1, None, box(3, 2, 11, 6)),)))
     ours = read_outlines(path, layout)
     bright = read_image(tmp_path / image)[..., 0] > 0
-    np.testing.assert_array_equal(classes_from_outlines(ours, layout.shape) == 3, bright)
+    np.testing.assert_array_equal(Cells.from_outlines(ours, layout.shape).classes == 3, bright)
     write(path, ours, layout=layout)
     assert read_shapes(path, None).cells[0].nucleus.equals(box(3, 2, 11, 6))
 
@@ -144,7 +145,7 @@ def test_what_qupath_did_not_search_is_unknown(tmp_path, role, value):
     expected[:10, :10] = 1
     expected[2:4, [2, 3, 6, 7, 20, 21]] = value
     outlines = read_outlines(path, Layout((20, 30)), role)
-    np.testing.assert_array_equal(classes_from_outlines(outlines, (20, 30)), expected)
+    np.testing.assert_array_equal(Cells.from_outlines(outlines, (20, 30)).classes, expected)
     assert read_regions(path, Layout((20, 30))).area == 104
 
 

@@ -7,15 +7,15 @@ import shapely
 from roifile import ImagejRoi, roiwrite
 from shapely import box
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import (
     CellOutline,
     Outlines,
-    classes_from_outlines,
-    labels_from_outlines,
     outlines_from_labels,
 )
 from napari_cytoseg.cells.polygons import area_mask, paint_areas, trace_labels, trace_mask
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats import geojson_reading, imagej
 from napari_cytoseg.formats.annotations import read_outlines
 from napari_cytoseg.formats.geojson import write_geojson
@@ -57,9 +57,9 @@ def test_a_pixel_belongs_to_the_area_that_holds_its_centre():
     rng, (y, x) = np.random.default_rng(0), np.indices((20, 30)) + 0.5
     for _ in range(50):
         area = shapely.MultiPoint(rng.uniform(-15, 45, (4, 2))).convex_hull
-        window, mask = area_mask(area, x.shape)
+        window, mask = area_mask(area, Window.of(x.shape))
         whole = np.zeros(x.shape, bool)
-        whole[window] = mask
+        whole[window.slices] = mask
         np.testing.assert_array_equal(whole, shapely.contains_xy(area, x, y))
 
 
@@ -80,9 +80,10 @@ def test_nuclei_go_to_their_cells_or_stand_alone():
 
 def test_overlapping_cells_are_flattened_without_losing_a_nucleus():
     large, small = CellOutline(1, box(0, 0, 9, 9), box(1, 1, 3, 3)), CellOutline(2, box(0, 0, 5, 5))
-    cells, nuclei = labels_from_outlines([small, large], (9, 9))
+    flat = Cells.from_outlines(Outlines((small, large)), (9, 9))
+    cells, nuclei = flat.cells, flat.nuclei
     assert (cells[2, 2], cells[4, 4], cells[8, 8], (nuclei == 1).sum()) == (1, 2, 1, 4)
-    classes = classes_from_outlines(OUTLINES, (20, 30))
+    classes = Cells.from_outlines(OUTLINES, (20, 30)).classes
     assert [classes[at] for at in [(18, 2), (0, 0), (1, 1), (2, 2)]] == [0, 1, 2, 3]
 
 

@@ -4,10 +4,11 @@ import pytest
 import shapely
 
 from napari_cytoseg import CytosegError
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.approval import approved, reopen
-from napari_cytoseg.project.cell_map import compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.gestures import lasso
 from napari_cytoseg.project.project import Project
@@ -27,7 +28,7 @@ class Editing:
         nearest, distance = distances.argmin(axis=0).astype(np.int32) + 1, distances.min(axis=0)
         cells, nuclei = nearest * (distance < cell_radius), nearest * (distance < nucleus_radius)
         taken = frozenset(self.entry.work.annotation.cells)
-        self.proposal = self.entry.numbering.number(cells, nuclei, WINDOW, taken)
+        self.proposal = self.entry.numbering.number(Cells.from_labels(cells, nuclei), taken)
 
     def retrain(self):
         """The same cells, larger and in another order."""
@@ -110,7 +111,7 @@ def test_a_neighbour_fused_to_a_corrected_cell_by_retraining_is_not_lost(editing
     editing.edit.set_type(1, "LSIL")
     cells, nuclei = editing.proposal.cells.copy(), editing.proposal.nuclei
     cells[cells == 2] = 1
-    editing.proposal = editing.entry.numbering.number(cells, nuclei, WINDOW, frozenset([1]))
+    editing.proposal = editing.entry.numbering.number(Cells.from_labels(cells, nuclei), frozenset([1]))
     assert (editing.at(30, 30).type, editing.at(90, 30).id, len(editing.cells)) == ("LSIL", 2, 6)
 
 
@@ -159,7 +160,7 @@ def test_truth_can_be_drawn_from_nothing_blind_to_the_proposal(editing):
     editing.edit.add_cell(circle(30.5, 30.5, 22))
     editing.edit.add_cell(circle(90.5, 30.5, 22))
     editing.edit.add_at((90, 30), drawn.field())
-    assert [(cell.cell is None, cell.nucleus is None) for cell in editing.cells.outlines().cells] == [
+    assert [(cell.cell is None, cell.nucleus is None) for cell in editing.cells.outlines.cells] == [
         (0, 0)
     ] * 2
     assert (editing.cells.classes != drawn.truth(drawn.CENTRES[:2])).sum() < 100

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from napari_cytoseg import CytosegError, Settings
-from napari_cytoseg.project.annotation import Annotation, now
+from napari_cytoseg.cells.annotation import Annotation, now
 from napari_cytoseg.project.exporting import Export
 from napari_cytoseg.project.learning import training_images_of
 from napari_cytoseg.project.project import Project

@@ -14,9 +14,10 @@ import numpy as np
 import shapely
 
 from napari_cytoseg import CytosegError, Settings
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
-from napari_cytoseg.project.cell_map import compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.learning import training_images_of
 from napari_cytoseg.project.project import Project
@@ -69,7 +70,7 @@ def work_on_every_image(project):
         with suppress(CytosegError):
             pixels, window = entry.pixels(), Window(0, 0, *entry.shape)
             blob = np.pad(np.ones((5, 5), np.int32), ((0, window.height - 5), (0, window.width - 5)))
-            proposal = entry.numbering.number(blob, blob, window)
+            proposal = entry.numbering.number(Cells.from_labels(blob, blob, corner=window[:2]))
             for annotation in entry.work.annotations.values():
                 compose(annotation, proposal, window).measure(pixels, entry.record.pixel_size)
             drawn.paint(entry, np.ones((3, 3), np.uint8))

@@ -9,14 +9,15 @@ import pytest
 import tifffile
 
 from napari_cytoseg import CytosegError, Model, read_labels
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.annotations import CellFiles
 from napari_cytoseg.formats.images import write_image
-from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.approval import approved
-from napari_cytoseg.project.cell_map import compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.exporting import WRITERS, Export
 from napari_cytoseg.project.importing import Imported, pair_with_entries
 from napari_cytoseg.project.learning import learn, training_images_of
@@ -195,7 +196,7 @@ def test_the_first_releases_project_opens_whole(tmp_path):
     assert (truth.cells[2].type, truth.verdicts, truth.author) == ("LSIL", {3: "flagged"}, "synthetic")
     assert (second.origin, len(second.cells), len(second.ignored)) == ("drawn", 1, 1)
 
-    proposal = begun.numbering.number((7 - CELLS) * (CELLS > 0), NUCLEI, WINDOW)
+    proposal = begun.numbering.number(Cells.from_labels((7 - CELLS) * (CELLS > 0), NUCLEI))
     assert np.array_equal(compose(begun.work.annotation, proposal, WINDOW).cells, CELLS * (CELLS != 4))
     assert project.take_problems() == []
     project.close()

@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 
 from napari_cytoseg import CytosegError, read_labels
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.formats.masks import write_classes
-from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.source import ArraySource

@@ -12,16 +12,17 @@ import shapely
 from napari_cytoseg import train
 from napari_cytoseg.batch.large_fields import segment_field
 from napari_cytoseg.batch.slides import segment_slide
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.slides.slide import Slide, level_of
-from napari_cytoseg.project.annotation import Annotation
-from napari_cytoseg.project.cell_map import compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.exporting import Export, file_stems
 from napari_cytoseg.project.names import distinct_names
-from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.reviewing import ReviewedCells, review_project
@@ -43,11 +44,11 @@ def test_what_the_model_never_learned_is_empty_in_every_table(project, tmp_path,
     image = drawn.field(1)
     model = train([image], [np.uint8(values)[drawn.truth()]])
     proposal = propose(project.entries[1], model, image, WINDOW, NO_CACHE)[1]
-    approved = Annotation(follows_model=False, cells={cell.id: cell for cell in proposal.outlines().cells})
+    approved = Annotation(follows_model=False, cells={cell.id: cell for cell in proposal.outlines.cells})
     segment_slide(Slide((level_of(image),)), model, tmp_path / "slide")
     for table in (
         model.segment(image).table,
-        segment_field(model, image, None).table,
+        segment_field(model, image, None).measure(image),
         pd.read_csv(tmp_path / "slide" / "cells.csv"),
         compose(Annotation(), proposal, WINDOW).measure(image, None),
         compose(approved, None, WINDOW).measure(image, None),
@@ -89,9 +90,9 @@ def test_two_threads_give_a_cell_one_number():
             return super().new_ids(count)
 
     numbering, cells, found = Slow(), np.eye(4, dtype=np.int32), []
-    Numbering().number(cells, cells, Window(0, 0, 4, 4))  # Compiles.
+    Numbering().number(Cells.from_labels(cells, cells))  # Compiles.
     threads = [
-        threading.Thread(target=lambda: found.append(numbering.number(cells, cells, Window(0, 0, 4, 4))))
+        threading.Thread(target=lambda: found.append(numbering.number(Cells.from_labels(cells, cells))))
         for _ in range(2)
     ]
     for thread in threads:

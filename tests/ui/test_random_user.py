@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QAbstractButton, QComboBox, QSlider
 from napari_cytoseg import Settings
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import UNPAINTED
-from napari_cytoseg.project.cell_map import compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.ui.layers.tools import TOOLS

@@ -1,60 +1,35 @@
 """A large field in little memory: tile by tile, as a slide is, but with nothing written."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from napari_cytoseg.batch.stitching import CELLS, NUCLEI, find_pieces, gather, join_pieces
 from napari_cytoseg.batch.tiles import Segmenter, TileGrid, fitting_side
-from napari_cytoseg.cells.measuring import measure_cells
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import BACKGROUND, NUCLEUS
 from napari_cytoseg.core.threads import kernel
 from napari_cytoseg.formats.slides.slide import Slide, level_of
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.stain import StainNormalization
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 # In pixels of the engine's working grid. Its result holds on to about 50 bytes for each.
 _MOST_WHOLE = 25_000_000
 
-_Labels = tuple[np.ndarray, np.ndarray, np.ndarray]
-
-
-class Cells(NamedTuple):
-    classes: np.ndarray
-    cells: np.ndarray
-    nuclei: np.ndarray
-    table: "pd.DataFrame"
-
 
 def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> Cells:
-    """The engine's own arrays are let go before measuring, which would add its memory to theirs."""
+    """The engine's own arrays are let go, since measuring would add its memory to theirs."""
     normalization = model.normalization(image)
     pixels = image.shape[0] * image.shape[1] / model.tiling(pixel_size).factor ** 2
     # The means of whole regions have no bound, so tiles would change them.
-    label = _whole if pixels <= _MOST_WHOLE or model.settings.region_means == "whole" else _in_tiles
-    classes, cells, nuclei = label(model, image, pixel_size, normalization)
-    return Cells(
-        classes,
-        cells,
-        nuclei,
-        measure_cells(image, cells, nuclei, pixel_size, np.array(normalization.glass), model.classes),
-    )
-
-
-def _whole(
-    model: Model, image: np.ndarray, pixel_size: float | None, normalization: StainNormalization
-) -> _Labels:
-    result = model.segment(image, pixel_size=pixel_size, normalization=normalization)
-    return result.classes, result.cells, result.nuclei
+    if pixels <= _MOST_WHOLE or model.settings.region_means == "whole":
+        return model.segment(image, pixel_size=pixel_size, normalization=normalization).found
+    return _in_tiles(model, image, pixel_size, normalization)
 
 
 def _in_tiles(
     model: Model, image: np.ndarray, pixel_size: float | None, normalization: StainNormalization
-) -> _Labels:
+) -> Cells:
     longest = max(image.shape)
     count = math.ceil(longest / fitting_side(model.tiling(pixel_size)))
     grid = TileGrid(image.shape[:2], 32 * math.ceil(longest / count / 32))
@@ -68,7 +43,7 @@ def _in_tiles(
     cells, nuclei = (gather(grid, tiles.get, numbers[kind], kind, grid.whole) for kind in (CELLS, NUCLEI))
     for labels in (cells, nuclei):
         _in_reading_order(labels, classes)
-    return classes, cells, nuclei
+    return Cells.from_labels(cells, nuclei, classes=classes, glass=normalization.glass, taught=model.classes)
 
 
 @kernel

@@ -6,9 +6,9 @@ import numpy as np
 
 from napari_cytoseg.batch.slides import LABELS, TABLE, SlideResult
 from napari_cytoseg.batch.verdicts import Verdicts
+from napari_cytoseg.cells.annotation import Verdict
 from napari_cytoseg.core.errors import CytosegError, needing_extra
 from napari_cytoseg.formats.reading import reading
-from napari_cytoseg.project.annotation import Verdict
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.review.reports.pictures import cell_picture, crop_around

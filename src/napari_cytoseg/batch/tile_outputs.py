@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -15,15 +15,15 @@ from napari_cytoseg.batch.stitching import CELLS, NUCLEI, StitchedObjects, Tiles
 from napari_cytoseg.batch.tile_store import TileStore
 from napari_cytoseg.batch.tiles import Place, Segmenter, TileGrid
 from napari_cytoseg.batch.wide_strokes import paint_thinned
-from napari_cytoseg.cells.measuring import measure_cells
-from napari_cytoseg.cells.outlines import CellOutline, Outlines, outlines_of_result
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.measuring import placed
+from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.polygons import Area
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.geojson import feature_texts
 from napari_cytoseg.formats.slides.label_pyramid import GROUPS, LabelPyramid
 from napari_cytoseg.formats.tables import write_table
-from napari_cytoseg.project.cell_map import placed
 
 BOX_COLUMNS = ["top", "left", "bottom", "right"]
 
@@ -99,7 +99,9 @@ class ShareWriter:
 
     def no_rows(self) -> pd.DataFrame:
         nothing = np.zeros((1, 1), np.int32)
-        table = measure_cells(np.zeros((1, 1, 3), np.uint8), nothing, nothing, self.segmenter.pixel_size)
+        table = Cells.from_labels(nothing, nothing).measure(
+            np.zeros((1, 1, 3), np.uint8), self.segmenter.pixel_size
+        )
         return table.reindex(columns=[*table, "confidence", *BOX_COLUMNS])
 
     def _measure(
@@ -119,9 +121,10 @@ class ShareWriter:
         nuclei = _thinned(grid, tiles, share.numbers[NUCLEI], NUCLEI, window, step)
         image = segmenter.slide.levels[0][*(slice(part.start, part.stop, step) for part in window.slices)]
 
-        glass = np.array(segmenter.normalization.glass)
-        table = measure_cells(image, cells, nuclei, (size or 1) * step, glass, segmenter.model.classes)
-        table = placed(table, window, size).assign(cell=ids[1:])
+        found = Cells.from_labels(
+            cells, nuclei, glass=segmenter.normalization.glass, taught=segmenter.model.classes
+        )
+        table = placed(found.measure(image, (size or 1) * step), *window[:2], size).assign(cell=ids[1:])
         table["touches_edge"] = ((boxes[:, :2] == 0) | (boxes[:, 2:] == grid.shape)).any(axis=1)
         table["confidence"], table[BOX_COLUMNS] = share.confidence[group], boxes
         if size is None:
@@ -131,8 +134,8 @@ class ShareWriter:
             matrix = step, 0, 0, step, window.left, window.top
             return area if step == 1 else area and affine_transform(area, matrix)
 
-        found = outlines_of_result(cells, nuclei, window[:2] if step == 1 else (0, 0))
-        return table, [CellOutline(int(ids[c.id]), enlarged(c.cell), enlarged(c.nucleus)) for c in found]
+        traced = (replace(found, window=window) if step == 1 else found).outlines.cells
+        return table, [CellOutline(int(ids[c.id]), enlarged(c.cell), enlarged(c.nucleus)) for c in traced]
 
 
 def _around(boxes: np.ndarray) -> Window:

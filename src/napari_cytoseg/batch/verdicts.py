@@ -5,10 +5,10 @@ import io
 from pathlib import Path
 from typing import cast, get_args
 
+from napari_cytoseg.cells.annotation import Verdict, now
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.reading import reading
 from napari_cytoseg.formats.tables import not_a_formula
-from napari_cytoseg.project.annotation import Verdict, now
 
 _COLUMNS = ["cell", "verdict", "author", "date", "run"]
 _NEEDED = {"cell", "verdict", "run"}

@@ -1,23 +1,132 @@
-"""The image with its outlines drawn on it, for reports and slides."""
+"""Cells as lines: a layer of values for the viewer, and pictures for reports and exports."""
 
+from collections.abc import Sequence
+
+import cv2
 import numpy as np
+import shapely
 
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.polygons import Area, covered
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.threads import in_bands, kernel
+from napari_cytoseg.core.window import Window
 
-# Outlines thicken with the image, so that they still show when it is fitted to a screen.
+IGNORED, GESTURE, FIRST_TYPE = 4, 5, 6
+TYPE_COLORS = (
+    (230, 60, 0),
+    (0, 110, 255),
+    (255, 0, 200),
+    (0, 230, 255),
+    (255, 150, 0),
+    (140, 255, 0),
+    (255, 255, 255),
+    (120, 60, 0),
+    (0, 0, 0),
+)
+OUTLINE_COLORS = {
+    # Darker than the brush, or a thin line would vanish on blue-green cytoplasm.
+    CYTOPLASM: tuple(round(0.65 * channel) for channel in CLASS_COLORS[CYTOPLASM]),
+    NUCLEUS: CLASS_COLORS[NUCLEUS],
+    IGNORED: (70, 70, 70),
+    GESTURE: (255, 40, 40),
+    **dict(enumerate(TYPE_COLORS, FIRST_TYPE)),
+}
+# Outlines thicken with a picture, so that they still show when it is fitted to a screen.
 _PIXELS_A_THICKNESS = 1200
 
 
-def draw_overlay(image: np.ndarray, cells: np.ndarray | None, nuclei: np.ndarray | None) -> np.ndarray:
-    """A copy of an (H, W, 3) uint8 image with the inner border of each numbered cell and nucleus drawn."""
-    picture = image.copy()
-    for labels, value in ((cells, CYTOPLASM), (nuclei, NUCLEUS)):
-        if labels is not None:
-            border = np.zeros(labels.shape, bool)
-            for reach in range(1, max(round(max(labels.shape) / _PIXELS_A_THICKNESS), 1) + 1):
-                for marks, numbers in ((border, labels), (border.T, labels.T)):
-                    differs = numbers[reach:] != numbers[:-reach]
-                    marks[reach:] |= differs
-                    marks[:-reach] |= differs
-            picture[border & (labels > 0)] = CLASS_COLORS[value]
+def draw_outlines(cells: Cells, types: Sequence[str], thickness: int = 1) -> np.ndarray:
+    """Border pixels of cells and nuclei, as keys of `OUTLINE_COLORS`. A typed cell has its type's."""
+    annotation, window = cells.annotation, cells.window
+    lines = np.zeros(window.shape, np.uint8)
+    for part, mask in cells.masks.values():
+        around = part.grown(1).overlap(Window.of(window.shape))
+        alone = np.zeros(around.shape, np.int32)
+        alone[part.within(around)] = mask
+        _mark_borders(alone, lines[around.slices], np.uint8(CYTOPLASM), 0, around.height)
+    flat = (cells.cells, np.uint8(CYTOPLASM)), (cells.nuclei, np.uint8(NUCLEUS))
+
+    def mark(start: int, stop: int) -> None:
+        for labels, value in flat:
+            _mark_borders(labels, lines, value, start, stop)
+
+    in_bands(mark, window.height, 1024)
+    if thickness > 1:
+        lines = cv2.dilate(lines, np.ones((thickness, thickness), np.uint8))
+    if annotation.ignored:
+        rows, columns = np.nonzero(covered(annotation.ignored, window))
+        hatch = (rows - columns) % (10 * thickness) < thickness
+        lines[rows[hatch], columns[hatch]] = IGNORED
+        for area in annotation.ignored:
+            _trace(lines, area, window, IGNORED, thickness)
+    typed = {cell: name for cell, name in cells.attributes.get("type", {}).items() if name in types}
+    for number, name in typed.items():
+        value = FIRST_TYPE + types.index(name) % len(TYPE_COLORS)
+        _trace(lines, cells.outline(number).extent, window, value, thickness + 1)
+    for cell in cells.drawn_overlapping:
+        if cell.id not in typed:
+            _trace(lines, cell.extent, window, NUCLEUS if cell.cell is None else CYTOPLASM, thickness)
+    return lines
+
+
+def draw_overlay(image: np.ndarray, cells: Cells, part: Window | None = None) -> np.ndarray:
+    """A copy of an (H, W, 3) uint8 picture with the inner border of each cell and nucleus drawn.
+
+    The picture shows the cells' arrays, or that `part` of them, at any size.
+    """
+    part, picture = part or Window.of(cells.window.shape), image.copy()
+    reach = max(round(max(image.shape[:2]) / _PIXELS_A_THICKNESS), 1)
+    rows, columns = (
+        start + ((np.arange(n) + 0.5) * length / n).astype(int)
+        for start, length, n in zip(part[:2], part.shape, image.shape[:2], strict=True)
+    )
+    for window, mask, _ in cells.overlapping.values():
+        y, x = (at - start for at, start in ((rows, window.top), (columns, window.left)))
+        down, across = (
+            slice(max(np.searchsorted(at, 0) - reach, 0), np.searchsorted(at, length) + reach)
+            for at, length in zip((y, x), window.shape, strict=True)
+        )
+        alone = np.pad(mask, 1).take(y[down] + 1, 0, mode="clip").take(x[across] + 1, 1, mode="clip")
+        picture[down, across][_inner_border(alone, reach)] = CLASS_COLORS[CYTOPLASM]
+    for labels, value in ((cells.cells, CYTOPLASM), (cells.nuclei, NUCLEUS)):
+        shown = labels[part.slices] if part.shape == image.shape[:2] else labels[rows][:, columns]
+        picture[_inner_border(shown, reach)] = CLASS_COLORS[value]
     return picture
+
+
+def _inner_border(labels: np.ndarray, thickness: int) -> np.ndarray:
+    border = np.zeros(labels.shape, bool)
+    for reach in range(1, thickness + 1):
+        for marks, numbers in ((border, labels), (border.T, labels.T)):
+            differs = numbers[reach:] != numbers[:-reach]
+            marks[reach:] |= differs
+            marks[:-reach] |= differs
+    return border & (labels > 0)
+
+
+@kernel
+def _mark_borders(labels: np.ndarray, lines: np.ndarray, value: np.uint8, start: int, stop: int) -> None:
+    """Mark the last pixel inside each object, in these rows.
+
+    Two neighbours share one line, so only borders with the background are drawn from both sides.
+    """
+    height, width = labels.shape
+    for y in range(start, stop):
+        above, row, below, marks = labels[max(y - 1, 0)], labels[y], labels[min(y + 1, height - 1)], lines[y]
+        for x in range(width):
+            label = row[x]
+            if label > 0 and (
+                below[x] != label
+                or row[min(x + 1, width - 1)] != label
+                or above[x] == 0
+                or row[max(x - 1, 0)] == 0
+            ):
+                marks[x] = value
+
+
+def _trace(lines: np.ndarray, area: Area, window: Window, value: int, thickness: int) -> None:
+    corner = np.array((window.left, window.top)) + 0.5
+    rings = shapely.get_rings(shapely.get_parts(area))
+    points = [np.rint(shapely.get_coordinates(ring) - corner).astype(np.int32) for ring in rings]
+    cv2.polylines(lines, points, True, value, thickness)

@@ -1,14 +1,14 @@
 """The table: a row of measurements for each cell."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_cytoseg.core.classes import CLASS_NAMES, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.inputs import checked_pixel_size
 from napari_cytoseg.core.threads import in_parallel, kernel
-from napari_cytoseg.imaging.glass import density_table, glass_color, sample_pixels
+from napari_cytoseg.imaging.glass import density_table
 from napari_cytoseg.imaging.shape import measure_shapes
 
 if TYPE_CHECKING:
@@ -64,24 +64,21 @@ def measure_cells(
     image: np.ndarray,
     cells: np.ndarray,
     nuclei: np.ndarray,
-    pixel_size: float | None = None,
-    glass: np.ndarray | None = None,
-    classes: Collection[int] = tuple(CLASS_NAMES),
+    pixel_size: float | None,
+    glass: np.ndarray,
+    classes: Collection[int],
 ) -> "pd.DataFrame":
     """Measure numbered cells, nuclei included, on the original uint8 RGB pixels.
 
     Lengths and areas are in µm where `pixel_size` is given, and each column's name says so. `glass` is the
-    colour of the empty slide, by default that of the brightest pixels outside the cells. `classes` are
-    those that were looked for: with no cytoplasm, say, a nucleus tells nothing of its cell.
+    colour of the empty slide. `classes` are those that were looked for: with no cytoplasm, say, a nucleus
+    tells nothing of its cell.
     """
     import pandas as pd
 
     unit, length = ("px", 1.0) if pixel_size is None else ("um", checked_pixel_size(pixel_size))
     cells, numbers = _consecutive(cells)
     nuclei, count = np.ascontiguousarray(nuclei, np.int32), len(numbers)
-    if glass is None:
-        pixels, empty = sample_pixels(image), sample_pixels(cells) == 0
-        glass = glass_color(pixels[empty] if empty.any() else pixels)
     cell, nucleus = in_parallel(lambda labels: measure_shapes(labels, count), (cells, cells * (nuclei > 0)))
     outer, inner, squares, steps, pairs = _stain_sums(image, density_table(glass), cells, nuclei, count).T
     frame = np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]])
@@ -116,3 +113,10 @@ def measure_cells(
         if value not in classes:  # A hand may still have drawn it in some cells.
             columns |= {n: np.where(area > 0, v, np.nan) for n, v in columns.items() if n.startswith(about)}
     return pd.DataFrame({name: values[cell.area > 0] for name, values in columns.items()})
+
+
+def placed(table: "pd.DataFrame", top: Any, left: Any, pixel_size: float | None) -> "pd.DataFrame":
+    """A table with its cells' centres moved by so many pixels, which may differ from row to row."""
+    x, y = table.filter(regex="^[xy]_").columns
+    length = pixel_size or 1
+    return table.assign(**{x: table[x] + left * length, y: table[y] + top * length})

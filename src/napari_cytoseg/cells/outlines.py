@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 
 from napari_cytoseg.cells.polygons import Area, paint_areas, trace_labels
-from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.threads import in_parallel
 
 
@@ -77,35 +76,26 @@ def outlines_of_result(
     ]
 
 
-def labels_from_outlines(
-    outlines: Sequence[CellOutline], shape: tuple[int, ...], offset: tuple[int, int] = (0, 0)
-) -> tuple[np.ndarray, np.ndarray]:
-    """Flat int32 (cells, nuclei), both numbered by the cells' ids."""
-    cells, nuclei = np.zeros(shape[:2], np.int32), np.zeros(shape[:2], np.int32)
-    paint_cells(cells, outlines, offset)
-    paint_cells(nuclei, outlines, offset, ("nucleus",))
-    return cells, nuclei
-
-
 def paint_cells(
-    canvas: np.ndarray,
     outlines: Sequence[CellOutline],
+    cells: np.ndarray,
+    nuclei: np.ndarray,
     offset: tuple[int, int],
-    parts: Sequence[str] = ("cell", "nucleus"),
+    first: int = 1,
 ) -> None:
-    """Fill in the cells' ids. Where cells overlap the smaller is on top, and none hides another's nucleus."""
-    for part in parts:
+    """Fill in the cells' ids, and a number from `first` on for each lobe of their nuclei.
+
+    Where cells overlap the smaller is on top, and none hides another's nucleus.
+    """
+    if not outlines:
+        return
+    for part in ("cell", "nucleus"):
         areas = [getattr(cell, part) for cell in outlines]
         order = [i for i in np.argsort(-shapely.area(areas), kind="stable") if areas[i] is not None]
-        paint_areas(canvas, [areas[i] for i in order], [outlines[i].id for i in order], offset)
-
-
-def classes_from_outlines(outlines: Outlines, shape: tuple[int, ...]) -> np.ndarray:
-    """(H, W) uint8 class values. What is not outlined is background, and ignored areas are unknown."""
-    classes = np.full(shape[:2], BACKGROUND, np.int32)
-    paint_areas(classes, [o.cell for o in outlines.cells if o.cell is not None], CYTOPLASM)
-    paint_areas(classes, [o.nucleus for o in outlines.cells if o.nucleus is not None], NUCLEUS)
-    return paint_areas(classes, outlines.ignored, UNPAINTED).astype(np.uint8)
+        paint_areas(cells, [areas[i] for i in order], [outlines[i].id for i in order], offset)
+    lobes = shapely.get_parts([cell.nucleus for cell in outlines])
+    lobes = lobes[np.argsort(-shapely.area(lobes), kind="stable")]
+    paint_areas(nuclei, lobes, range(first, first + len(lobes)), offset)
 
 
 def _number_by_cell(nuclei: np.ndarray, cells: np.ndarray) -> np.ndarray:

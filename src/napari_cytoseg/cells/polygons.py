@@ -11,6 +11,7 @@ import numpy as np
 import shapely
 
 from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.window import Window
 
 Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 
@@ -53,22 +54,45 @@ def paint_areas(
     canvas: np.ndarray, areas: Sequence[Area], values: Sequence[int] | int, offset: tuple[int, int] = (0, 0)
 ) -> np.ndarray:
     """Fill each area with its value, later ones on top, and return the canvas."""
-    polygons, area_of_polygon = shapely.get_parts(np.array(areas, object), return_index=True)
-    rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
-    xy, ring_of_point = shapely.get_coordinates(rings, return_index=True)
-    starts = np.searchsorted(area_of_polygon[polygon_of_ring][ring_of_point], np.arange(len(areas) + 1))
+    xy, rings, starts = _corners(areas)
     fills = np.broadcast_to(values, len(areas)).astype(canvas.dtype)
-    _fill(canvas, xy - offset[::-1] - 0.5, ring_of_point, starts, fills)
+    _fill(canvas, xy - offset[::-1] - 0.5, rings, starts, fills)
     return canvas
 
 
-def area_mask(area: Area, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], np.ndarray]:
-    """The window of an image of this shape that holds the area, and the area's mask in that window."""
-    bounds = np.zeros((2, 2)) if area.is_empty else np.reshape(area.bounds, (2, 2))[:, ::-1]
-    top, left = np.clip(np.floor(bounds[0]), 0, shape[:2]).astype(int).tolist()
-    bottom, right = np.clip(np.ceil(bounds[1]), 0, shape[:2]).astype(int).tolist()
-    mask = paint_areas(np.zeros((bottom - top, right - left), np.int32), [area], 1, (top, left))
-    return (slice(top, bottom), slice(left, right)), mask > 0
+def paint_each(
+    canvases: Sequence[tuple[np.ndarray, tuple[int, int]]], areas: Sequence[Area], values: Sequence[int]
+) -> None:
+    """Fill each area on an int32 canvas of its own, which comes with its offset."""
+    xy, rings, starts = _corners(areas)
+    fills = np.array(values, np.int32)
+    xy = xy - np.repeat(np.reshape([at[::-1] for _, at in canvases], (-1, 2)), np.diff(starts), axis=0) - 0.5
+    for index, (canvas, _) in enumerate(canvases):
+        _fill(canvas, xy, rings, starts[index : index + 2], fills[index : index + 1])
+
+
+def covered(areas: Sequence[Area], window: Window) -> np.ndarray:
+    return paint_areas(np.zeros(window.shape, np.uint8), areas, 1, window[:2]).view(bool)
+
+
+def windows_around(areas: Sequence[shapely.Geometry], window: Window) -> list[Window]:
+    """For each area, the part of an array of the `window`'s pixels that holds it."""
+    bounds = np.nan_to_num(shapely.bounds(np.array(areas, object))).reshape(-1, 2, 2)[..., ::-1] - window[:2]
+    starts = np.floor(bounds[:, 0]).clip(0, window.shape).astype(int)
+    stops = np.ceil(bounds[:, 1]).clip(0, window.shape).astype(int)
+    return list(map(Window._make, np.hstack([starts, stops - starts]).tolist()))
+
+
+def area_mask(area: Area, window: Window) -> tuple[Window, np.ndarray]:
+    """The part of an array of the `window`'s pixels that holds the area, and the area's mask in that part."""
+    (part,) = windows_around([area], window)
+    return part, covered([area], part.moved(*window[:2]))
+
+
+def shifted(areas: Sequence[Area | None], shifts: np.ndarray) -> np.ndarray:
+    """Each area moved by its own (x, y)."""
+    counts = shapely.get_num_coordinates(array := np.array(areas, object))
+    return shapely.transform(array, lambda xy: xy + np.repeat(shifts, counts, axis=0))
 
 
 def valid_area(geometry: shapely.Geometry) -> Area | None:
@@ -79,6 +103,15 @@ def valid_area(geometry: shapely.Geometry) -> Area | None:
     parts = shapely.get_parts(shapely.get_parts(mended))
     polygons = [part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty]
     return shapely.union_all(polygons) if polygons else None
+
+
+def _corners(areas: Sequence[Area]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every corner, the ring of each, and where each area's corners start."""
+    polygons, area_of_polygon = shapely.get_parts(np.array(areas, object), return_index=True)
+    rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
+    xy, ring_of_point = shapely.get_coordinates(rings, return_index=True)
+    starts = np.searchsorted(area_of_polygon[polygon_of_ring][ring_of_point], np.arange(len(areas) + 1))
+    return xy, ring_of_point, starts
 
 
 @kernel

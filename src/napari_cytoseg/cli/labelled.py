@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache, cached
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cli.folders import pair_files
 from napari_cytoseg.cli.terminal import counted, listed, progress_bar, say, warn
 from napari_cytoseg.core.errors import CytosegError
@@ -25,7 +26,6 @@ from napari_cytoseg.formats.result_files import read_result
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
 from napari_cytoseg.project.labelled import LabelledProject, is_project
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 from napari_cytoseg.review.studies.specimens import Specimen
 
 _CACHE_BYTES = 300_000_000
@@ -100,21 +100,22 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
     def read_classes(file: NamedFile) -> np.ndarray:
         path, layout = masks[file], layout_of(file)
         if is_outline_file(path):
-            from napari_cytoseg.cells.outlines import classes_from_outlines
             from napari_cytoseg.formats.annotations import read_outlines
 
             outlines = read_outlines(path, layout, hints.outlines_are)
             meanings[file] = "outlines on a background"
             meanings[file] += ", within the regions that were searched" if outlines.searched else ""
             meanings[file] += ", without other shapes" if outlines.skipped > len(outlines.searched) else ""
-            return classes_from_outlines(outlines, layout.shape)
+            return Cells.from_outlines(outlines, layout.shape).classes
         mask = read_mask(path, layout)
         check_size(path, mask.indices, layout.shape)
         meanings[file] = str(mask.meaning(given))
         return mask.classes(given)
 
-    def read_truth(file: NamedFile) -> Segmentation:
-        return Segmentation(*read_result(masks[file], layout_of(file), hints.meaning, hints.outlines_are))
+    def read_truth(file: NamedFile) -> Cells:
+        return Cells.from_classes(
+            *read_result(masks[file], layout_of(file), hints.meaning, hints.outlines_are)
+        )
 
     def specimen(file: NamedFile) -> Specimen:
         read_classes(file)

@@ -42,7 +42,7 @@ def measure(
 
     Example: cytoseg measure images --nuclei masks --also geojson -o results
     """
-    from napari_cytoseg.batch.cell_jobs import ENDINGS, MeasureJob
+    from napari_cytoseg.batch.cell_jobs import MeasureJob
     from napari_cytoseg.batch.folders import in_planes, refuse_overwriting
 
     planes = options.chosen_planes(plane)
@@ -52,7 +52,7 @@ def measure(
         sources=sources, output=output, also=also or (), pixel_size=pixel_size, overwrite=overwrite
     )
     refuse_overwriting(
-        (output / (file.name + ending) for file in sources for ending in ENDINGS.values()),
+        (output / (file.name + ending) for file in sources for ending in job.ALL_ENDINGS),
         (path for file, source in sources.items() for path in (file.path, *source.paths)),
     )
     run_folder(job, list(sources), cell_tables(output, also), "cell", planes=planes == "all")
@@ -86,6 +86,7 @@ def export(
     """
     import pandas as pd
 
+    from napari_cytoseg.cells.cells import Cells
     from napari_cytoseg.formats.images import read_image
     from napari_cytoseg.formats.layout import Layout
     from napari_cytoseg.formats.manifests import OutputManifest, Source
@@ -116,12 +117,10 @@ def export(
         for (file, source), split in zip(sources.items(), splits, strict=True):
             try:
                 image = read_image(file.path, plane)
-                item = DatasetImage(
-                    image,
-                    source.read(Layout.of(file.path, image.shape, plane)),
-                    split,
-                    pixel_size or read_pixel_size(file.path),
+                found = Cells.from_outlines(
+                    source.read(Layout.of(file.path, image.shape, plane)), image.shape
                 )
+                item = DatasetImage(image, found, split, pixel_size or read_pixel_size(file.path))
             except CytosegError as error:
                 warn(str(error))
                 continue

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cli.labelled import Hints
 from napari_cytoseg.cli.trained import open_model
 from napari_cytoseg.core.cache import digest
@@ -22,7 +23,6 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.labelled import LabelledProject, is_project
 from napari_cytoseg.review.provenance import ScoreProvenance
 from napari_cytoseg.review.reports.evaluation import Evaluation
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 
 @dataclass(frozen=True)
@@ -92,25 +92,25 @@ class Scoring:
         layout = Layout.of(pictured.only(), image.shape, plane) if pictured and image is not None else noted
         layout = layout and replace(layout, masks=hints.orientation)
 
-        def sized_by(side: Segmentation) -> Layout:
+        def sized_by(side: Cells) -> Layout:
             return layout or Layout(side.classes.shape, plane=plane)
 
-        def read_truth(layout: Layout | None) -> Segmentation | None:
+        def read_truth(layout: Layout | None) -> Cells | None:
             if true_files is None:
                 return None
-            return Segmentation(*true_files.read(layout, hints.meaning, hints.outlines_are))
+            return Cells.from_classes(*true_files.read(layout, hints.meaning, hints.outlines_are))
 
         result = None
         if self.model is not None and image is not None:
             truth = read_truth(layout)
             with naming(own.only()):
                 result = self.model.segment(image, pixel_size=read_pixel_size(own.only()))
-            found = Segmentation.of(result)
+            found = result.found
         else:
             # Outlines take their size from the other side's mask.
             truth = read_truth(layout) if all(is_outline_file(file.path) for file in own.files) else None
             try:
-                found = Segmentation(
+                found = Cells.from_classes(
                     *own.read(sized_by(truth) if truth else layout, result_meaning, hints.outlines_are)
                 )
             except CytosegError as error:

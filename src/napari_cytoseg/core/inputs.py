@@ -10,14 +10,18 @@ from napari_cytoseg.core.errors import CytosegError
 _WIDEST_ZOOM = 16
 
 
+def are_class_values(values: np.ndarray) -> bool:
+    whole = values.dtype.kind in "biu" or (values.dtype.kind == "f" and (values == np.rint(values)).all())
+    return bool(whole and values.min() >= 0 and values.max() <= NUCLEUS)
+
+
 def checked_strokes(strokes: np.ndarray, image: np.ndarray, name: str = "the image") -> np.ndarray:
     """`strokes` as uint8 class values of the image's size."""
     strokes = np.asarray(strokes)
     if strokes.shape != image.shape[:2]:
         sizes = ("×".join(map(str, shape[::-1])) for shape in (strokes.shape, image.shape[:2]))
         raise CytosegError("The strokes are {} pixels, but {name} is {}.".format(*sizes, name=name))
-    whole = strokes.dtype.kind in "biu" or (strokes.dtype.kind == "f" and (strokes == np.rint(strokes)).all())
-    if not whole or strokes.min() < 0 or strokes.max() > NUCLEUS:
+    if not are_class_values(strokes):
         raise CytosegError(
             f"The strokes of {name} hold values other than 0 (unpainted), 1 (background), 2 (cytoplasm) "
             "and 3 (nucleus)."

@@ -1,5 +1,6 @@
 """A rectangle of an image's pixels."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -8,6 +9,16 @@ class Window(NamedTuple):
     left: int
     height: int
     width: int
+
+    @classmethod
+    def of(cls, shape: Sequence[int]) -> "Window":
+        """The whole of an image of this shape."""
+        return cls(0, 0, shape[0], shape[1])
+
+    @classmethod
+    def around(cls, slices: Sequence[slice]) -> "Window":
+        rows, columns = slices
+        return cls(rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -29,9 +40,12 @@ class Window(NamedTuple):
         top, left = ((start - by) // alignment * alignment for start in (self.top, self.left))
         return Window(top, left, self.top + self.height + by - top, self.left + self.width + by - left)
 
+    def moved(self, down: int, right: int) -> "Window":
+        return Window(self.top + down, self.left + right, *self.shape)
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""
-        return Window(self.top - outer.top, self.left - outer.left, *self.shape).slices
+        return self.moved(-outer.top, -outer.left).slices
 
     def holds(self, row: float, column: float) -> bool:
         return 0 <= row - self.top < self.height and 0 <= column - self.left < self.width

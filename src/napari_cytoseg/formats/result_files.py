@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.layout import Layout
@@ -83,14 +84,14 @@ class FileSet:
 def read_result(path: Path, layout: Layout | None, meaning: str | None, outlines_are: Any) -> Labels:
     """One mask or outline file."""
     if is_outline_file(path):
-        from napari_cytoseg.cells.outlines import classes_from_outlines, labels_from_outlines
         from napari_cytoseg.formats.annotations import read_outlines
 
         if layout is None:
             raise CytosegError(f"{path} does not say how large its image is: give the images with --images.")
-        outlines = read_outlines(path, layout, outlines_are)
-        cells, nuclei = labels_from_outlines(outlines.cells, layout.shape)
-        return classes_from_outlines(outlines, layout.shape), nuclei, cells
+        flat = Cells.from_outlines(
+            read_outlines(path, layout, outlines_are), layout.shape
+        ).with_lobes_joined()
+        return flat.classes, flat.nuclei, flat.cells
     mask = read_mask(path, layout)
     classes = mask.classes(meaning)
     objects = mask.objects_among(classes)

@@ -11,10 +11,12 @@ from typing import Any, Literal
 import numpy as np
 import shapely
 
-from napari_cytoseg.cells.outlines import Outlines, classes_from_outlines, labels_from_outlines
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.outlines import Outlines
 from napari_cytoseg.cells.polygons import Area, area_mask
 from napari_cytoseg.core.classes import BACKGROUND, UNPAINTED
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.file_names import looks_empty
 from napari_cytoseg.formats.images import write_image
@@ -28,7 +30,7 @@ _CATEGORIES = {"cell": 1, "nucleus": 2}
 @dataclass(frozen=True)
 class DatasetImage:
     image: np.ndarray
-    outlines: Outlines
+    cells: Cells
     split: Split = "train"
     pixel_size: float | None = None
 
@@ -71,7 +73,7 @@ def write_training_set(folder: str | Path, images: Iterable[DatasetImage]) -> li
         }
         coco[item.split]["images"].append(entry | {"pixel_size_um": item.pixel_size})
         annotations = coco[item.split]["annotations"]
-        for annotation in _annotations(item.outlines, (height, width)):
+        for annotation in _annotations(item.cells.outlines, (height, width)):
             annotations.append({"id": len(annotations) + 1, "image_id": number, **annotation})
         names[item.split].append(name)
         given.append(name)
@@ -86,7 +88,7 @@ def write_training_set(folder: str | Path, images: Iterable[DatasetImage]) -> li
 
 
 def _write_pairs(folder: Path, name: str, item: DatasetImage) -> None:
-    classes = classes_from_outlines(item.outlines, item.image.shape)
+    classes = item.cells.classes
     write_image(folder / f"images/{name}.png", item.image)
     write_classes(folder / f"classes/{name}.png", classes)
 
@@ -97,16 +99,10 @@ def _write_pairs(folder: Path, name: str, item: DatasetImage) -> None:
         image = np.where(ignored[..., None], np.median(glass, axis=0) if len(glass) else 255, image).astype(
             np.uint8
         )
-    cells = item.outlines.cells
-    outlined = {
-        "cells": [c.cell is not None for c in cells],
-        "nuclei": [c.nucleus is not None for c in cells],
-    }
-    for (kind, present), labels in zip(
-        outlined.items(), labels_from_outlines(cells, image.shape), strict=True
-    ):
-        if any(present) or not cells:
-            labels[ignored] = 0
+    cells, flat = item.cells.outlines.cells, item.cells.with_lobes_joined()
+    for kind, part, labels in (("cells", "cell", flat.cells), ("nuclei", "nucleus", flat.nuclei)):
+        if not cells or any(getattr(cell, part) is not None for cell in cells):
+            labels = labels * ~ignored
             in_order = np.searchsorted(np.union1d(labels, 0), labels)
             write_image(folder / f"cellpose-{kind}/{name}.png", image)
             write_objects(folder / f"cellpose-{kind}/{name}_masks.tif", in_order, item.pixel_size)
@@ -127,7 +123,7 @@ def _annotations(outlines: Outlines, shape: tuple[int, int]) -> Iterator[dict[st
 
 
 def _region(area: Area, shape: tuple[int, int], crowd: bool) -> dict[str, Any]:
-    (rows, columns), mask = area_mask(area, shape)
+    window, mask = area_mask(area, Window.of(shape))
     if not mask.any():
         return {}
     polygons = shapely.get_parts(area)
@@ -135,7 +131,7 @@ def _region(area: Area, shape: tuple[int, int], crowd: bool) -> dict[str, Any]:
     if crowd or shapely.get_num_interior_rings(polygons).any():
         # Run lengths down the columns, since COCO's polygons cannot have holes.
         x, y = np.nonzero(mask.T)
-        filled = (x + columns.start) * shape[0] + y + rows.start
+        filled = (x + window.left) * shape[0] + y + window.top
         changes = np.setxor1d(filled, filled + 1, assume_unique=True)
         segmentation = {
             "size": shape,
@@ -143,5 +139,5 @@ def _region(area: Area, shape: tuple[int, int], crowd: bool) -> dict[str, Any]:
         }
     else:
         segmentation = [shapely.get_coordinates(polygon)[:-1].ravel().tolist() for polygon in polygons]
-    box = [columns.start, rows.start, mask.shape[1], mask.shape[0]]
+    box = [window.left, window.top, mask.shape[1], mask.shape[0]]
     return {"segmentation": segmentation, "bbox": box, "area": int(mask.sum()), "iscrowd": int(crowd)}

@@ -1,8 +1,16 @@
 """Quick passes over label images, which release the GIL."""
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.core.threads import kernel
+
+Box = tuple[slice, slice]
+
+
+def connected(mask: np.ndarray) -> np.ndarray:
+    """A number for each part. Pixels that touch at a corner are connected."""
+    return cv2.connectedComponents(np.ascontiguousarray(mask).view(np.uint8))[1]
 
 
 @kernel
@@ -18,6 +26,12 @@ def label_bounds(labels: np.ndarray, highest: int) -> np.ndarray:
                 bounds[n, 1] = y + 1
                 bounds[n, 2], bounds[n, 3] = min(bounds[n, 2], x), max(bounds[n, 3], x + 1)
     return bounds
+
+
+def boxes_of(labels: np.ndarray) -> dict[int, Box]:
+    """SciPy's `find_objects` holds the GIL, and with it the window, for as long as it runs."""
+    bounds = enumerate(label_bounds(labels, int(labels.max())).tolist())
+    return {n: (slice(top, bottom), slice(left, right)) for n, (top, bottom, left, right) in bounds if bottom}
 
 
 @kernel

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from napari_cytoseg.cells.annotation import Annotation, now
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.errors import CytosegError
-from napari_cytoseg.project.annotation import Annotation, now
-from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.entry import Entry
 
 
-def approved(entry: Entry, cells: CellMap, author: str) -> Annotation:
+def approved(entry: Entry, cells: Cells, author: str) -> Annotation:
     """The annotation with every cell on show as its own, but for those rejected in review."""
     if entry.is_windowed:
         raise CytosegError(f"{entry.record.name} is too large to be seen, and so approved, as a whole.")
@@ -16,7 +16,7 @@ def approved(entry: Entry, cells: CellMap, author: str) -> Annotation:
     rejected = {cell for cell, verdict in annotation.verdicts.items() if verdict == "rejected"}
     return replace(
         annotation,
-        cells={cell.id: cell for cell in cells.outlines().cells if cell.id not in rejected},
+        cells={cell.id: cell for cell in cells.outlines.cells if cell.id not in rejected},
         verdicts={cell: verdict for cell, verdict in annotation.verdicts.items() if cell not in rejected},
         cleared=(),
         follows_model=False,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_cytoseg.project.annotation import Verdict
+from napari_cytoseg.cells.annotation import Verdict
 from napari_cytoseg.project.entry import Entry
 
 if TYPE_CHECKING:

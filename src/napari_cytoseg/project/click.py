@@ -1,8 +1,15 @@
-"""The outline of the nucleus under one click."""
+"""The outline of the nucleus under one click, and of the spare cytoplasm around it."""
+
+import math
 
 import cv2
 import numpy as np
 import shapely
+
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.polygons import Area, covered, trace_mask
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.imaging.labels import connected
 
 _RAYS, _STEPS = 48, 40
 # The rays reach from a fifth to three times the usual radius, in equal ratios.
@@ -10,6 +17,30 @@ _NEAREST, _FARTHEST = 0.2, 3.0
 _BEND_COST = 0.06
 _SIZE_COST = 0.12
 _RECENTRINGS = 3
+_FIRST_RADIUS = 12.0
+# How far cytoplasm may lie from its nucleus, in widths of the nucleus.
+_CELL_REACH = 6
+
+
+def usual_radius_of(nuclei: np.ndarray) -> float:
+    """That of the nucleus that a typical nucleus pixel lies in, so that specks do not count."""
+    step = 1 + max(nuclei.shape) // 700
+    numbers = nuclei[::step, ::step]
+    numbers = numbers[numbers > 0]
+    return (
+        step * math.sqrt(np.median(np.bincount(numbers)[numbers]) / np.pi) if len(numbers) else _FIRST_RADIUS
+    )
+
+
+def free_around(area: Area, cells: Cells, spare: np.ndarray) -> Area | None:
+    """The patch of `spare` pixels, outside every cell, that lies in or beside `area`."""
+    reach = round(_CELL_REACH * math.sqrt(area.area))
+    x, y = map(round, area.centroid.coords[0])
+    around = Window(y - reach, x - reach, 2 * reach, 2 * reach).overlap(cells.window)
+    near = around.within(cells.window)
+    patches = connected((spare[near] > 0) & (cells.cells[near] == 0))
+    touched = patches[covered([area.buffer(2)], around) & (patches > 0)]
+    return trace_mask(patches == np.bincount(touched).argmax(), around[:2]) if len(touched) else None
 
 
 def nucleus_around(image: np.ndarray, x: float, y: float, usual_radius: float) -> shapely.Polygon:

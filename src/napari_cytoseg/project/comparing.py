@@ -1,22 +1,25 @@
 """Which two readings of an image are compared, and how far their score can be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
+from napari_cytoseg.cells.annotation import PROPOSAL, Annotation
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import digest
-from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import PROPOSAL, Annotation, Work
-from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.imaging.labels import connected
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
+from napari_cytoseg.project.work import Work
 from napari_cytoseg.review.provenance import ScoreProvenance
-from napari_cytoseg.review.scoring.segmentation import Segmentation, connected
+from napari_cytoseg.review.scoring.scores import as_cells
 from napari_cytoseg.segmentation.result import Result
 
 LabelKind = Literal["classes", "nuclei", "cells"]
@@ -84,21 +87,15 @@ class Side:
     """A reading's pixels."""
 
     reading: Reading
-    segmentation: Segmentation
-    cells: CellMap | None = None
-    """None for a label layer."""
+    cells: Cells
 
     @classmethod
-    def of_cells(cls, reading: Reading, cells: CellMap) -> "Side":
-        return cls(reading, Segmentation(cells.classes, cells.nuclei, cells.cells), cells)
-
-    @classmethod
-    def of_work(cls, reading: Reading, work: Work, proposal: CellMap | None, window: Window) -> "Side | None":
+    def of_work(cls, reading: Reading, work: Work, proposal: Cells | None, window: Window) -> "Side | None":
         """None while the reading holds nothing, as the model's does until it has learned."""
         annotation = work.annotations[reading.name] if reading.kind == "annotation" else Annotation()
         if reading == NOTHING or (annotation.follows_model and proposal is None and not annotation.cells):
             return None
-        return cls.of_cells(reading, compose(annotation, proposal, window))
+        return cls(reading, compose(annotation, proposal, window))
 
     @classmethod
     def of_labels(cls, reading: Reading, data: Any, shape: tuple[int, int], window: Window) -> "Side":
@@ -109,19 +106,26 @@ class Side:
             )
         values = np.array(data[window.slices])
         if reading.kind == "classes":
-            return cls(reading, Segmentation.of(values, f"layer “{reading.name}”"))
-        objects = np.maximum(values, 0).astype(np.int64)
-        if ((objects == 0) | (objects == objects.max())).all():
-            objects = connected(objects > 0)
-        return cls(
-            reading,
-            Segmentation.of_objects(*((objects, None) if reading.kind == "nuclei" else (None, objects))),
-        )
+            cells = as_cells(values, f"layer “{reading.name}”")
+        else:
+            objects, value = (
+                np.maximum(values, 0).astype(np.int64),
+                NUCLEUS if reading.kind == "nuclei" else CYTOPLASM,
+            )
+            if ((objects == 0) | (objects == objects.max())).all():
+                objects = connected(objects > 0)
+            classes = np.where(objects > 0, np.uint8(value), np.uint8(BACKGROUND))
+            cells = Cells.from_classes(classes, objects if value == NUCLEUS else None, objects)
+        return cls(reading, replace(cells, window=window, taught=list(filter(cells.has, CLASS_NAMES))))
+
+    @property
+    def is_layer(self) -> bool:
+        return self.reading.kind in LABEL_KINDS
 
     @property
     def is_models(self) -> bool:
         """Whether it is, or began as, the model's proposal."""
-        return self.cells is not None and self.cells.annotation.origin == "corrected"
+        return not self.is_layer and self.cells.annotation.origin == "corrected"
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +153,7 @@ class Comparison:
         result: Result | None,
     ) -> "Comparison":
         found, truth = sides
-        annotation = found.cells.annotation if found.cells is not None and found.is_models else None
+        annotation = found.cells.annotation if found.is_models else None
         model = learned and learned.model
         if annotation is None:
             provenance = ScoreProvenance.UNKNOWN if truth is None else ScoreProvenance.AGREEMENT
@@ -173,16 +177,13 @@ class Comparison:
         return cls(entry, window, pixels, found, truth, provenance, result if follows else None, glass)
 
     @property
-    def segmentations(self) -> tuple[Segmentation, Segmentation | None]:
-        return self.found.segmentation, self.truth.segmentation if self.truth else None
+    def segmentations(self) -> tuple[Cells, Cells | None]:
+        return self.found.cells, self.truth.cells if self.truth else None
 
     @once
-    def cells(self) -> CellMap:
+    def cells(self) -> Cells:
         """The result's cells, also where they come from a layer."""
-        found = self.found.segmentation
-        if self.found.cells is None:
-            return CellMap(self.window, found.objects(CYTOPLASM), found.objects(NUCLEUS), glass=self.glass)
-        return self.found.cells
+        return replace(self.found.cells, glass=self.glass) if self.found.is_layer else self.found.cells
 
     def cells_at(self, points: np.ndarray) -> np.ndarray:
         """The cell at each (row, column) of the whole image, or 0."""

@@ -8,19 +8,19 @@ import numpy as np
 import shapely
 import shapely.affinity
 
+from napari_cytoseg.cells.annotation import Verdict, now
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.cells.polygons import Area, area_mask, trace_mask
 from napari_cytoseg.core.errors import CytosegError
-from napari_cytoseg.project.annotation import Verdict, now
-from napari_cytoseg.project.cell_map import CellMap
-from napari_cytoseg.project.click import nucleus_around
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.click import free_around, nucleus_around, usual_radius_of
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.gestures import Point, halves, line, lobes, shared_area, union, within, without
 
 Part = Literal["nucleus", "cell"]
 
 _CLICK_TOLERANCE = 2.0
-_FIRST_RADIUS = 12.0
 
 
 class Editor:
@@ -29,7 +29,7 @@ class Editor:
     A cell of the model's that is touched becomes the annotation's own, and no retraining changes it again.
     """
 
-    def __init__(self, entry: Entry, cells: CellMap, author: str = "") -> None:
+    def __init__(self, entry: Entry, cells: Cells, author: str = "") -> None:
         self._entry, self._cells, self._author = entry, cells, author
         self._annotation = cells.annotation
 
@@ -77,11 +77,11 @@ class Editor:
         top, left = self._cells.window[:2]
         if not self._cells.window.holds(point[1], point[0]):
             raise CytosegError("That is outside the image.")
-        radius = self._cells.usual_nucleus_radius or _FIRST_RADIUS
+        radius = usual_radius_of(self._cells.nuclei)
         nucleus = shapely.affinity.translate(
             nucleus_around(pixels, point[0] - left, point[1] - top, radius), left, top
         )
-        return self.add_nucleus(nucleus, None if spare is None else self._cells.free_around(nucleus, spare))
+        return self.add_nucleus(nucleus, None if spare is None else free_around(nucleus, self._cells, spare))
 
     def add_nucleus(self, drawn: Area, cytoplasm: Area | None = None) -> str:
         """It replaces nuclei that it mostly covers, joins a cell that has none, or else is a new cell."""
@@ -218,8 +218,8 @@ class Editor:
         """The pixels of the image that an area covers, so that no sliver is left and exports agree."""
         if area is None:
             return None
-        (rows, columns), mask = area_mask(area, self._entry.shape)
-        return trace_mask(mask, (rows.start, columns.start)) if mask.any() else None
+        window, mask = area_mask(area, Window.of(self._entry.shape))
+        return trace_mask(mask, window[:2]) if mask.any() else None
 
     def _snapped_or_refused(self, area: Area) -> Area:
         if (snapped := self._snapped(area)) is None:

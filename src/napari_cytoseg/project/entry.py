@@ -9,6 +9,7 @@ from typing import Any, Protocol, get_args
 
 import numpy as np
 
+from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
@@ -16,11 +17,10 @@ from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.slides.opening import open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.formats.slides.slide import Slide
-from napari_cytoseg.project.annotation import State, Work
-from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.record import Record, file_checksum
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY, ArraySource
 from napari_cytoseg.project.store import Store
+from napari_cytoseg.project.work import State, Work
 
 _HISTORY_STEPS = 200
 _progress = get_args(State).index

@@ -1,28 +1,20 @@
 """A project's cells in the files that other tools read."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
-
-from napari_cytoseg.cells.drawing import draw_overlay
 from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.formats.cell_files import CELL_FILES, LABEL_IMAGES, ImageCells
 from napari_cytoseg.formats.file_names import comparable, legal_stem
-from napari_cytoseg.formats.geojson import write_geojson
-from napari_cytoseg.formats.geojson_parts import ZIPPED, zip_if_large
-from napari_cytoseg.formats.imagej import write_rois
-from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.manifests import OutputManifest, Source
-from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.tables import check_table_name, mixed_units, write_table
 from napari_cytoseg.formats.training_set import DatasetImage, split_by_case, write_training_set
-from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.learning import learn
@@ -31,51 +23,13 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import normalization_of, propose
 from napari_cytoseg.project.unsaved import export_manifests
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(frozen=True)
-class Exported:
-    """One image's cells: its truth if it has any, or else its active annotation as the viewer shows it."""
-
-    entry: Entry
-    pixels: np.ndarray
-    cells: CellMap
-
-    def table(self) -> "pd.DataFrame":
-        return self.cells.measure(self.pixels, self.entry.record.pixel_size)
-
-
-def _write_geojson(stem: Path, item: Exported) -> None:
-    measurements = item.table().set_index("cell").to_dict("index")
-    write_geojson(f"{stem}.geojson", item.cells.outlines(), measurements, layout_of(item.entry))
-    zip_if_large(Path(f"{stem}.geojson"))
-
-
-def _write_labels(stem: Path, item: Exported) -> None:
-    size = item.entry.record.pixel_size
-    write_classes(f"{stem}_classes.png", item.cells.classes, layout_of(item.entry))
-    write_objects(f"{stem}_cells.tif", item.cells.cells, size)
-    write_objects(f"{stem}_nuclei.tif", item.cells.nuclei, size)
-
-
-WRITERS: dict[str, Callable[[Path, Exported], None]] = {
-    "QuPath GeoJSON": _write_geojson,
-    "ImageJ ROI sets": lambda stem, item: write_rois(
-        f"{stem}_rois.zip", item.cells.outlines(), layout_of(item.entry)
-    ),
-    "Label images": _write_labels,
-    "Overlay pictures": lambda stem, item: write_image(
-        f"{stem}_overlay.png", draw_overlay(item.pixels, item.cells.cells, item.cells.nuclei)
-    ),
+WRITERS = {
+    "QuPath GeoJSON": [CELL_FILES["geojson"]._replace(ending=".geojson")],
+    "ImageJ ROI sets": [CELL_FILES["rois"]],
+    "Label images": [CELL_FILES[kind] for kind in LABEL_IMAGES],
+    "Overlay pictures": [CELL_FILES["overlay"]],
 }
-_ENDINGS = {
-    "QuPath GeoJSON": (".geojson", f".geojson{ZIPPED}"),
-    "ImageJ ROI sets": ("_rois.zip",),
-    "Label images": ("_cells.tif", "_nuclei.tif", "_classes.png"),
-    "Overlay pictures": ("_overlay.png",),
-}
+"""The Export menu's entries, and the files that each writes of an image."""
 
 
 class Export:
@@ -90,32 +44,33 @@ class Export:
     def to_files(self, kind: str, folder: Path, *, overwrite: bool = False) -> None:
         """A file or files for each image, of one of the `WRITERS`' kinds."""
         stems = dict(zip(self._project.entries, file_stems(self._project.entries), strict=True))
-        home = export_manifests(folder)
+        home, files = export_manifests(folder), WRITERS[kind]
+        endings = [ending for file in files for ending in file.endings]
         manifests = {
-            entry: OutputManifest(folder, stems[entry], _ENDINGS[kind], _source(entry), overwrite, home)
+            entry: OutputManifest(folder, stems[entry], endings, _source(entry), overwrite, home)
             for entry in self._entries
         }
         for manifest in manifests.values():
             manifest.check()
-        for item in self._items(self._entries, measured=WRITERS[kind] is _write_geojson):
-            with manifests[item.entry].replacing() as draft:
-                WRITERS[kind](draft.path(""), item)
+        for entry, item in self._items(self._entries, measured=".geojson" in endings):
+            with manifests[entry].replacing() as draft:
+                for file in files:
+                    file.write(draft.path(file.ending), item)
 
     def to_table(self, path: Path) -> None:
         import pandas as pd
 
         check_table_name(path)
         tables, names = [], distinct_names(self._project.entries)
-        for item in self._items(self._entries, measured=True):
-            record, annotation = item.entry.record, item.cells.annotation
+        for entry, item in self._items(self._entries, measured=True):
+            record, annotation = entry.record, item.cells.annotation
             about = {
-                "image": names[item.entry],
+                "image": names[entry],
                 "case": record.case,
                 "state": record.state,
                 "annotation": annotation.name,
             }
-            table = item.table()
-            tables.append(table.assign(**about)[[*about, *table.columns]])
+            tables.append(item.table.assign(**about)[[*about, *item.table.columns]])
         if tables:
             write_table(path, joined := pd.concat(tables, ignore_index=True))
             if mixed := mixed_units(joined):
@@ -135,14 +90,14 @@ class Export:
         write_training_set(
             folder,
             (
-                DatasetImage(
-                    i.pixels, i.cells.outlines(), splits.get(i.entry, "test"), i.entry.record.pixel_size
-                )
-                for i in self._items(entries)
+                DatasetImage(item.image, item.cells, splits.get(entry, "test"), item.pixel_size)
+                for entry, item in self._items(entries)
             ),
         )
 
-    def _items(self, entries: Sequence[Entry], *, measured: bool = False) -> Iterator[Exported]:
+    def _items(
+        self, entries: Sequence[Entry], *, measured: bool = False
+    ) -> Iterator[tuple[Entry, ImageCells]]:
         """Cells that are `measured` need the model even where they are not its own, for its glass."""
         for index, entry in enumerate(entries):
             report(f"Exporting image {index + 1} of {len(entries)}", index / len(entries))
@@ -151,10 +106,11 @@ class Export:
             except CytosegError as error:
                 self.problems.append(str(error))
             else:
-                yield item
+                yield entry, item
                 self.count += 1
 
-    def _read(self, entry: Entry, measured: bool) -> Exported:
+    def _read(self, entry: Entry, measured: bool) -> ImageCells:
+        """Its truth if it has any, or else its active annotation as the viewer shows it."""
         name = entry.record.name
         if entry.is_windowed:
             raise CytosegError(f"{name} is too large to export whole.")
@@ -176,7 +132,7 @@ class Export:
         else:
             glass = normalization_of(entry, model, pixels, self._cache).glass
             cells = replace(compose(annotation, None, window), glass=glass, taught=model.classes)
-        return Exported(entry, pixels, cells)
+        return ImageCells(pixels, cells, entry.record.pixel_size, layout_of(entry))
 
 
 def _source(entry: Entry) -> Source:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.cells.polygons import trace_mask
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS, UNPAINTED
@@ -17,10 +18,10 @@ from napari_cytoseg.formats.mask_meaning import MaskMeaning
 from napari_cytoseg.formats.masks import check_size, read_mask
 from napari_cytoseg.formats.pairing import pair_by_name
 from napari_cytoseg.formats.reading import explain_unused
-from napari_cytoseg.project.annotation import Annotation, Work
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.work import Work
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.file_names import lies_in
 from napari_cytoseg.formats.pairing import NamedFile, find_images, image_name_of
-from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
 from napari_cytoseg.project.learning import TrainingImage, training_images_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import file_checksum
 from napari_cytoseg.project.specimens import truth_of
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 
 def is_project(path: Path) -> bool:
@@ -65,11 +64,10 @@ class LabelledProject:
     def labels(self, entry: Entry) -> np.ndarray:
         return self._training_images[entry].labels(self._taught)
 
-    def truth(self, entry: Entry) -> Segmentation:
+    def truth(self, entry: Entry) -> Cells:
         if entry.is_windowed:
             raise CytosegError(f"{entry.record.name} is too large to score whole.")
-        cells = compose(self.truths[entry], None, Window(0, 0, *entry.shape))
-        return Segmentation(cells.classes, cells.nuclei, cells.cells)
+        return Cells(Window.of(entry.shape), self.truths[entry])
 
     def find(self, images: Path) -> dict[NamedFile, Entry | None]:
         """Each image of a folder, with its entry. The project's own folder stands for all its images."""

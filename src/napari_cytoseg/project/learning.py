@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_cytoseg.cells.outlines import classes_from_outlines
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.on_demand import OnDemand
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
@@ -49,7 +49,7 @@ class TrainingImage:
         strokes = self.strokes.read(self.window)
         if self.truth is None:
             return strokes
-        labels = classes_from_outlines(self.truth.outlines, self.window.shape)
+        labels = Cells(self.window, self.truth).classes
         missing = taught - self._outlined() if self.truth.cells else set()
         for absent, doubtful in ((CYTOPLASM, BACKGROUND), (NUCLEUS, CYTOPLASM)):
             if absent in missing:

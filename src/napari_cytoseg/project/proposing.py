@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import stain_of
-from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.result import Result
@@ -22,23 +22,22 @@ _QUICK_HALO_RADII = 4
 
 def propose(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, cache: StageCache
-) -> tuple[Result, CellMap]:
+) -> tuple[Result, Cells]:
     """Segment an entry's pixels, obeying its strokes, and give the cells their lasting numbers."""
     work, result = entry.work, _segment(entry, model, pixels, window, window, cache)
     report("Numbering cells", 1.0)
     taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
-    cells = entry.numbering.number(result.cells, result.nuclei, window, taken)
-    return result, replace(cells, glass=result.normalization.glass, taught=result.taught)
+    return result, entry.numbering.number(replace(result.found, window=window), taken)
 
 
 def propose_part(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
-) -> CellMap:
+) -> Cells:
     """A quick look at the cells in and around a `part` of the window. Their numbers do not last."""
     alignment, halo, _ = model.tiling(entry.record.pixel_size)
     around = part.grown(min(halo, round(_QUICK_HALO_RADII * model.nucleus_radius)), alignment).overlap(window)
     result = _segment(entry, model, pixels, window, around, cache)
-    return Numbering(next_id=entry.numbering.next_id).number(result.cells, result.nuclei, around)
+    return Numbering(next_id=entry.numbering.next_id).number(replace(result.found, window=around))
 
 
 def _segment(

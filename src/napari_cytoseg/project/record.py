@@ -7,13 +7,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from napari_cytoseg.cells.annotation import PROPOSAL
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.images import count_planes
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
-from napari_cytoseg.project.annotation import PROPOSAL, State
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
+from napari_cytoseg.project.work import State
 
 SideLength = Annotated[int, Field(gt=0, le=10_000_000)]
 

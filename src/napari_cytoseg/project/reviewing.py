@@ -7,15 +7,16 @@ import imagecodecs
 import numpy as np
 import shapely
 
+from napari_cytoseg.cells.annotation import PROPOSAL, Annotation, Verdict
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import as_step
 from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import PROPOSAL, Annotation, Verdict
-from napari_cytoseg.project.cell_map import CellMap, compose
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.comparing import MODEL, Comparison, Reading, Side, choose_pair
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned, learn
@@ -26,7 +27,6 @@ from napari_cytoseg.review.reports.assessment import Assessment
 from napari_cytoseg.review.reports.evaluation import Evaluation
 from napari_cytoseg.review.reports.pictures import fitted, scored_cell_picture
 from napari_cytoseg.review.scoring.cells import BOX
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 _PICTURE_SIDE = 96
 
@@ -52,19 +52,19 @@ class Reviewed:
         self.flags: tuple[str, ...] = ()
         self._key = object()
         self._unchanged: dict[object, bool] = {}
-        self._reading, cell_map = comparison.found.reading, comparison.found.cells
+        self._reading, is_layer = comparison.found.reading, comparison.found.is_layer
         found, truth = comparison.segmentations
-        self._proposed = {} if cell_map is None else cell_map.proposed
-        self._classes, self._cells = _Packed(found.classes), _Packed(comparison.cells.cells)
-        self._nuclei = None if cell_map is None else _Packed(cell_map.nuclei)
+        self._proposed, self._masks = {} if is_layer else found.proposed, found.masks
+        self._classes, self._cells = _Packed(found.classes), _Packed(found.cells)
+        self._nuclei = None if is_layer else _Packed(found.nuclei)
         self._truth = _Packed(truth.classes) if truth else None
         measured = comparison.cells.measure(comparison.pixels, self.entry.record.pixel_size)
-        self.table = assessment.cells.merge(measured.drop(columns="verdict"), "left", "cell")
+        self.table = assessment.cells.merge(measured.drop(columns="verdict", errors="ignore"), "left", "cell")
 
     def thumbnail(self, row: int, side: int, cache: StageCache) -> np.ndarray:
-        def unpack() -> tuple[Segmentation, Segmentation | None]:
-            found = Segmentation(self._classes.read(), cells=self._cells.read())
-            return found, Segmentation(self._truth.read()) if self._truth else None
+        def unpack() -> tuple[Cells, Cells | None]:
+            found = Cells.from_classes(self._classes.read(), cells=self._cells.read())
+            return found, Cells.from_classes(self._truth.read()) if self._truth else None
 
         found, truth = cache.get(("reviewed", self._key), unpack)
         pixels = cache.get(
@@ -87,9 +87,10 @@ class Reviewed:
         verdict = annotation and annotation.verdicts.get(cell)
         return verdict if annotation and verdict and self._is_the_scored(annotation, cell) else None
 
-    def _as_scored(self) -> CellMap:
+    def _as_scored(self) -> Cells:
         assert self._nuclei is not None
-        return CellMap(self.window, self._cells.read(), self._nuclei.read(), self._proposed)
+        labels = self._cells.read(), self._nuclei.read()
+        return Cells.from_labels(*labels, lambda: self._masks, corner=self.window[:2], boxes=self._proposed)
 
     def _is_the_scored(self, annotation: Annotation, cell: int) -> bool:
         """The model moves on, while its annotation keeps the outlines that were judged or corrected."""

@@ -3,16 +3,16 @@
 from collections.abc import Hashable
 from functools import partial
 
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import Annotation, Work
-from napari_cytoseg.project.cell_map import compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import training_images_of
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
-from napari_cytoseg.review.scoring.segmentation import Segmentation
+from napari_cytoseg.project.work import Work
 from napari_cytoseg.review.studies.specimens import Specimen
 
 
@@ -66,12 +66,13 @@ def specimens_of(project: Project, cache: StageCache, shown: Entry | None) -> li
         annotation, own, record = truths.get((entry, window)), labels.get((entry, window)), entry.record
         token = object()
 
-        def flatten() -> Segmentation:
+        def flatten() -> Cells:
             assert annotation is not None
-            cells = compose(annotation, None, window)
-            return Segmentation(cells.classes, cells.nuclei, cells.cells)
+            cells = Cells(window, annotation)
+            _ = cells.classes  # Painted now, so that the cache knows its weight.
+            return cells
 
-        def truth() -> Segmentation:
+        def truth() -> Cells:
             return cache.get((token, "truth"), flatten)
 
         learns_truth = None if training_images else lambda: truth().classes

@@ -12,6 +12,8 @@ import shapely
 import xxhash
 from pydantic import BaseModel, Field
 
+from napari_cytoseg.cells.annotation import Annotation, Origin, Verdict
+from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.cells.outlines import Outlines
 from napari_cytoseg.cells.polygons import valid_area
 from napari_cytoseg.core.errors import CytosegError
@@ -21,11 +23,10 @@ from napari_cytoseg.formats.geojson import feature_texts
 from napari_cytoseg.formats.geojson_reading import from_geojson, load_geojson
 from napari_cytoseg.formats.masks import check_size, read_labels, write_classes
 from napari_cytoseg.formats.reading import naming
-from napari_cytoseg.project.annotation import Annotation, Origin, Verdict, Work
 from napari_cytoseg.project.folder import INDEX, Folder, read_json
-from napari_cytoseg.project.numbering import Numbering
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.strokes import TILE, Corner, Strokes, StrokeTile
+from napari_cytoseg.project.work import Work
 
 VERSION = 1
 _FORMAT = "cytoseg-project"

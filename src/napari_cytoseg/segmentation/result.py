@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_cytoseg.cells.measuring import measure_cells
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import in_bands, once
 from napari_cytoseg.imaging.scaling import enlarge, enlarge_labels
@@ -95,16 +96,21 @@ class Result:
         return self._numbered(self._objects.cells, CYTOPLASM)
 
     @once
+    def found(self) -> Cells:
+        """The cells, for whatever measures, draws, scores or exports them."""
+        return Cells.from_labels(
+            self.cells, self.nuclei, classes=self._classes, glass=self.normalization.glass, taught=self.taught
+        )
+
+    @once
     def table(self) -> "pd.DataFrame":
         """A row for each cell."""
-        return measure_cells(
-            self.image,
-            self.cells,
-            self.nuclei,
-            self.pixel_size,
-            np.array(self.normalization.glass),
-            self.taught,
-        )
+        return self.found.measure(self.image, self.pixel_size)
+
+    @once
+    def outlines(self) -> list[CellOutline]:
+        """Each cell's `id`, and its `cell` and `nucleus` as shapely areas or None, in the table's order."""
+        return list(self.found.outlines.cells)
 
     @once
     def probabilities(self) -> np.ndarray:

@@ -65,7 +65,7 @@ def _write(path: str, layers: _Layers) -> None:
             raise CytosegError(f"Cannot write {path}: this layer numbers objects, and holds no class values.")
         write_classes(path, classes, layout)
     else:
-        outlines = Outlines(outlines_from_labels(labels, None)) if cells is None else cells.outlines()
+        outlines = Outlines(outlines_from_labels(labels, None)) if cells is None else cells.outlines
         (write_rois if suffix == ".zip" else write_geojson)(path, outlines, layout=layout)
     if entry is not None and entry.is_windowed and cells is not None:
         show_warning(f"Saved {Path(path).name}. {FRAME_ONLY}")

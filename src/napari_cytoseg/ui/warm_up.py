@@ -9,13 +9,13 @@ from importlib import import_module
 
 import numpy as np
 
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.drawing import draw_outlines
+from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import Annotation
-from napari_cytoseg.project.cell_map import compose
-from napari_cytoseg.project.numbering import Numbering
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.segmentation.training import train
-from napari_cytoseg.ui.layers.outline_layer import draw_outlines
 
 _one_at_a_time = threading.Lock()
 
@@ -50,7 +50,7 @@ def _segment_a_cell() -> None:
     noise = np.random.default_rng(0).integers(0, 8, (*window.shape, 3))
     image = (310 - 80 * classes[..., None].astype(int) + noise).astype(np.uint8)
     result = train([image], [classes]).segment(image, classes)
-    cells = Numbering().number(result.cells, result.nuclei, window)
+    cells = Numbering().number(result.found)
     draw_outlines(cells, ())
-    corrected = Annotation(cells={cell.id: cell for cell in cells.outlines().cells})
+    corrected = Annotation(cells={cell.id: cell for cell in cells.outlines.cells})
     compose(corrected, cells, window).measure(image, None)

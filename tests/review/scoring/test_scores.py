@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import drawn
 import numpy as np
@@ -7,12 +8,12 @@ from pycocotools import mask as coco
 from scipy import ndimage
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.review.scoring.cells import score_cells, worst_first
 from napari_cytoseg.review.scoring.error_map import ERROR_NAMES, error_map
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.review.scoring.objects import match_objects
-from napari_cytoseg.review.scoring.scores import mean_scores
-from napari_cytoseg.review.scoring.segmentation import Segmentation
+from napari_cytoseg.review.scoring.scores import as_cells, mean_scores
 
 
 def line(text):
@@ -153,7 +154,7 @@ def test_liu_and_borsotti_as_printed():
 
 
 def test_cells_are_ranked_with_missed_and_false_ones_first():
-    truth, found = Segmentation.of(line("2233012231122333111")), Segmentation.of(line("2233112211111111123"))
+    truth, found = as_cells(line("2233012231122333111")), as_cells(line("2233112211111111123"))
     probabilities = np.broadcast_to([0.1, 0.6, 0.3], (1, 19, 3))
     table = worst_first(score_cells(found, truth, probabilities))
     assert table["problem"].tolist() == ["missed", "false", "", ""]
@@ -164,7 +165,7 @@ def test_cells_are_ranked_with_missed_and_false_ones_first():
 
 def test_truth_with_only_nuclei_judges_only_nuclei():
     truth = np.where(drawn.truth() == 3, 3, 1).astype(np.uint8)
-    table = score_cells(Segmentation(drawn.truth()), Segmentation(truth))
+    table = score_cells(Cells.from_classes(drawn.truth()), Cells.from_classes(truth))
     assert table["iou"].tolist() == [1] * 6 and (table["right"] - table["left"] == 15).all()
     assert cytoseg.evaluate(drawn.truth(), truth).error == 0
     assert not error_map(drawn.truth(), truth).any()
@@ -173,7 +174,7 @@ def test_truth_with_only_nuclei_judges_only_nuclei():
 def test_numbered_objects_of_another_size_than_their_classes_are_refused():
     classes = np.full((8, 6), 3, np.uint8)
     with pytest.raises(cytoseg.CytosegError, match="size of its classes"):
-        cytoseg.evaluate(Segmentation(classes, np.ones((6, 8), int)), classes)
+        cytoseg.evaluate(SimpleNamespace(classes=classes, nuclei=np.ones((6, 8), int)), classes)
 
 
 @pytest.mark.parametrize(("outlined", "lacking"), [(3, "cyt"), (2, "nuc")])

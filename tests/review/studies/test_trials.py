@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.progress import CancelledError, watching
 from napari_cytoseg.review.provenance import ScoreProvenance
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 from napari_cytoseg.review.studies.compare import Candidate, candidates, compare
 from napari_cytoseg.review.studies.specimens import Specimen, divide
 from napari_cytoseg.review.studies.sweep import most_affected, sweep, values_of
@@ -24,7 +24,7 @@ def specimen(seed, **changes):
     noise = np.random.default_rng(seed).normal(0, 25, (*drawn.SHAPE, 3))
     image = (drawn.field(seed) + noise).clip(0, 255).astype(np.uint8)
     return replace(
-        Specimen(str(seed), lambda: image, drawn.truth, lambda: Segmentation(drawn.truth())), **changes
+        Specimen(str(seed), lambda: image, drawn.truth, lambda: Cells.from_classes(drawn.truth())), **changes
     )
 
 
@@ -45,7 +45,7 @@ def test_no_image_or_case_is_scored_by_a_model_that_learned_from_it(facts, for_s
             str(n),
             drawn.field,
             drawn.truth if teaches else None,
-            lambda: Segmentation(drawn.truth()),
+            lambda: Cells.from_classes(drawn.truth()),
             None,
             case,
             case == "c",
@@ -194,7 +194,7 @@ def test_only_a_clear_gain_is_offered(after, is_offered):
 @pytest.mark.parametrize("for_search", [False, True])
 def test_every_strip_has_something_to_learn_from_wherever_the_cell_lies(for_search):
     truth = np.pad(drawn.truth(drawn.CENTRES[:1]), ((0, 0), (0, 600)), constant_values=1)
-    split = divide([specimen(0, truth=lambda: Segmentation(truth))], for_search=for_search)
+    split = divide([specimen(0, truth=lambda: Cells.from_classes(truth))], for_search=for_search)
     strips = [*split.folds[0].train, *split.folds[0].test, *split.check]
     assert all({1, 2, 3} <= set(np.unique(strip.labels())) for strip in strips)
     assert (sum(strip.labels() for strip in strips) == truth).all()

@@ -2,8 +2,8 @@ import drawn
 import pytest
 from driving import settle_dock
 
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
-from napari_cytoseg.project.annotation import Annotation
 
 
 @pytest.fixture

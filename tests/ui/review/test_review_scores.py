@@ -6,7 +6,7 @@ import pytest
 from driving import add_strokes, settle_dock
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.project.annotation import Annotation
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.project.comparing import MODEL, NOTHING, Reading
 from napari_cytoseg.review.provenance import ScoreProvenance
 from napari_cytoseg.review.scoring.error_map import FALSE_NUCLEUS, MISSED_NUCLEUS

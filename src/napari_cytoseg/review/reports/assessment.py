@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.review.reports.tables import Table, confusion_table, score_table
 from napari_cytoseg.review.scoring.cells import score_cells
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.review.scoring.names import COUNTS, PAPER_SCORES, SCORE_LABELS, written
 from napari_cytoseg.review.scoring.pixels import confusion_matrix, pixel_scores
 from napari_cytoseg.review.scoring.scores import Scores, evaluate, mean_scores
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 from napari_cytoseg.segmentation.result import Result
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Assessment:
 
 
 def assess(
-    found: Segmentation, truth: Segmentation | None, image: np.ndarray | None, result: Result | None = None
+    found: Cells, truth: Cells | None, image: np.ndarray | None, result: Result | None = None
 ) -> Assessment:
     """`result` is the model's own, if `found` came from one."""
     against_truth = None if truth is None else evaluate(found, truth)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.drawing import draw_overlay
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.review.provenance import ScoreProvenance
 from napari_cytoseg.review.quality import ImageQuality, flags_of, quality_of
@@ -15,13 +16,12 @@ from napari_cytoseg.review.reports.assessment import Assessment, assess, summary
 from napari_cytoseg.review.reports.page import settings_table, write_page
 from napari_cytoseg.review.reports.pictures import (
     error_picture,
-    outlined_picture,
+    fitted,
     plain_picture,
     scored_cell_picture,
 )
 from napari_cytoseg.review.scoring.cells import worst_first
 from napari_cytoseg.review.scoring.names import SCORE_LABELS
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 from napari_cytoseg.segmentation.result import Result
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ class Evaluation:
         self,
         name: str,
         provenance: ScoreProvenance,
-        found: Segmentation,
-        truth: Segmentation | None,
+        found: Cells,
+        truth: Cells | None,
         image: np.ndarray | None = None,
         result: Result | None = None,
     ) -> Assessment:
@@ -70,9 +70,8 @@ class Evaluation:
             _Scored(name, provenance, assessment, None if image is None else quality_of(image))
         )
         image = plain_picture(found.classes) if image is None else image
-        cells = found.objects(CYTOPLASM)
         if _is_among(assessment.badness, self._worst_images, _WORST_IMAGES):
-            pictures = [outlined_picture(image, cells, found.objects(NUCLEUS), _IMAGE_SIDE)]
+            pictures = [draw_overlay(fitted(image, _IMAGE_SIDE), found)]
             if truth is not None:
                 pictures.append(error_picture(image, found.classes, truth.classes, _IMAGE_SIDE))
             caption = f"{assessment}, {provenance}"
@@ -80,13 +79,12 @@ class Evaluation:
         measure = next((column for column in ("iou", "confidence") if column in assessment.cells), None)
         if measure is None:
             return assessment
-        numbered = Segmentation(found.classes, cells=cells)
         worst = worst_first(assessment.cells).dropna(subset=measure).head(_WORST_CELLS_AN_IMAGE)
         for row in worst.to_dict("records"):
             size = (row["bottom"] - row["top"]) * (row["right"] - row["left"])
             badness = measure == "iou", 1 - row[measure], size
             if _is_among(badness, self._worst_cells, _WORST_CELLS):
-                picture = scored_cell_picture(image, numbered, truth, row, _CELL_SIDE)
+                picture = scored_cell_picture(image, found, truth, row, _CELL_SIDE)
                 caption = (
                     f"{'IoU' if measure == 'iou' else measure} {row[measure]:.2f} {row.get('problem', '')}"
                 )

@@ -6,11 +6,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
 from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, error_map
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 TRUTH_COLOR = (255, 0, 200)
 _PLAIN = np.array([(0, 0, 0), (235, 235, 235), (185, 185, 185), (95, 95, 95)], np.uint8)
@@ -35,14 +34,6 @@ def fitted(array: np.ndarray, side: int) -> np.ndarray:
         for n, old in zip((height, width), array.shape, strict=True)
     )
     return array[rows][:, columns]
-
-
-def outlined_picture(
-    image: np.ndarray, cells: np.ndarray | None, nuclei: np.ndarray, side: int
-) -> np.ndarray:
-    return draw_overlay(
-        fitted(image, side), None if cells is None else fitted(cells, side), fitted(nuclei, side)
-    )
 
 
 def error_picture(image: np.ndarray, classes: np.ndarray, truth: np.ndarray, side: int) -> np.ndarray:
@@ -80,10 +71,9 @@ def cell_picture(
 
 
 def scored_cell_picture(
-    image: np.ndarray, found: Segmentation, truth: Segmentation | None, row: Mapping[str, Any], side: int
+    image: np.ndarray, found: Cells, truth: Cells | None, row: Mapping[str, Any], side: int
 ) -> np.ndarray:
-    """The cell of a row of `score_cells`. `found` must number its cells."""
-    assert found.cells is not None
+    """The cell of a row of `score_cells`."""
     crop = crop_around([row[edge] for edge in BOX], image.shape)
     masks = found.cells[crop] == row["cell"], found.classes[crop] == NUCLEUS
     return cell_picture(image[crop], *masks, truth.classes[crop] if truth else None, side)

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from napari_cytoseg.cells.drawing import draw_overlay
 from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.review.reports import plots
 from napari_cytoseg.review.reports.page import settings_table, write_page
-from napari_cytoseg.review.reports.pictures import crop_around, error_picture, outlined_picture
+from napari_cytoseg.review.reports.pictures import crop_around, error_picture, fitted
 from napari_cytoseg.review.reports.tables import Table, grid_of, heat_color, paper_tables, score_table
 from napari_cytoseg.review.studies.compare import COLOR_SPACES, PAPER_CLASSIFIERS, Compared
 from napari_cytoseg.review.studies.specimens import Specimen
@@ -145,8 +147,8 @@ def sweep_picture(validator: CrossValidator, settings: Settings, specimen: Speci
     row, column = places[np.abs(places - np.divide(classes.shape, 2)).sum(axis=1).argmin()]
     reach = max(min(classes.shape) // 8, _LEAST_REACH)
     crop = crop_around((row - reach, row + reach, column - reach, column + reach), classes.shape)
-    cells, nuclei = validator.outlined(settings, image, specimen.pixel_size)
-    return outlined_picture(image[crop], None if cells is None else cells[crop], nuclei[crop], side)
+    found = validator.outlined(settings, image, specimen.pixel_size)
+    return draw_overlay(fitted(image[crop], side), found, Window.around(crop))
 
 
 def _worst_cases(
@@ -163,8 +165,8 @@ def _pictures(
     assert specimen.truth is not None
     image, pictures = specimen.image(), {}
     for name, settings in shown.items():
-        pictures[name] = outlined_picture(
-            image, *validator.outlined(settings, image, specimen.pixel_size), _SIDE
+        pictures[name] = draw_overlay(
+            fitted(image, _SIDE), validator.outlined(settings, image, specimen.pixel_size)
         )
         if validator.method == "segment":
             classes = validator.segment(settings, image, specimen.pixel_size).classes

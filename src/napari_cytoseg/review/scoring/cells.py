@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import kernel
 from napari_cytoseg.imaging.labels import label_bounds
 from napari_cytoseg.review.scoring.objects import Instances, match_objects
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +17,7 @@ BOX = ["top", "bottom", "left", "right"]
 
 
 def score_cells(
-    found: Segmentation, truth: Segmentation | None = None, probabilities: np.ndarray | None = None
+    found: Cells, truth: Cells | None = None, probabilities: np.ndarray | None = None
 ) -> "pd.DataFrame":
     """A row for each cell: `cell`, its box, and `iou` and `problem` or `confidence` where they can be known.
 
@@ -25,7 +25,7 @@ def score_cells(
     """
     import pandas as pd
 
-    cells = found.objects(CYTOPLASM)
+    cells = found.cells
     numbers, boxes, labels = locate(cells)
     table = pd.DataFrame(boxes, columns=BOX).assign(cell=numbers)
     if probabilities is not None:
@@ -36,7 +36,7 @@ def score_cells(
         return table
 
     # Only the part that both sides outline can be compared.
-    true_cells = truth.objects(CYTOPLASM)
+    true_cells = truth.cells
     if all(side.has(NUCLEUS) for side in (found, truth)) and not (
         found.has(CYTOPLASM) and truth.has(CYTOPLASM)
     ):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_cytoseg.core.threads import kernel
-from napari_cytoseg.review.scoring.segmentation import connected
+from napari_cytoseg.imaging.labels import connected
 
 
 @dataclass(frozen=True, eq=False)

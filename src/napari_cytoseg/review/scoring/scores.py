@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.inputs import are_class_values
 from napari_cytoseg.review.scoring.objects import OBJECT_SCORES, Matching, match_objects
 from napari_cytoseg.review.scoring.pixels import border_distances, confusion_matrix, pixel_scores
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 
 
 class Scores(Mapping[str, float]):
@@ -45,12 +46,29 @@ def absent_classes(classes: np.ndarray) -> list[str]:
     return [name for value, name in CLASS_NAMES.items() if not (classes == value).any()]
 
 
+def as_cells(given: Any, name: str = "result") -> Cells:
+    """From a caller's class values, or from anything that has `classes`, `nuclei` and `cells`."""
+    if isinstance(given, Cells):
+        return given
+    classes = np.asarray(getattr(given, "classes", given))
+    if classes.ndim != 2 or not classes.size:
+        raise CytosegError(f"The {name} must be one class value a pixel, not an array of {classes.shape}.")
+    if classes.dtype == bool or not are_class_values(classes):
+        raise CytosegError(
+            f"The {name} holds values other than 0 (unknown), 1 (background), 2 (cytoplasm) and 3 (nucleus)."
+        )
+    numbered = [getattr(given, kind, None) for kind in ("nuclei", "cells")]
+    if any(labels is not None and np.shape(labels) != classes.shape for labels in numbered):
+        raise CytosegError(f"The {name}'s nuclei and cells must have the size of its classes.")
+    return Cells.from_classes(np.ascontiguousarray(classes, np.uint8), *numbered)
+
+
 def evaluate(result: Any, truth: Any) -> Scores:
     """Score a result against the truth, leaving out the pixels where that is 0.
 
     Each is an (H, W) array of class values, or has `classes`, `nuclei` and `cells`, as a `Result` has.
     """
-    found, true = Segmentation.of(result), Segmentation.of(truth, "truth")
+    found, true = as_cells(result), as_cells(truth, "truth")
     if found.classes.shape != true.classes.shape:
         sizes = ("×".join(map(str, side.classes.shape[::-1])) for side in (found, true))
         raise CytosegError("The result is {} pixels, but its truth is {}.".format(*sizes))
@@ -68,13 +86,14 @@ def evaluate(result: Any, truth: Any) -> Scores:
     return Scores({"error": overall_error(values)} | values, confusion, absent_classes(true.classes))
 
 
-def matching(found: Segmentation, true: Segmentation, value: int) -> Matching:
+def matching(found: Cells, true: Cells, value: int) -> Matching:
     """Of nuclei, or of whole cells.
 
     Truth that does not number them cannot tell touching ones apart, so then the result's are joined too.
     """
-    numbered = (true.nuclei if value == NUCLEUS else true.cells) is not None
-    found_objects, true_objects = (side.objects(value, numbered=numbered) for side in (found, true))
+    if not true.is_numbered(value):
+        found = Cells.from_classes(found.classes)
+    found_objects, true_objects = (side.nuclei if value == NUCLEUS else side.cells for side in (found, true))
     return match_objects(found_objects, true_objects, known=true.classes > 0)
 
 

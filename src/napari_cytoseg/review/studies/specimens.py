@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
+from napari_cytoseg.imaging.labels import connected
 from napari_cytoseg.review.provenance import ScoreProvenance
-from napari_cytoseg.review.scoring.segmentation import Segmentation, connected
 
 _MOST_TRAINING_GROUPS, _ENOUGH_GROUPS = 8, 4
 
@@ -24,7 +25,7 @@ class Specimen:
     image: Callable[[], np.ndarray]
     labels: Callable[[], np.ndarray] | None
     """The strokes or full mask to learn from."""
-    truth: Callable[[], Segmentation] | None = None
+    truth: Callable[[], Cells] | None = None
     pixel_size: float | None = None
     case: str = ""
     """The images of one case stay on one side of every split."""
@@ -138,7 +139,7 @@ def _within_images(specimens: Group, for_search: bool) -> DataSplit:
 
 
 def _piece(specimen: Specimen, labels: Callable[[], np.ndarray]) -> Specimen:
-    return replace(specimen, labels=labels, truth=lambda: Segmentation(labels()))
+    return replace(specimen, labels=labels, truth=lambda: Cells.from_classes(labels()))
 
 
 def _strip(specimen: Specimen, part: int, count: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.clustering.pipeline import cluster
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
@@ -22,7 +23,6 @@ from napari_cytoseg.imaging.glass import sample_pixels
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.review.scoring.pixels import confusion_matrix, pixel_scores, share
 from napari_cytoseg.review.scoring.scores import matching, mean_defined, mean_scores, overall_error
-from napari_cytoseg.review.scoring.segmentation import Segmentation
 from napari_cytoseg.review.studies.specimens import DataSplit, Fold, Specimen
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.painted import painted_windows
@@ -70,9 +70,9 @@ class Trial:
         return sum(outcome.seconds for outcome in self.outcomes)
 
 
-def _joined(parts: Sequence[np.ndarray]) -> Segmentation:
+def _joined(parts: Sequence[np.ndarray]) -> Cells:
     """Several windows' classes become one row."""
-    return Segmentation(
+    return Cells.from_classes(
         parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])[None]
     )
 
@@ -127,7 +127,7 @@ class CrossValidator:
         fold: Fold,
         specimen: Specimen,
         image: np.ndarray,
-        truth: Segmentation,
+        truth: Cells,
         thorough: bool,
     ) -> ImageScores:
         start, model = time.perf_counter(), self._model(settings, fold)
@@ -142,7 +142,7 @@ class CrossValidator:
             alignment, halo, _ = model.tiling(specimen.pixel_size)
             windows, strokes = zip(*painted_windows(truth.classes, halo, alignment), strict=True)
             results, truth = [segment(image[window]) for window in windows], _joined(strokes)
-            found: Result | Segmentation = _joined([result.classes for result in results])
+            found: Result | Cells = _joined([result.classes for result in results])
         else:
             results = [found := segment(image)]
         _ = found.classes  # A result's outputs are made when asked for.
@@ -152,28 +152,26 @@ class CrossValidator:
             final |= mean_scores(homogeneity(result.image, result.classes).scores for result in results)
         return ImageScores(specimen, seconds, final, classified)
 
-    def outlined(
-        self, settings: Settings, image: np.ndarray, pixel_size: float | None
-    ) -> tuple[np.ndarray | None, np.ndarray]:
-        """The cells and nuclei, or no cells and the colour regions, that these settings find."""
+    def outlined(self, settings: Settings, image: np.ndarray, pixel_size: float | None) -> Cells:
+        """The cells that these settings find, or their colour regions as if those were bare nuclei."""
         if self.method == "cluster":
-            return None, cluster(image, settings, cache=self._cache).regions
-        result = self.segment(settings, image, pixel_size)
-        return result.cells, result.nuclei
+            regions = cluster(image, settings, cache=self._cache).regions
+            return Cells.from_labels(regions, regions)
+        return self.segment(settings, image, pixel_size).found
 
-    def _scores(self, found: Result | Segmentation, truth: Segmentation) -> dict[str, float]:
+    def _scores(self, found: Result | Cells, truth: Cells) -> dict[str, float]:
         confusion = confusion_matrix(found.classes, truth.classes)
         scores = pixel_scores(confusion)
         if self.split.unit == "strokes":
             # Strokes have no outline to overlap, so each class's share of misread pixels is what counts.
             return scores | {"error": 1 - mean_defined(map(share, confusion.diagonal(), confusion.sum(1)))}
         if not confusion[CYTOPLASM - 1].any():
-            nuclei = Segmentation(found.classes, None if truth.nuclei is None else found.nuclei)
+            nuclei = Cells.from_classes(found.classes, found.nuclei if truth.is_numbered(NUCLEUS) else None)
             scores["nucleus_f1"] = matching(nuclei, truth, NUCLEUS).scores["f1"]
         return scores | {"error": overall_error(scores)}
 
     def _score_clusters(
-        self, settings: Settings, specimen: Specimen, image: np.ndarray, truth: Segmentation
+        self, settings: Settings, specimen: Specimen, image: np.ndarray, truth: Cells
     ) -> ImageScores:
         """Clusters have no class, so the error is 1 minus the adjusted Rand index, which needs none."""
         from sklearn.metrics import adjusted_rand_score

@@ -12,9 +12,9 @@ from qtpy.QtCore import QObject
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import Work
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.project.work import Work
 from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK, Identity, LayerFacts
 from napari_cytoseg.ui.layers.overlays import is_overlay, reveal
 from napari_cytoseg.ui.layers.placement import overlap, pixel_size_of, plane_affine

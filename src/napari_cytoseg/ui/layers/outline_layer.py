@@ -1,106 +1,25 @@
 """The outlines of the cells on show. Drawn by a worker, since napari's own contours stall the GUI thread."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
-import shapely
 from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
 
-from napari_cytoseg.cells.polygons import Area
-from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
-from napari_cytoseg.core.threads import in_bands, kernel
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.drawing import GESTURE, OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.cell_map import CellMap, covered
 from napari_cytoseg.ui.layers.overlays import LINES, reveal
 from napari_cytoseg.ui.widgets.basics import deferred
 
 if TYPE_CHECKING:
     from napari_cytoseg.ui.state.session import Session
 
-IGNORED, GESTURE, FIRST_TYPE = 4, 5, 6
-TYPE_COLORS = (
-    (230, 60, 0),
-    (0, 110, 255),
-    (255, 0, 200),
-    (0, 230, 255),
-    (255, 150, 0),
-    (140, 255, 0),
-    (255, 255, 255),
-    (120, 60, 0),
-    (0, 0, 0),
-)
-
 CELLS_KEY = "cytoseg_cells"
-"""In a layer's metadata, the `CellMap` that it shows, for the writers."""
+"""In a layer's metadata, the `Cells` that it shows, for the writers."""
 
 _KEY = "Outlines"
-OUTLINE_COLORS = {
-    # Darker than the brush, or a thin line would vanish on blue-green cytoplasm.
-    CYTOPLASM: tuple(round(0.65 * channel) for channel in CLASS_COLORS[CYTOPLASM]),
-    NUCLEUS: CLASS_COLORS[NUCLEUS],
-    IGNORED: (70, 70, 70),
-    GESTURE: (255, 40, 40),
-    **dict(enumerate(TYPE_COLORS, FIRST_TYPE)),
-}
-
-
-def draw_outlines(cells: CellMap, types: Sequence[str], thickness: int = 1) -> np.ndarray:
-    """Border pixels of cells and nuclei. A typed cell's outer border has its type's value."""
-    annotation, window = cells.annotation, cells.window
-    lines = np.zeros(window.shape, np.uint8)
-
-    def mark(start: int, stop: int) -> None:
-        _mark_borders(cells.cells, lines, np.uint8(CYTOPLASM), start, stop)
-        _mark_borders(cells.nuclei, lines, np.uint8(NUCLEUS), start, stop)
-
-    in_bands(mark, window.height, 1024)
-    if thickness > 1:
-        lines = cv2.dilate(lines, np.ones((thickness, thickness), np.uint8))
-    if annotation.ignored:
-        rows, columns = np.nonzero(covered(annotation.ignored, window))
-        hatch = (rows - columns) % (10 * thickness) < thickness
-        lines[rows[hatch], columns[hatch]] = IGNORED
-        for area in annotation.ignored:
-            _trace(lines, area, window, IGNORED, thickness)
-    # Flat labels hide the parts of cells that lie under others.
-    for cell in annotation.cells.values():
-        if cell.type in types:
-            value = FIRST_TYPE + types.index(cell.type) % len(TYPE_COLORS)
-            _trace(lines, cell.extent, window, value, thickness + 1)
-    for cell in cells.overlapping:
-        if cell.type not in types:
-            _trace(lines, cell.extent, window, NUCLEUS if cell.cell is None else CYTOPLASM, thickness)
-    return lines
-
-
-@kernel
-def _mark_borders(labels: np.ndarray, lines: np.ndarray, value: np.uint8, start: int, stop: int) -> None:
-    """Mark the last pixel inside each object, in these rows.
-
-    Two neighbours share one line, so only borders with the background are drawn from both sides.
-    """
-    height, width = labels.shape
-    for y in range(start, stop):
-        above, row, below, marks = labels[max(y - 1, 0)], labels[y], labels[min(y + 1, height - 1)], lines[y]
-        for x in range(width):
-            label = row[x]
-            if label > 0 and (
-                below[x] != label
-                or row[min(x + 1, width - 1)] != label
-                or above[x] == 0
-                or row[max(x - 1, 0)] == 0
-            ):
-                marks[x] = value
-
-
-def _trace(lines: np.ndarray, area: Area, window: Window, value: int, thickness: int) -> None:
-    corner = np.array((window.left, window.top)) + 0.5
-    rings = shapely.get_rings(shapely.get_parts(area))
-    points = [np.rint(shapely.get_coordinates(ring) - corner).astype(np.int32) for ring in rings]
-    cv2.polylines(lines, points, True, value, thickness)
 
 
 class Pen(NamedTuple):
@@ -109,13 +28,13 @@ class Pen(NamedTuple):
     types: tuple[str, ...]
     thickness: int
 
-    def draw(self, cells: CellMap) -> "Drawing":
+    def draw(self, cells: Cells) -> "Drawing":
         return Drawing(self, cells, draw_outlines(cells, *self))
 
 
 class Drawing(NamedTuple):
     pen: Pen
-    cells: CellMap
+    cells: Cells
     lines: np.ndarray
 
 
@@ -201,7 +120,7 @@ class OutlineLayer(QObject):
         reveal(self.ensure_layer())
         self.redraw()
 
-    def _is_worth_a_layer(self, cells: CellMap) -> bool:
+    def _is_worth_a_layer(self, cells: Cells) -> bool:
         return bool(len(cells) or cells.annotation.ignored or self.layer is not None)
 
     def _show(self, lines: np.ndarray) -> None:

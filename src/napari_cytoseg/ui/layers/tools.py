@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
 
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.approval import approved, reopen
 from napari_cytoseg.project.editor import Editor, Part
 from napari_cytoseg.project.gestures import Point, lasso

@@ -9,8 +9,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLabel, QVBoxLayout, QWidget
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.drawing import draw_overlay
-from napari_cytoseg.cells.outlines import Outlines, labels_from_outlines
+from napari_cytoseg.cells.outlines import Outlines
 from napari_cytoseg.core.classes import CLASS_COLORS, UNPAINTED
 from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MEANING_NAMES, Level, MaskMeaning
@@ -48,8 +49,9 @@ class MaskGlimpse:
 
 
 def outlined(entry: Entry, outlines: Outlines) -> np.ndarray:
-    cells, nuclei = labels_from_outlines(outlines.cells, entry.shape)
-    return draw_overlay(_shrunk(entry.pixels()), _shrunk(cells), _shrunk(nuclei))
+    return draw_overlay(
+        _shrunk(entry.pixels()), Cells.from_outlines(outlines, entry.shape).with_lobes_joined()
+    )
 
 
 class Preview(QDialog):

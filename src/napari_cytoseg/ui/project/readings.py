@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 
-from napari_cytoseg.project.annotation import PROPOSAL, Annotation
+from napari_cytoseg.cells.annotation import PROPOSAL, Annotation
 from napari_cytoseg.ui.state.session import Session
 from napari_cytoseg.ui.widgets import keys
 from napari_cytoseg.ui.widgets.basics import button, combo_box, menu_button, row, text_label

@@ -5,7 +5,7 @@ from functools import partial
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QGridLayout, QInputDialog, QWidget
 
-from napari_cytoseg.ui.layers.outline_layer import TYPE_COLORS
+from napari_cytoseg.cells.drawing import TYPE_COLORS
 from napari_cytoseg.ui.layers.tools import TOOLS
 from napari_cytoseg.ui.state.session import Session
 from napari_cytoseg.ui.widgets.basics import button, combo_box, row, text_label, toggle

@@ -7,8 +7,8 @@ import numpy as np
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence
 
+from napari_cytoseg.cells.annotation import Verdict
 from napari_cytoseg.formats.tables import mixed_units, write_table
-from napari_cytoseg.project.annotation import Verdict
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames

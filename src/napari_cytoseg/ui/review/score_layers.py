@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from napari_cytoseg.cells.drawing import draw_overlay
-from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.review.reports.pictures import TRUTH_COLOR
 from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, ERROR_NAMES, error_map
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
@@ -33,7 +32,7 @@ def _truth(scored: Scored) -> np.ndarray | None:
     if (truth := scored.comparison.segmentations[1]) is None:
         return None
     blank = np.zeros_like(scored.comparison.pixels)
-    return (draw_overlay(blank, truth.objects(CYTOPLASM), truth.objects(NUCLEUS))[..., 1] > 0).view(np.uint8)
+    return (draw_overlay(blank, truth)[..., 1] > 0).view(np.uint8)
 
 
 def _graded_cells(column: str, limits: tuple[float, ...], scored: Scored) -> np.ndarray | None:
@@ -48,14 +47,14 @@ def _graded_cells(column: str, limits: tuple[float, ...], scored: Scored) -> np.
 
 
 def _liu_shares(scored: Scored) -> np.ndarray:
-    found = homogeneity(scored.comparison.pixels, scored.comparison.found.segmentation.classes)
+    found = homogeneity(scored.comparison.pixels, scored.comparison.found.cells.classes)
     return (5 - np.digitize(found.shares, (1e-4, 1e-3, 1e-2, 1e-1))).astype(np.uint8)[found.regions]
 
 
 def _changes(scored: Scored) -> np.ndarray | None:
     if scored.pin is None:
         return None
-    (now, truth), before = scored.comparison.segmentations, scored.pin.found.segmentation.classes
+    (now, truth), before = scored.comparison.segmentations, scored.pin.found.cells.classes
     changes = (now.classes != before) * np.uint8(_OTHER)
     if truth is not None:
         was, is_now = (error_map(classes, truth.classes) > 0 for classes in (before, now.classes))

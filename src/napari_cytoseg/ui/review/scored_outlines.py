@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import numpy as np
 from qtpy.QtCore import QObject
 
+from napari_cytoseg.cells.drawing import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.project.comparing import reading_on_show
-from napari_cytoseg.ui.layers.outline_layer import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.ui.layers.overlays import LINES
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.state.closing import OnClose

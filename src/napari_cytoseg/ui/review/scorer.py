@@ -154,7 +154,7 @@ class Scorer(QObject):
         truth = present.segmentations[1]
         arrays: Any = () if truth is None else (truth.classes, truth.nuclei, truth.cells)
         if (key := (pin, *map(fingerprint, arrays))) not in self._pinned:
-            self._pinned = {key: assess(pin.found.segmentation, truth, pin.pixels, pin.result)}
+            self._pinned = {key: assess(pin.found.cells, truth, pin.pixels, pin.result)}
         return self._pinned[key]
 
     def _fail(self, problem: str) -> None:

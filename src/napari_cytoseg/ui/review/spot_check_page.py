@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.comparing import MODEL
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.spot_checks import SpotCheck, field_side
@@ -34,7 +34,7 @@ _HOW = (
 class _Field:
     entry: Entry
     window: Window
-    cells: CellMap | None = None
+    cells: Cells | None = None
     centres: dict[int, tuple[float, float]] = field(default_factory=dict)
     """The cells that count, which are those whose middle is inside, in the whole image's pixels."""
     wrong: set[int] = field(default_factory=set)

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QTimer
 
+from napari_cytoseg.cells.drawing import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.core.settings import Settings
-from napari_cytoseg.project.cell_map import CellMap
 from napari_cytoseg.project.comparing import TUNED_ON
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.specimens import evidence_key, specimens_of
 from napari_cytoseg.review.studies.specimens import divide
 from napari_cytoseg.review.studies.trials import STAGES, CrossValidator, Method
-from napari_cytoseg.ui.layers.outline_layer import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.ui.layers.overlays import LINES
 from napari_cytoseg.ui.review.page import WARY, Page, colored
 from napari_cytoseg.ui.state.closing import OnClose
@@ -143,10 +142,8 @@ class StudyPage(Page):
         thickness = self.session.camera.line_thickness()
 
         def draw() -> np.ndarray:
-            cells, nuclei = validator.outlined(settings, view.pixels, view.entry.record.pixel_size)
-            return draw_outlines(
-                CellMap(view.window, nuclei if cells is None else cells, nuclei), (), thickness
-            )
+            found = validator.outlined(settings, view.pixels, view.entry.record.pixel_size)
+            return draw_outlines(found, (), thickness)
 
         def show(lines: np.ndarray) -> None:
             overlays = self.session.overlays

@@ -55,7 +55,7 @@ class CellCard(QFrame):
     def _show(self) -> None:
         cells, table = self._session.live.cells, self._session.live.table
         if table is None:
-            self.title.setText(counted(len(cells), "cell") if cells else "No cells yet")
+            self.title.setText(counted(len(cells), "cell") if cells and len(cells) else "No cells yet")
             for figure in self.figures.values():
                 figure.setText("–")
             return

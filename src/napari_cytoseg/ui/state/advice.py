@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from napari_cytoseg.cells.annotation import PROPOSAL
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
-from napari_cytoseg.project.annotation import PROPOSAL
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
 from napari_cytoseg.project.project import Project

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import Annotation
-from napari_cytoseg.project.cell_map import CellMap, compose
+from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.learning import Learned, learn
 from napari_cytoseg.project.proposing import propose, propose_part
 from napari_cytoseg.segmentation.result import Result
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
     from napari_cytoseg.ui.state.session import Session, View
 
-_Segmented = tuple[Learned, Result | None, CellMap | None, Drawing | None]
+_Segmented = tuple[Learned, Result | None, Cells | None, Drawing | None]
 
 # On a large image, the part in sight is segmented first, or this much of it around the last stroke.
 _QUICK_SIDE, _QUICK_SIDE_RADII = 800, 50
@@ -63,9 +64,9 @@ class Live(QObject):
         self._session = session
         self.learned: Learned | None = None
         self.result: Result | None = None
-        self.cells: CellMap | None = None
+        self.cells: Cells | None = None
         self.table: pd.DataFrame | None = None
-        self.proposal: CellMap | None = None
+        self.proposal: Cells | None = None
         self._asked: Hashable = None
         self._composed: Annotation | None = None
         self.was_cancelled = False
@@ -91,7 +92,7 @@ class Live(QObject):
     def _is_under_way(self) -> bool:
         return self._previewer.is_wanted or self._segment_soon.isActive() or self._segmenter.is_wanted
 
-    def current_cells(self) -> CellMap | None:
+    def current_cells(self) -> Cells | None:
         """`cells` with the very latest correction, even if the screen has yet to show it."""
         if (view := self._session.view) is None:
             return None

@@ -13,12 +13,12 @@ from weakref import WeakValueDictionary
 import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.annotation import Annotation
 from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project

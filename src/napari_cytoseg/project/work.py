@@ -1,59 +1,13 @@
-"""What people have said about the cells of one image."""
+"""Everything that people have done on one image."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from typing import Literal
 
-from napari_cytoseg.cells.outlines import CellOutline, Outlines
-from napari_cytoseg.cells.polygons import Area
+from napari_cytoseg.cells.annotation import PROPOSAL, Annotation
 from napari_cytoseg.project.strokes import Strokes
 
-Origin = Literal["drawn", "corrected", "imported"]
-Verdict = Literal["accepted", "rejected", "flagged"]
 State = Literal["new", "painted", "corrected", "approved"]
-
-PROPOSAL = "Proposal"
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
-
-
-@dataclass(frozen=True)
-class Annotation:
-    """One reading of an image. Cells may overlap; coordinates are those of the whole image."""
-
-    name: str = PROPOSAL
-    origin: Origin = "corrected"
-    author: str = ""
-    date: str = ""
-    follows_model: bool = True
-    """Whether the model's cells are shown wherever no hand has been. Approving ends this."""
-    approved_on: str = ""
-    cells: Mapping[int, CellOutline] = field(default_factory=dict)
-    ignored: tuple[Area, ...] = ()
-    cleared: tuple[Area, ...] = ()
-    """Where the model's cells were deleted or replaced, and must not come back."""
-    verdicts: Mapping[int, Verdict] = field(default_factory=dict)
-
-    @classmethod
-    def standalone(cls, name: str, author: str, outlines: Outlines | None = None) -> "Annotation":
-        """A reading that owes nothing to the model: imported outlines, or else a blank one to draw."""
-        if outlines is None:
-            return cls(name, "drawn", author, now(), follows_model=False)
-        cells = {cell.id: cell for cell in outlines.cells}
-        return cls(name, "imported", author, now(), False, cells=cells, ignored=outlines.ignored)
-
-    @property
-    def approved(self) -> bool:
-        return bool(self.approved_on)
-
-    @property
-    def outlines(self) -> Outlines:
-        """The cells that the annotation itself holds, which are all of them unless it follows the model."""
-        return Outlines(tuple(self.cells.values()), self.ignored)
-
 
 _UNTOUCHED = Annotation()
 

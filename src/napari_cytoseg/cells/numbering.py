@@ -1,12 +1,12 @@
 """Cell numbers that survive retraining."""
 
 import threading
+from collections.abc import Mapping
 
 import numpy as np
 
-from napari_cytoseg.core.window import Window
-from napari_cytoseg.imaging.labels import label_bounds, renumbered
-from napari_cytoseg.project.cell_map import Box, CellMap
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.imaging.labels import Box
 
 # Points of cells that have vanished are remembered, since the next stroke may bring them back.
 _MOST_DORMANT = 5000
@@ -27,27 +27,16 @@ class Numbering:
             self.next_id += count
             return range(self.next_id - count, self.next_id)
 
-    def number(
-        self, cells: np.ndarray, nuclei: np.ndarray, window: Window, taken: frozenset[int] = frozenset()
-    ) -> CellMap:
+    def number(self, found: Cells, taken: frozenset[int] = frozenset()) -> Cells:
         """A result's cells under their lasting numbers. `taken` ones go only to cells that have no other."""
-        cells, nuclei = (np.ascontiguousarray(labels, np.int32) for labels in (cells, nuclei))
-        boxes = boxes_of(cells)
+        boxes = found.proposed
         with self._anchoring:
-            ids = self._anchored_ids(cells, nuclei, boxes, window, taken)
-        return CellMap(
-            window, renumbered(cells, ids), nuclei, {int(ids[label]): box for label, box in boxes.items()}
-        )
+            ids = self._anchored_ids(found, boxes, taken)
+        return found.renumbered(ids)
 
-    def _anchored_ids(
-        self,
-        cells: np.ndarray,
-        nuclei: np.ndarray,
-        boxes: dict[int, Box],
-        window: Window,
-        taken: frozenset[int],
-    ) -> np.ndarray:
+    def _anchored_ids(self, found: Cells, boxes: Mapping[int, Box], taken: frozenset[int]) -> np.ndarray:
         """The lasting number of each label. A cell that had none gets an anchor."""
+        cells, nuclei, window = found.cells, found.nuclei, found.window
         anchors = self.anchors
         points = anchors[:, 1:] - window[:2]
         seen = np.flatnonzero(((points >= 0) & (points < window.shape)).all(axis=1))
@@ -68,13 +57,7 @@ class Numbering:
         return ids
 
 
-def boxes_of(labels: np.ndarray) -> dict[int, Box]:
-    """SciPy's `find_objects` holds the GIL, and with it the window, for as long as it runs."""
-    bounds = enumerate(label_bounds(labels, int(labels.max())).tolist())
-    return {n: (slice(top, bottom), slice(left, right)) for n, (top, bottom, left, right) in bounds if bottom}
-
-
-def _inner_point(cells: np.ndarray, nuclei: np.ndarray, label: int, box: tuple[slice, slice]) -> np.ndarray:
+def _inner_point(cells: np.ndarray, nuclei: np.ndarray, label: int, box: Box) -> np.ndarray:
     mine = cells[box] == label
     core = mine & (nuclei[box] > 0)
     points = np.argwhere(core if core.any() else mine)

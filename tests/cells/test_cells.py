@@ -1,0 +1,106 @@
+import drawn
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+from napari_cytoseg import train
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.drawing import draw_outlines, draw_overlay
+from napari_cytoseg.cells.numbering import Numbering
+from napari_cytoseg.cells.outlines import CellOutline, Outlines
+from napari_cytoseg.cells.polygons import area_mask, trace_mask
+from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.composing import compose
+
+SHAPE = 90, 140
+WHOLE = Window.of(SHAPE)
+IMAGE = np.random.default_rng(0).integers(40, 250, (*SHAPE, 3), np.uint8)
+
+
+def disc(x, y, radius):
+    window, mask = area_mask(shapely.Point(x, y).buffer(radius), WHOLE)
+    return trace_mask(mask, window[:2])
+
+
+# A large cell with two lobes lies under a small one, and under one that the frame cuts. The last is alone.
+OUTLINES = (
+    CellOutline(2, disc(50, 45, 35), disc(35, 45, 6) | disc(50, 30, 4)),
+    CellOutline(5, disc(70, 50, 9), disc(70, 50, 4)),
+    CellOutline(7, disc(12, 70, 20), disc(10, 75, 5)),
+    CellOutline(9, disc(120, 20, 12), disc(120, 20, 5)),
+)
+
+
+def as_polygons():
+    return Cells.from_outlines(Outlines(OUTLINES), SHAPE)
+
+
+def as_masks(asked=None, **fields):
+    def masks():
+        if asked is not None:
+            asked.append(True)
+        return {cell.id: area_mask(cell.cell, WHOLE) for cell in OUTLINES[:3]}
+
+    return Cells.from_labels(as_polygons().cells, as_polygons().nuclei, masks, **fields)
+
+
+@pytest.mark.parametrize("make", [as_polygons, as_masks])
+def test_each_cell_is_measured_as_if_it_were_alone(make):
+    alone = [Cells.from_outlines(Outlines((cell,)), SHAPE).measure(IMAGE, 0.5) for cell in OUTLINES]
+    table = make().measure(IMAGE, 0.5)
+    pd.testing.assert_frame_equal(table, pd.concat(alone, ignore_index=True)[table.columns], atol=1e-6)
+    assert table.nuclei.tolist() == [2, 1, 1, 1] and table.touches_edge.tolist() == [
+        False,
+        False,
+        True,
+        False,
+    ]
+
+
+def test_whole_masks_are_traced_and_measured_where_they_lie_in_the_image():
+    cells = as_masks(corner=(100, 1000))
+    for found, true in zip(cells.outlines.cells, OUTLINES, strict=True):
+        assert found.cell.equals(cells.outline(true.id).cell)
+        for part, true_part in ((found.cell, true.cell), (found.nucleus, true.nucleus)):
+            assert part.equals(shapely.affinity.translate(true_part, 1000, 100))
+    np.testing.assert_allclose(cells.measure(IMAGE).loc[0, ["x_px", "y_px"]].astype(float), (1049.5, 144.5))
+
+
+@pytest.mark.parametrize("make", [as_polygons, as_masks])
+def test_a_border_that_lies_under_another_cell_is_drawn(make):
+    cells = make()
+    flat = Cells.from_labels(cells.cells, cells.nuclei)
+    hidden = np.s_[60:66, 16:26]  # Where the large cell's border runs under the one that the frame cuts.
+    assert (cells.cells[59:67, 15:27] == 7).all()
+    assert draw_outlines(cells, ())[hidden].any() and not draw_outlines(flat, ())[hidden].any()
+    for one, is_drawn in ((cells, True), (flat, False)):
+        lines = (draw_overlay(0 * IMAGE, one) == CLASS_COLORS[CYTOPLASM]).all(axis=2)
+        assert lines[hidden].any() == is_drawn
+        assert draw_overlay(np.zeros((12, 20, 3), np.uint8), one, Window.around(hidden)).any() == is_drawn
+
+
+def test_numbering_keeps_whole_masks_and_attributes_and_asks_for_no_mask():
+    asked = []
+    cells = Numbering(next_id=101).number(as_masks(asked, attributes={"confidence": {5: 0.25}}))
+    shown = compose(Annotation(), cells, WHOLE)
+    assert len(shown) == 4 and shown.classes.max() == 3 and not asked
+    table = cells.measure(IMAGE).set_index("cell")
+    assert table.cell_area_px2.to_dict() == {101 + i: cell.cell.area for i, cell in enumerate(OUTLINES)}
+    assert (
+        table.confidence[102] == 0.25 and shown.outline(101).cell.equals(OUTLINES[0].cell) and len(asked) == 1
+    )
+
+
+def test_a_cell_under_a_corrected_one_stays_whole():
+    shown = compose(Annotation(cells={5: CellOutline(5, disc(72, 50, 11))}), as_masks(), WHOLE)
+    assert shown.proposed_under(disc(70, 50, 3)) == [2]
+    assert shown.measure(IMAGE).cell_area_px2.tolist()[:2] == [OUTLINES[0].cell.area, disc(72, 50, 11).area]
+
+
+def test_a_result_has_an_outline_for_each_row():
+    result = train([drawn.field()], [drawn.truth()]).segment(drawn.field())
+    rows = result.table[["cell", "cell_area_px2", "nucleus_area_px2"]].to_numpy().tolist()
+    assert len(rows) == 6 and [[o.id, o.cell.area, o.nucleus.area] for o in result.outlines] == rows
