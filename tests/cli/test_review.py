@@ -15,8 +15,8 @@ from PIL import Image
 import napari_cytoseg as cytoseg
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline, Outlines, outlines_from_labels
-from napari_cytoseg.cli.labelled import Hints
 from napari_cytoseg.cli.main import main
+from napari_cytoseg.cli.options import Hints, StudyLabels
 from napari_cytoseg.cli.specimens import read_material
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.formats.geojson import write_geojson
@@ -212,6 +212,15 @@ def test_a_project_gives_truth_and_says_what_was_trained_on(run, project):
     assert {path: path.stat().st_mtime_ns for path in project.path.rglob("*")} == before
 
 
+@pytest.mark.parametrize("words", ["results --trained-on project", "images --model project"])
+def test_images_that_a_projects_settings_were_tuned_on_are_not_held_out(run, project, words):
+    for entry in project.entries[1:3]:
+        entry.note(tuned_on=True)
+    assert project.saver.flush()
+    run(f"evaluate {words} --truth truth -o out")
+    assert scores()["standing"].tolist() == ["held out", "trained on", "tuned on", "held out"]
+
+
 def test_a_project_teaches_the_command_what_it_teaches_the_docks(run, project):
     Path("renamed").mkdir()
     shutil.copy("images/b.png", "renamed/x.png")
@@ -228,7 +237,8 @@ def test_a_project_teaches_the_command_what_it_teaches_the_docks(run, project):
 def test_a_projects_test_set_and_cases_reach_compare_and_tune(run, project):
     project.entries[3].update(test=True, case="Case 1")
     assert project.saver.flush()
-    specimens = read_material(Path("images"), Path("project"), Path("project"), None, Hints()).specimens
+    sources = StudyLabels(truth=Path("project"), labels=Path("project"))
+    specimens = list(read_material(Path("images"), sources, Hints()).specimens.values())
     assert [(s.labels is not None, s.locked, s.case) for s in specimens] == [
         (False, False, ""),
         (True, False, ""),

@@ -2,14 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.batch.folders import Job, Warn
 from napari_cytoseg.batch.large_fields import segment_field
-from napari_cytoseg.batch.recipes import model_checksum
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.cell_files import CELL_FILES, LABEL_IMAGES, CellFile, ImageCells
@@ -50,12 +48,8 @@ class _CellJob(Job):
 class SegmentJob(_CellJob):
     model: Model
 
-    @cached_property
-    def _model_checksum(self) -> str:
-        return model_checksum(self.model)
-
     def recipe(self, file: NamedFile) -> object:
-        return self._model_checksum
+        return self.model.checksum
 
     def read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
         try:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import shapely
 import xxhash
 
-from napari_cytoseg.batch.recipes import SLIDE_SUMMARY, key_of, model_checksum
+from napari_cytoseg.batch.recipes import SLIDE_SUMMARY, key_of
 from napari_cytoseg.batch.stitching import CELLS, NUCLEI, Pieces, find_pieces, join_pieces
 from napari_cytoseg.batch.tasks import Engine, working_in
 from napari_cytoseg.batch.tile_store import TileStore, wait_for
@@ -108,7 +108,7 @@ def segment_slide(
     manifest.check()
     key = key_of(
         contents or secrets.token_hex(),
-        [slide.shape, slide.plane, size, grid.side, model_checksum(model), regions and regions.wkb_hex],
+        [slide.shape, slide.plane, size, grid.side, model.checksum, regions and regions.wkb_hex],
         sorted(
             (at, xxhash.xxh3_128_hexdigest(t.packed)) for at, t in (strokes.tiles if strokes else {}).items()
         ),

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.terminal import INTERRUPTED, counted, say, showing_progress, warn
+from napari_cytoseg.cli.terminal import INTERRUPTED, say, showing_progress, warn
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.manifests import OutputManifest
 
 _WHOLE = "comparison.csv", "report.html"
@@ -16,18 +17,12 @@ _UNFINISHED = "comparison.unfinished.csv", "report.unfinished.html"
 def compare(
     images: options.Images,
     output: options.OutputFolder,
-    truth: options.Truth = None,
-    labels: options.Strokes = None,
+    sources: options.StudyLabels,
+    hints: options.Hints,
     pde: Annotated[
         Literal["both", "with", "without"],
         typer.Option(help="Run the trials with or without simplification."),
     ] = "both",
-    from_proposal: options.FromProposal = None,
-    mask_meaning: options.MaskMeaningText = None,
-    outlines_are: options.OutlinesAre = None,
-    mask_orientation: options.MaskOrientation = None,
-    pixel_size: options.PixelSize = None,
-    plane: options.Plane = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Try 3 classifiers in 11 colour spaces, and the default, on held-out images.
@@ -39,7 +34,6 @@ def compare(
     manifest = OutputManifest(output, "", _WHOLE + _UNFINISHED, overwrite=overwrite)
     manifest.check()
 
-    from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.specimens import read_material
     from napari_cytoseg.formats.tables import write_table
     from napari_cytoseg.review.reports.studies import best_of, write_comparison
@@ -48,14 +42,8 @@ def compare(
     from napari_cytoseg.review.studies.specimens import divide
     from napari_cytoseg.review.studies.trials import CrossValidator
 
-    material = read_material(
-        images,
-        truth,
-        labels,
-        from_proposal,
-        Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane),
-    )
-    validator = CrossValidator(divide(material.specimens))
+    material = read_material(images, sources, hints)
+    validator = CrossValidator(divide(list(material.specimens.values())))
     planned = study.candidates(pde={"both": (True, False), "with": (True,), "without": (False,)}[pde])
     results: list[study.Compared] = []
     with suppress(KeyboardInterrupt), showing_progress("Comparing"):

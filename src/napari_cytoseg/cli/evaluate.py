@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
+from napari_cytoseg.cli.terminal import progress_bar, say, warn
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.manifests import OutputManifest
 
 
@@ -16,6 +17,7 @@ def evaluate(
         Path, typer.Argument(metavar="RESULTS", help="From `cytoseg segment` or any other tool, or one file.")
     ],
     output: options.OutputFolder,
+    hints: options.Hints,
     truth: options.Truth = None,
     images: Annotated[
         Path | None, typer.Option(metavar="PATH", help="The images, for overlays and for Liu's score.")
@@ -36,13 +38,9 @@ def evaluate(
         ),
     ] = None,
     from_proposal: options.FromProposal = None,
-    mask_meaning: options.MaskMeaningText = None,
     result_meaning: Annotated[
         str | None, typer.Option(metavar="TEXT", help="As --mask-meaning, for another tool's results.")
     ] = None,
-    outlines_are: options.OutlinesAre = None,
-    mask_orientation: options.MaskOrientation = None,
-    plane: options.Plane = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score results against the truth, or without any.
@@ -58,7 +56,6 @@ def evaluate(
     manifest = OutputManifest(output, "", ("scores.csv", "report.html"), overwrite=overwrite)
     manifest.check()
 
-    from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.scoring import Scoring
     from napari_cytoseg.formats.reading import AmbiguousError
     from napari_cytoseg.formats.tables import write_table
@@ -70,7 +67,7 @@ def evaluate(
     evaluation = Evaluation(scoring.model.settings if scoring.model else None, scoring.unpaired)
     for problem in evaluation.problems:
         warn(problem)
-    failures, hints = 0, Hints(mask_meaning, outlines_are, mask_orientation, None, plane)
+    failures = 0
     with progress_bar() as bar:
         for key in bar.track(scoring.keys, description="Scoring"):
             try:

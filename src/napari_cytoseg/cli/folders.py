@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import typer
 
 from napari_cytoseg.cli.options import chosen_planes
-from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, listed, say, showing_progress, warn
+from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, listed, say, showing_progress, warn
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.pairing import NamedFile, pair_by_name
 from napari_cytoseg.formats.reading import explain_unused

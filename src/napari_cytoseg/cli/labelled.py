@@ -9,14 +9,17 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+import typer
 from cachetools import LRUCache, cached
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cli.folders import pair_files
-from napari_cytoseg.cli.terminal import counted, listed, progress_bar, say, warn
+from napari_cytoseg.cli.options import Hints
+from napari_cytoseg.cli.terminal import listed, progress_bar, say, warn
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.images import read_image
-from napari_cytoseg.formats.layout import Layout, MaskOrientation
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.mask_meaning import MaskMeaning
 from napari_cytoseg.formats.masks import check_size, read_mask
 from napari_cytoseg.formats.pairing import NamedFile, is_outline_file, pair_by_name
@@ -31,17 +34,6 @@ from napari_cytoseg.review.studies.specimens import Specimen
 _CACHE_BYTES = 300_000_000
 
 
-@dataclass(frozen=True)
-class Hints:
-    """What the user has said about the files."""
-
-    meaning: str | None = None
-    outlines_are: Any = None
-    orientation: MaskOrientation | None = None
-    pixel_size: float | None = None
-    plane: int | None = None
-
-
 @dataclass
 class Labelled:
     specimens: dict[NamedFile, Specimen] = field(default_factory=dict)
@@ -53,6 +45,12 @@ class Labelled:
     def note(self, reason: str, paths: Sequence[Path]) -> None:
         if paths:
             self.problems.append(f"{reason}: {', '.join(path.name for path in paths)}.")
+
+    def extend(self, other: "Labelled") -> None:
+        """Take over all but the specimens."""
+        self.inputs += other.inputs
+        self.problems += other.problems
+        self.failures += other.failures
 
     def take(self, readers: dict[Path, tuple[NamedFile, Callable[[], Specimen]]]) -> None:
         """A bad pair is reported, counted and left out. An ambiguous mask stops everything."""
@@ -76,8 +74,12 @@ def read_labelled(images: Path, source: Path, hints: Hints, *, as_truth: bool = 
     # A project may have been made inside a folder that holds masks of its own.
     is_inside = source.is_dir() and project_in(source) != source
     if is_project(source) and not (is_inside and pair_by_name(images, source).pairs):
-        return _read_project(images, source, hints, as_truth)
-    return _read_files(images, source, hints, as_truth)
+        found = _read_project(images, source, hints, as_truth)
+    else:
+        found = _read_files(images, source, hints, as_truth)
+    if not found.specimens:
+        raise typer.Exit(1)  # Each failure has been reported.
+    return found
 
 
 def _remembering(read: Callable[[Any], np.ndarray]) -> Callable[[Any], np.ndarray]:
@@ -85,7 +87,7 @@ def _remembering(read: Callable[[Any], np.ndarray]) -> Callable[[Any], np.ndarra
 
 
 def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Labelled:
-    given = None if hints.meaning is None else MaskMeaning.parse(hints.meaning)
+    given = None if hints.mask_meaning is None else MaskMeaning.parse(hints.mask_meaning)
     masks = dict(pair_files(images, source))
     meanings: dict[NamedFile, str] = {}
 
@@ -94,7 +96,7 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
         return read_image(file.path, hints.plane)
 
     def layout_of(file: NamedFile) -> Layout:
-        return Layout.of(file.path, read_pixels(file).shape, hints.plane, hints.orientation)
+        return Layout.of(file.path, read_pixels(file).shape, hints.plane, hints.mask_orientation)
 
     @_remembering
     def read_classes(file: NamedFile) -> np.ndarray:
@@ -114,7 +116,7 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
 
     def read_truth(file: NamedFile) -> Cells:
         return Cells.from_classes(
-            *read_result(masks[file], layout_of(file), hints.meaning, hints.outlines_are)
+            *read_result(masks[file], layout_of(file), hints.mask_meaning, hints.outlines_are)
         )
 
     def specimen(file: NamedFile) -> Specimen:

@@ -15,6 +15,7 @@ from napari_cytoseg.cli.cluster import cluster
 from napari_cytoseg.cli.compare import compare
 from napari_cytoseg.cli.evaluate import evaluate
 from napari_cytoseg.cli.gui import gui
+from napari_cytoseg.cli.option_groups import with_groups
 from napari_cytoseg.cli.outlined import export, measure
 from napari_cytoseg.cli.segment import segment
 from napari_cytoseg.cli.settings import settings
@@ -63,7 +64,7 @@ def app_with(names: Collection[str]) -> typer.Typer:
         if name in names:
             from napari_cytoseg.cli.setting_options import with_settings
 
-            app.command(name)(with_settings(command))
+            app.command(name)(with_settings(with_groups(command)))
         else:
             app.command(name, short_help=str(command.__doc__).partition("\n")[0])(lambda: None)
     return app

@@ -1,6 +1,7 @@
 """Arguments that commands share."""
 
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -54,15 +55,6 @@ Overwrite = Annotated[
         "--overwrite", help="Also replace files that were edited, or that came from something else."
     ),
 ]
-MaskMeaningText = Annotated[
-    str | None,
-    typer.Option(
-        "--mask-meaning",
-        metavar="TEXT",
-        help='What the masks\' values mean: "classes" (0 unpainted, 1 background, 2 cytoplasm, 3 nucleus), '
-        '"nuclei" (all but 0), or pairs such as "0=background, 1=cytoplasm, #ff0000=nucleus, other=unknown".',
-    ),
-]
 MaskOrientation = Annotated[
     Literal["stored", "upright"] | None,
     typer.Option(
@@ -97,15 +89,42 @@ Truth = Annotated[
     Path | None,
     typer.Option(metavar="PATH", help="Masks, GeoJSON or ROIs, named after their images, or a project."),
 ]
-Strokes = Annotated[
-    Path | None,
-    typer.Option(
-        "--labels", metavar="PATH", help="Strokes or a project to learn from, instead of part of the truth."
-    ),
-]
 FromProposal = Annotated[
     Path | None,
     typer.Option(
         metavar="PATH", help="Files named after the images whose truth began as the model's proposal."
     ),
 ]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about the images and their masks."""
+
+    mask_meaning: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help='What the masks\' values mean: "classes" (0 unpainted, 1 background, 2 cytoplasm, '
+            '3 nucleus), "nuclei" (all but 0), or pairs such as "0=background, 1=cytoplasm, '
+            '#ff0000=nucleus, other=unknown".',
+        ),
+    ] = None
+    outlines_are: OutlinesAre = None
+    mask_orientation: MaskOrientation = None
+    pixel_size: PixelSize = None
+    plane: Plane = None
+
+
+@dataclass(frozen=True)
+class StudyLabels:
+    """What comparing and tuning learn from, and score against."""
+
+    truth: Truth = None
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="Strokes or a project to learn from, instead of part of the truth."
+        ),
+    ] = None
+    from_proposal: FromProposal = None

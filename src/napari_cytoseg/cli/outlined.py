@@ -1,36 +1,61 @@
 """`cytoseg measure` and `cytoseg export`: cells that are already outlined, with no model."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from napari_cytoseg.cli import options
 from napari_cytoseg.cli.folders import pair_files, run_folder
 from napari_cytoseg.cli.segment import Also, cell_tables
-from napari_cytoseg.cli.terminal import counted, progress_bar, say, warn
+from napari_cytoseg.cli.terminal import progress_bar, say, warn
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.pairing import NamedFile
 
 if TYPE_CHECKING:
     from napari_cytoseg.formats.annotations import CellFiles
 
-Cells = Annotated[Path | None, typer.Option(metavar="PATH", help="Label images that number whole cells.")]
-Nuclei = Annotated[Path | None, typer.Option(metavar="PATH", help="Label images that number nuclei.")]
-OutlineFiles = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="QuPath GeoJSON files or ImageJ ROI sets.")
-]
+
+@dataclass(frozen=True)
+class CellSources:
+    cells: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Label images that number whole cells.")
+    ] = None
+    nuclei: Annotated[Path | None, typer.Option(metavar="PATH", help="Label images that number nuclei.")] = (
+        None
+    )
+    outlines: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="QuPath GeoJSON files or ImageJ ROI sets.")
+    ] = None
+    outlines_are: options.OutlinesAre = None
+    mask_orientation: options.MaskOrientation = None
+
+    def paired_with(self, images: Path) -> dict[NamedFile, "CellFiles"]:
+        from napari_cytoseg.formats.annotations import CellFiles
+
+        if (self.outlines is None) == (self.cells is None and self.nuclei is None):
+            raise CytosegError(
+                "Say where the cells are: give either --outlines, or one or both of --cells and --nuclei."
+            )
+        found: dict[NamedFile, dict[str, Path]] = {}
+        for kind, source in {"cells": self.cells, "nuclei": self.nuclei, "outlines": self.outlines}.items():
+            for file, path in pair_files(images, source, kind) if source else ():
+                found.setdefault(file, {})[kind] = path
+        return {
+            file: CellFiles(
+                **paths, outlines_are=self.outlines_are, tell=warn, orientation=self.mask_orientation
+            )
+            for file, paths in found.items()
+        }
 
 
 def measure(
     images: options.Images,
     output: options.OutputFolder,
-    cells: Cells = None,
-    nuclei: Nuclei = None,
-    outlines: OutlineFiles = None,
-    outlines_are: options.OutlinesAre = None,
-    mask_orientation: options.MaskOrientation = None,
+    cells: CellSources,
     also: Also = None,
     pixel_size: options.PixelSize = None,
     plane: options.Planes = None,
@@ -46,7 +71,7 @@ def measure(
     from napari_cytoseg.batch.folders import in_planes, refuse_overwriting
 
     planes = options.chosen_planes(plane)
-    paired = _pair_sources(images, cells, nuclei, outlines, outlines_are, mask_orientation)
+    paired = cells.paired_with(images)
     sources = {one: source for file, source in paired.items() for one in in_planes(file, planes)}
     job = MeasureJob(
         sources=sources, output=output, also=also or (), pixel_size=pixel_size, overwrite=overwrite
@@ -61,11 +86,7 @@ def measure(
 def export(
     images: options.Images,
     output: options.OutputFolder,
-    cells: Cells = None,
-    nuclei: Nuclei = None,
-    outlines: OutlineFiles = None,
-    outlines_are: options.OutlinesAre = None,
-    mask_orientation: options.MaskOrientation = None,
+    cells: CellSources,
     validation: Annotated[
         float, typer.Option(min=0, max=0.5, help="The share of cases for validation.")
     ] = 0.15,
@@ -96,7 +117,7 @@ def export(
 
     if key is not None:
         check_table_name(key)
-    sources = _pair_sources(images, cells, nuclei, outlines, outlines_are, mask_orientation)
+    sources = cells.paired_with(images)
     splits = split_by_case([file.relative.partition("/")[0] for file in sources], validation, test)
     written: list[tuple[str, str]] = []
 
@@ -137,27 +158,3 @@ def export(
         say(f"{counted(len(names), 'image')} written to {output}.")
     if len(names) < len(sources):
         raise typer.Exit(1)
-
-
-def _pair_sources(
-    images: Path,
-    cells: Path | None,
-    nuclei: Path | None,
-    outlines: Path | None,
-    outlines_are: Any,
-    orientation: Any,
-) -> dict[NamedFile, "CellFiles"]:
-    from napari_cytoseg.formats.annotations import CellFiles
-
-    if (outlines is None) == (cells is None and nuclei is None):
-        raise CytosegError(
-            "Say where the cells are: give either --outlines, or one or both of --cells and --nuclei."
-        )
-    found: dict[NamedFile, dict[str, Path]] = {}
-    for kind, source in {"cells": cells, "nuclei": nuclei, "outlines": outlines}.items():
-        for file, path in pair_files(images, source, kind) if source else ():
-            found.setdefault(file, {})[kind] = path
-    return {
-        file: CellFiles(**paths, outlines_are=outlines_are, tell=warn, orientation=orientation)
-        for file, paths in found.items()
-    }

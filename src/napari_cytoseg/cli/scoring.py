@@ -3,12 +3,11 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.cli.labelled import Hints
+from napari_cytoseg.cli.options import Hints
 from napari_cytoseg.cli.trained import open_model
 from napari_cytoseg.core.cache import digest
 from napari_cytoseg.core.errors import CytosegError
@@ -55,6 +54,7 @@ class Scoring:
             raise CytosegError(f"{truth} cannot be its own truth: keep results and truth in two folders.")
         self.model = None if model is None else open_model(model)
         self.unpaired: list[str] = []
+        self._project = cache(LabelledProject)
         self._source = results
         self._folders = [path if path.is_dir() else path.parent for path in (results, truth, images) if path]
         self._results = file_sets(results, images=model is not None)
@@ -66,6 +66,12 @@ class Scoring:
         if trained_on is not None:
             self._divide(trained_on)
         self._from_proposal = set() if from_proposal is None else self._corrected(from_proposal)
+        self._tuned_on = {
+            key
+            for source in filter(is_project, filter(None, (model, trained_on, truth)))
+            for key in self._results
+            if any(entry.record.review.tuned_on for entry in self._entries(key, self._project(source)))
+        }
         sides = [side for side in (self._truth, self._images) if side is not None]
         self.keys = [key for key in self._results if all(key in side for side in sides)]
 
@@ -90,7 +96,7 @@ class Scoring:
             plane = record.plane
         image = read_image(pictured.only(), plane) if pictured else None
         layout = Layout.of(pictured.only(), image.shape, plane) if pictured and image is not None else noted
-        layout = layout and replace(layout, masks=hints.orientation)
+        layout = layout and replace(layout, masks=hints.mask_orientation)
 
         def sized_by(side: Cells) -> Layout:
             return layout or Layout(side.classes.shape, plane=plane)
@@ -98,13 +104,13 @@ class Scoring:
         def read_truth(layout: Layout | None) -> Cells | None:
             if true_files is None:
                 return None
-            return Cells.from_classes(*true_files.read(layout, hints.meaning, hints.outlines_are))
+            return Cells.from_classes(*true_files.read(layout, hints.mask_meaning, hints.outlines_are))
 
         result = None
         if self.model is not None and image is not None:
             truth = read_truth(layout)
             with naming(own.only()):
-                result = self.model.segment(image, pixel_size=read_pixel_size(own.only()))
+                result = self.model.segment(image, pixel_size=hints.pixel_size or read_pixel_size(own.only()))
             found = result.found
         else:
             # Outlines take their size from the other side's mask.
@@ -127,21 +133,19 @@ class Scoring:
                 raise CytosegError(
                     f"The truth {true_files.name} is unknown everywhere, so there is nothing to score."
                 )
-        provenance = self._provenance(key, image, from_proposal)
-        evaluation.add((pictured or own).name, provenance, found, truth, image, result)
-
-    def _provenance(self, key: str, image: np.ndarray | None, from_proposal: bool) -> ScoreProvenance:
         learned = self.model is not None and image is not None and digest(image) in self.model.trained_on
-        if learned or key in self._trained_on:
-            return ScoreProvenance.TRAINED_ON
-        if from_proposal:
-            return ScoreProvenance.FROM_PROPOSAL
-        return ScoreProvenance.HELD_OUT if key in self._held_out else ScoreProvenance.UNKNOWN
+        provenance = ScoreProvenance.of(
+            trained_on=learned or key in self._trained_on,
+            from_proposal=from_proposal,
+            known=key in self._held_out,
+            tuned_on=key in self._tuned_on,
+        )
+        evaluation.add((pictured or own).name, provenance, found, truth, image, result)
 
     def _divide(self, source: Path) -> None:
         """A result is held out only if its name is shown to be of the kind that `source` uses."""
         if is_project(source):
-            project = LabelledProject(source)
+            project = self._project(source)
             # A loaded model did not learn from the project's strokes.
             named = (
                 {} if project.project.model else {key: self._entries(key, project) for key in self._results}
@@ -167,7 +171,7 @@ class Scoring:
 
     def _corrected(self, source: Path) -> set[str]:
         if is_project(source):
-            project = LabelledProject(source)
+            project = self._project(source)
             return {
                 key for key in self._results if project.corrected.intersection(self._entries(key, project))
             }
@@ -184,7 +188,7 @@ class Scoring:
         return project.entries_named(key)
 
     def _in_project(self, source: Path) -> dict[str, _ProjectTruth]:
-        project = LabelledProject(source)
+        project = self._project(source)
         named = {key: self._entries(key, project) for key in self._results}
         pairs = {
             key: _ProjectTruth(project, found[0])

@@ -1,20 +1,15 @@
 """An option for each setting, made from its field."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
 
-from napari_cytoseg.core.settings import PRESETS, Settings
-from napari_cytoseg.core.settings.clustering import CLUSTERING_STAGES
-from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.cli.option_groups import Command, expanded
+from napari_cytoseg.core.settings import PRESETS, STAGES, Settings
 from napari_cytoseg.formats.settings_file import describe_values, read_settings, spelled
-
-_STAGES = {"segment": SEGMENTATION_STAGES, "cluster": CLUSTERING_STAGES}
 
 
 @dataclass(frozen=True)
@@ -33,19 +28,16 @@ class SettingsOptions:
         return settings.replace(**{name: spelled(name, value) for name, value in self.values.items()})
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+def with_settings(command: Command) -> Command:
     """The command with --preset, --settings and an option for each setting, in place of `settings`."""
-    own = dict(inspect.signature(command).parameters)
-    if "settings" not in own:
+    if (own := signature(command).parameters.get("settings")) is None:
         return command
-    stages = [stage for method in get_args(own.pop("settings").annotation)[1:] for stage in _STAGES[method]]
-    titles = {name: stage.title for stage in stages for name in stage.model_fields}
 
-    @wraps(command)
-    def run(preset: str | None, settings_file: Path | None, **arguments: Any) -> None:
-        values = {name: value for name in titles if (value := arguments.pop(name)) is not None}
-        command(**arguments, settings=SettingsOptions(preset, settings_file, values))
+    def gather(preset: str | None, settings_file: Path | None, **values: Any) -> SettingsOptions:
+        given = {name: value for name, value in values.items() if value is not None}
+        return SettingsOptions(preset, settings_file, given)
 
+    stages = [stage for method in get_args(own.annotation)[1:] for stage in STAGES[method]]
     options = {
         "preset": Annotated[
             str | None, typer.Option(metavar="NAME", help=f"Settings to start from: {' or '.join(PRESETS)}.")
@@ -53,16 +45,12 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         "settings_file": Annotated[
             Path | None, typer.Option("--settings", metavar="FILE", help="A file from `cytoseg settings`.")
         ],
-        **{name: _option(name, title) for name, title in titles.items()},
+        **{name: _option(name, stage.title) for stage in stages for name in stage.model_fields},
     }
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [parameter.replace(kind=keyword) for parameter in own.values()]
-    parameters += [
-        inspect.Parameter(name, keyword, default=None, annotation=o) for name, o in options.items()
+    parameters = [
+        Parameter(name, own.KEYWORD_ONLY, default=None, annotation=o) for name, o in options.items()
     ]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+    return expanded(command, "settings", parameters, gather)
 
 
 def _option(name: str, panel: str) -> Any:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, counted, say, showing_progress, warn
+from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, say, showing_progress, warn
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import counted
 
 if TYPE_CHECKING:
     from napari_cytoseg.segmentation.model import Model

@@ -26,10 +26,6 @@ def warn(text: str) -> None:
     print(_printable(text), file=sys.stderr)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(paths: Sequence[Path]) -> str:
     more = f" and {len(paths) - _NAMES_LISTED:,} more" if len(paths) > _NAMES_LISTED else ""
     return ", ".join(map(str, paths[:_NAMES_LISTED])) + more

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.terminal import counted, say, showing_progress
+from napari_cytoseg.cli.terminal import say, showing_progress
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.manifests import OutputManifest
 from napari_cytoseg.formats.reading import naming
 
@@ -24,11 +25,7 @@ def train(
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     settings: options.SegmentSettings,
-    mask_meaning: options.MaskMeaningText = None,
-    outlines_are: options.OutlinesAre = None,
-    mask_orientation: options.MaskOrientation = None,
-    pixel_size: options.PixelSize = None,
-    plane: options.Plane = None,
+    hints: options.Hints,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn a model from painted strokes or full masks.
@@ -40,26 +37,16 @@ def train(
     manifest.check()
 
     from napari_cytoseg.batch.folders import refuse_overwriting
-    from napari_cytoseg.cli.labelled import Hints, read_labelled
-    from napari_cytoseg.core.on_demand import OnDemand
-    from napari_cytoseg.segmentation import training
+    from napari_cytoseg.cli.labelled import read_labelled
+    from napari_cytoseg.review.studies.specimens import train_on
 
-    found = read_labelled(
-        images, labels, Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane)
-    )
+    found = read_labelled(images, labels, hints)
     specimens = list(found.specimens.values())
-    if not specimens:
-        raise typer.Exit(1)
     refuse_overwriting([output], [*found.inputs, *filter(None, [settings.file])])
     if found.failures and output.exists():
         raise CytosegError(f"{output} was kept, because its replacement would lack the files above.")
     with showing_progress("Training"), naming(labels):
-        model = training.train(
-            OnDemand(specimens, lambda specimen: specimen.image()),
-            OnDemand([s.labels for s in specimens if s.labels], lambda read: read()),
-            chosen,
-            pixel_size=[specimen.pixel_size for specimen in specimens],
-        )
+        model = train_on(specimens, chosen)
     with manifest.replacing() as draft:
         model.save(draft.path(output.suffix))
     classes = ", ".join(CLASS_NAMES[value] for value in model.classes)

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.terminal import INTERRUPTED, counted, say, showing_progress, warn
+from napari_cytoseg.cli.terminal import INTERRUPTED, say, showing_progress, warn
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.manifests import OutputManifest
 
 
@@ -16,20 +17,14 @@ def tune(
         Path, typer.Option("--output", "-o", metavar="SETTINGS", help="The TOML file to write.")
     ],
     settings: options.AllSettings,
-    truth: options.Truth = None,
-    labels: options.Strokes = None,
+    sources: options.StudyLabels,
+    hints: options.Hints,
     seconds: Annotated[
         float, typer.Option(metavar="N", help="How long to search and check.", callback=options.positive)
     ] = 120,
     method: Annotated[
         Literal["segment", "cluster"], typer.Option(help="Whose settings to tune.")
     ] = "segment",
-    from_proposal: options.FromProposal = None,
-    mask_meaning: options.MaskMeaningText = None,
-    outlines_are: options.OutlinesAre = None,
-    mask_orientation: options.MaskOrientation = None,
-    pixel_size: options.PixelSize = None,
-    plane: options.Plane = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Search for better settings within a time budget.
@@ -45,7 +40,6 @@ def tune(
     manifest.check()
 
     from napari_cytoseg.batch.folders import refuse_overwriting
-    from napari_cytoseg.cli.labelled import Hints
     from napari_cytoseg.cli.specimens import read_material
     from napari_cytoseg.formats.settings_file import write_settings
     from napari_cytoseg.formats.tables import write_table
@@ -54,15 +48,9 @@ def tune(
     from napari_cytoseg.review.studies.trials import CrossValidator
     from napari_cytoseg.review.studies.tune import Tuner
 
-    material = read_material(
-        images,
-        truth,
-        labels,
-        from_proposal,
-        Hints(mask_meaning, outlines_are, mask_orientation, pixel_size, plane),
-    )
+    material = read_material(images, sources, hints)
     refuse_overwriting([output], material.inputs)
-    tuner = Tuner(CrossValidator(divide(material.specimens, for_search=True), method), start)
+    tuner = Tuner(CrossValidator(divide(list(material.specimens.values()), for_search=True), method), start)
     status = int(material.failures > 0)
     with showing_progress("Tuning"):
         try:

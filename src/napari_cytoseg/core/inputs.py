@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_cytoseg.core.classes import NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import size_of
 
 _WIDEST_ZOOM = 16
 
@@ -19,8 +20,8 @@ def checked_strokes(strokes: np.ndarray, image: np.ndarray, name: str = "the ima
     """`strokes` as uint8 class values of the image's size."""
     strokes = np.asarray(strokes)
     if strokes.shape != image.shape[:2]:
-        sizes = ("×".join(map(str, shape[::-1])) for shape in (strokes.shape, image.shape[:2]))
-        raise CytosegError("The strokes are {} pixels, but {name} is {}.".format(*sizes, name=name))
+        size = size_of(image.shape[:2])
+        raise CytosegError(f"The strokes are {size_of(strokes.shape)} pixels, but {name} is {size}.")
     if not are_class_values(strokes):
         raise CytosegError(
             f"The strokes of {name} hold values other than 0 (unpainted), 1 (background), 2 (cytoplasm) "

@@ -13,6 +13,7 @@ from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCL
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.core.wording import size_of
 from napari_cytoseg.imaging.labels import connected
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.entry import Entry
@@ -24,8 +25,6 @@ from napari_cytoseg.segmentation.result import Result
 
 LabelKind = Literal["classes", "nuclei", "cells"]
 LABEL_KINDS = get_args(LabelKind)
-TUNED_ON = "tuned_on"
-"""In a record's `review`: whether adopted settings were chosen by their score on this image."""
 
 
 class Reading(NamedTuple):
@@ -100,10 +99,8 @@ class Side:
     @classmethod
     def of_labels(cls, reading: Reading, data: Any, shape: tuple[int, int], window: Window) -> "Side":
         if tuple(data.shape) != shape:
-            sizes = ("×".join(map(str, size[::-1])) for size in (data.shape, shape))
-            raise CytosegError(
-                f"The layer “{reading.name}” is {next(sizes)} pixels, but the image is {next(sizes)}."
-            )
+            own, wanted = size_of(data.shape), size_of(shape)
+            raise CytosegError(f"The layer “{reading.name}” is {own} pixels, but the image is {wanted}.")
         values = np.array(data[window.slices])
         if reading.kind == "classes":
             cells = as_cells(values, f"layer “{reading.name}”")
@@ -154,23 +151,14 @@ class Comparison:
     ) -> "Comparison":
         found, truth = sides
         annotation = found.cells.annotation if found.is_models else None
-        model = learned and learned.model
         if annotation is None:
             provenance = ScoreProvenance.UNKNOWN if truth is None else ScoreProvenance.AGREEMENT
-        elif annotation.cleared or annotation.cells.keys() - annotation.verdicts.keys():
-            provenance = ScoreProvenance.CORRECTED
-        # Strokes are obeyed even on an image of the test set, which gives the answer away where they lie.
-        elif (
-            entry.work.strokes
-            or (learned and entry in learned.entries)
-            or (model and digest(pixels) in model.trained_on)
-        ):
-            provenance = ScoreProvenance.TRAINED_ON
-        elif truth is not None and truth.is_models:
-            provenance = ScoreProvenance.FROM_PROPOSAL
         else:
-            provenance = (
-                ScoreProvenance.TUNED_ON if entry.record.review.get(TUNED_ON) else ScoreProvenance.HELD_OUT
+            provenance = ScoreProvenance.of(
+                corrected=bool(annotation.cleared or annotation.cells.keys() - annotation.verdicts.keys()),
+                trained_on=_has_seen(learned, entry, pixels),
+                from_proposal=truth is not None and truth.is_models,
+                tuned_on=entry.record.review.tuned_on,
             )
         follows = annotation is not None and annotation.follows_model
         glass = None if result is None else result.normalization.glass
@@ -190,3 +178,11 @@ class Comparison:
         places = np.rint(points).astype(np.intp) - self.window[:2]
         inside = ((places >= 0) & (places < self.window.shape)).all(axis=1)
         return self.cells.cells[*(places * inside[:, None]).T] * inside
+
+
+def _has_seen(learned: Learned | None, entry: Entry, pixels: np.ndarray) -> bool:
+    if entry.work.strokes:  # They are obeyed even in the test set, which gives the answer away.
+        return True
+    if learned is None or learned.model is None:
+        return False
+    return entry in learned.entries or digest(pixels) in learned.model.trained_on

@@ -4,6 +4,7 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, get_args
 
@@ -20,10 +21,20 @@ from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.project.record import Record, file_checksum
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY, ArraySource
 from napari_cytoseg.project.store import Store
-from napari_cytoseg.project.work import State, Work
+from napari_cytoseg.project.work import State, Work, labels_checksum
 
 _HISTORY_STEPS = 200
 _progress = get_args(State).index
+
+
+@dataclass(frozen=True)
+class ImageKey:
+    """All of an image that a model learns from or segments. Its `repr` is the same in every session."""
+
+    stored: tuple[str, str, int]
+    opened: object = field(repr=False)
+    pixel_size: float | None
+    labels: str
 
 
 class Owner(Protocol):
@@ -44,8 +55,6 @@ class Entry:
         """Pixels that are already open, used instead of the file."""
         self.problem = ""
         """Why the image cannot be read, once that is known."""
-        self.training_image_changes = 0
-        """How often its strokes or its truth, which are what the model learns from, have changed."""
         self._project = project
         self._loaded: tuple[Work, Numbering] | None = None
         self._is_changed = False
@@ -92,7 +101,12 @@ class Entry:
     @property
     def pixels_key(self) -> Hashable:
         """Equal for as long as the pixels are."""
-        return self.record.id, self.record.checksum, self.record.plane, self.source and self.source.key
+        return self.key.stored, self.key.opened
+
+    @property
+    def key(self) -> ImageKey:
+        r, opened = self.record, self.source and self.source.key
+        return ImageKey((r.id, r.checksum, r.plane), opened, r.pixel_size, r.labels_checksum)
 
     def pixels(self, window: Window | None = None, cache: StageCache = NO_CACHE) -> np.ndarray:
         """The (H, W, 3) uint8 picture. A file that is not the one that was added is refused."""
@@ -144,6 +158,10 @@ class Entry:
         if self.record != before:
             self._project.save_entry(self)
 
+    def note(self, **changes: Any) -> None:
+        """Change fields of the record's `review`."""
+        self.update(review=dict(self.record.review) | changes)
+
     def change(self, work: Work, *, undoable: bool = True) -> None:
         if undoable:
             self._past.append(self.work)
@@ -169,14 +187,9 @@ class Entry:
             self._set(self._future.pop())
 
     def _set(self, work: Work) -> None:
-        self.training_image_changes += (
-            work.strokes is not self.work.strokes or work.truth is not self.work.truth
-        )
         self._loaded, self._is_changed = (work, self.numbering), True
         with self._updating:
-            self.record = self.record.model_copy(
-                update={"state": self._state_of(work), "active": work.active}
-            )
+            self.record = self.record.model_copy(update=self._summary_of(work) | {"active": work.active})
         self._project.save_entry(self)
 
     def load(self) -> tuple[Work, Numbering]:
@@ -190,11 +203,8 @@ class Entry:
     def load_afresh(self) -> None:
         """As `load`, with another try at files that could not be read. Not while the work is on show."""
         with self._loading:
-            if self._loaded is None:
+            if self._loaded is None or (self.has_unread_work and not self._is_changed):
                 self._read_work()
-            elif self.has_unread_work and not self._is_changed:
-                self._read_work()
-                self.training_image_changes += 1
 
     def _read_work(self) -> tuple[Work, Numbering]:
         work, numbering = self._project.store.read_work(self.record, self.shape)
@@ -204,12 +214,13 @@ class Entry:
         self._unread_state = self.record.state if is_behind else "painted"
         self._loaded = work, numbering
         # The program may have ended between writing the record and the work.
-        self.update(state=self._state_of(work))
+        self.update(**self._summary_of(work))
         return work, numbering
 
-    def _state_of(self, work: Work) -> State:
-        """Work that could not be read is still there, so the image does not fall back."""
-        return max(work.state, self._unread_state, key=_progress) if self.has_unread_work else work.state
+    def _summary_of(self, work: Work) -> dict[str, Any]:
+        """What the record says of it. Work that could not be read is still there, so the state stays."""
+        state = max(work.state, self._unread_state, key=_progress) if self.has_unread_work else work.state
+        return {"state": state, "labels_checksum": labels_checksum(work.strokes, work.truth)}
 
     def _checked_path(self) -> Path:
         record = self.record

@@ -11,12 +11,13 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.file_names import lies_in
 from napari_cytoseg.formats.pairing import NamedFile, find_images, image_name_of
+from napari_cytoseg.project.dependencies import entries_in_use
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
-from napari_cytoseg.project.learning import TrainingImage, training_images_of
+from napari_cytoseg.project.learning import TrainingImage, classes_of, training_images_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import file_checksum
-from napari_cytoseg.project.specimens import truth_of
+from napari_cytoseg.project.specimens import truths_of
 
 
 def is_project(path: Path) -> bool:
@@ -26,35 +27,22 @@ def is_project(path: Path) -> bool:
 class LabelledProject:
     def __init__(self, path: Path) -> None:
         self.project = Project.read(path)
-        self.entries = [entry for entry in self.project.entries if not entry.record.sample]
-        self.truths = {
-            entry: truth
-            for entry in self.entries
-            if entry.record.state != "new" and (truth := truth_of(entry.work))
-        }
+        self.entries, self.truths = entries_in_use(self.project, None), truths_of(self.project)
         self.test_set = set(self.project.held_out())
-        self._training_images = {
-            training_image.entry: _whole(training_image)
-            for training_image in training_images_of(self.project)
+        painted = {image.entry: image.truth for image in training_images_of(self.project)}
+        imported = {entry: truth for entry, truth in self.truths.items() if entry not in self.test_set}
+        self._images = {
+            entry: TrainingImage(entry, Window.of(entry.shape), entry.work.strokes, truth)
+            for entry, truth in (painted or imported).items()
         }
-        self.painted = set(self._training_images)
-        """The images that the docks' own model learns from."""
-        if not self._training_images:
-            self._training_images = {
-                entry: TrainingImage(entry, Window(0, 0, *entry.shape), entry.work.strokes, truth)
-                for entry, truth in self.truths.items()
-                if entry not in self.test_set
-            }
-        self._taught = set().union(
-            *(training_image.classes for training_image in self._training_images.values())
-        )
+        self._taught = classes_of(self._images.values())
         if problems := self.project.take_problems():
             raise CytosegError(problems[0])
 
     @property
     def teachers(self) -> set[Entry]:
         """The painted and approved images or, if there are none, those with imported truth."""
-        return set(self._training_images)
+        return set(self._images)
 
     @property
     def corrected(self) -> set[Entry]:
@@ -62,7 +50,7 @@ class LabelledProject:
         return {entry for entry, truth in self.truths.items() if truth.origin == "corrected"}
 
     def labels(self, entry: Entry) -> np.ndarray:
-        return self._training_images[entry].labels(self._taught)
+        return self._images[entry].labels(self._taught)
 
     def truth(self, entry: Entry) -> Cells:
         if entry.is_windowed:
@@ -116,12 +104,3 @@ class LabelledProject:
             own = image_name_of(NamedFile(file.path, whole, whole)).split("/")[::-1]
             named.setdefault(own[0], []).append((entry, own))
         return named
-
-
-def _whole(training_image: TrainingImage) -> TrainingImage:
-    return TrainingImage(
-        training_image.entry,
-        Window(0, 0, *training_image.entry.shape),
-        training_image.strokes,
-        training_image.truth,
-    )

@@ -1,7 +1,7 @@
 """One model from all of a project's strokes and approved truth."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Set
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.on_demand import OnDemand
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.dependencies import training_entries
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.project.work import labels_checksum
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.stain import StainStatistics
 from napari_cytoseg.segmentation.training import train
@@ -28,19 +30,18 @@ class TrainingImage:
     entry: Entry
     window: Window
     strokes: Strokes
+    """For a tile, its own alone, so that painting elsewhere leaves its key as it is."""
     truth: Annotation | None
 
     @property
     def key(self) -> Hashable:
-        approved_on = self.truth and self.truth.approved_on
-        strokes = self.strokes.tiles[self.window[:2]] if self.entry.is_windowed else self.strokes
-        return self.entry.pixels_key, self.entry.record.pixel_size, self.window, strokes, approved_on
+        return replace(self.entry.key, labels=labels_checksum(self.strokes, self.truth)), self.window
 
     @property
     def classes(self) -> set[int]:
         return {value for value, count in self.strokes.counts.items() if count} | self._outlined()
 
-    def labels(self, taught: set[int]) -> np.ndarray:
+    def labels(self, taught: Set[int]) -> np.ndarray:
         """Class values. `taught` are the classes of all training images.
 
         Truth that outlines only nuclei does not say where the cytoplasm is, nor the reverse, so where other
@@ -50,7 +51,7 @@ class TrainingImage:
         if self.truth is None:
             return strokes
         labels = Cells(self.window, self.truth).classes
-        missing = taught - self._outlined() if self.truth.cells else set()
+        missing = set(taught) - self._outlined() if self.truth.cells else set()
         for absent, doubtful in ((CYTOPLASM, BACKGROUND), (NUCLEUS, CYTOPLASM)):
             if absent in missing:
                 unknown = labels == doubtful
@@ -81,20 +82,21 @@ class Learned:
 
 
 def training_images_of(project: Project, shown: Entry | None = None) -> list[TrainingImage]:
-    """Everything outside the test set. A sample teaches only while it is the image `shown`."""
-    held_out = set(project.held_out())
-    training_images = []
-    for entry in project.entries:
-        if not entry.may_teach or entry in held_out or (entry.record.sample and entry is not shown):
-            continue
+    images = []
+    for entry in training_entries(project, shown):
         report("Reading strokes")
-        work = entry.work
+        strokes, truth = entry.work.strokes, entry.work.truth
         if entry.is_windowed:
-            windows = list(map(work.strokes.tile_window, sorted(work.strokes.tiles)))
-        else:
-            windows = [Window(0, 0, *entry.shape)] if work.strokes or work.truth else []
-        training_images += [TrainingImage(entry, window, work.strokes, work.truth) for window in windows]
-    return training_images
+            for corner, tile in sorted(strokes.tiles.items()):
+                own = replace(strokes, tiles={corner: tile})
+                images.append(TrainingImage(entry, strokes.tile_window(corner), own, truth))
+        elif strokes or truth:
+            images.append(TrainingImage(entry, Window.of(entry.shape), strokes, truth))
+    return images
+
+
+def classes_of(images: Iterable[TrainingImage]) -> frozenset[int]:
+    return frozenset(value for image in images for value in image.classes)
 
 
 def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Learned:
@@ -103,42 +105,30 @@ def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Le
     if (loaded := project.model) is not None:
         return Learned(loaded.with_settings(settings), classes=frozenset(loaded.classes))
     every = training_images_of(project, shown)
-    training_images = [training_image for training_image in every if not training_image.entry.problem]
-    taught = set().union(*(training_image.classes for training_image in training_images))
+    images = [image for image in every if not image.entry.problem]
+    entries, taught = [image.entry for image in images], classes_of(images)
+    keys = tuple((image.key, taught) for image in images)
 
-    keys = tuple((training_image.key, frozenset(taught)) for training_image in training_images)
-
-    def labels(training_image: TrainingImage) -> np.ndarray:
-        if training_image.truth is None:  # Strokes alone are quicker to unpack again than to keep.
-            return training_image.labels(taught)
-        return cache.get(
-            ("labels", training_image.key, frozenset(taught)), lambda: training_image.labels(taught)
-        )
+    def labels(image: TrainingImage) -> np.ndarray:
+        if image.truth is None:  # Strokes alone are quicker to unpack again than to keep.
+            return image.labels(taught)
+        return cache.get(("labels", image.key, taught), lambda: image.labels(taught))
 
     def fit() -> Model:
-        images = OnDemand(
-            training_images, lambda training_image: training_image.entry.pixels(training_image.window, cache)
-        )
-        sizes = [training_image.entry.record.pixel_size for training_image in training_images]
-        stains = [
-            stain_of(training_image.entry, cache) if training_image.entry.is_windowed else None
-            for training_image in training_images
-        ]
-        strokes = OnDemand(training_images, labels)
-        return train(images, strokes, settings, pixel_size=sizes, cache=cache, keys=keys, stains=stains)
+        pixels = OnDemand(images, lambda image: image.entry.pixels(image.window, cache))
+        strokes, sizes = OnDemand(images, labels), [entry.record.pixel_size for entry in entries]
+        stains = [stain_of(entry, cache) if entry.is_windowed else None for entry in entries]
+        return train(pixels, strokes, settings, pixel_size=sizes, cache=cache, keys=keys, stains=stains)
 
     key = ("project model", keys, settings.key(*Model.TRAINED_STAGES))
     try:
         model = cache.get(key, fit).with_settings(settings) if len(taught) > 1 else None
     except CytosegError:
-        if any(training_image.entry.problem for training_image in training_images):
+        if any(entry.problem for entry in entries):
             return learn(project, cache, shown)
         raise
-    entries = tuple(dict.fromkeys(training_image.entry for training_image in training_images))
-    skipped = tuple(
-        dict.fromkeys(training_image.entry for training_image in every if training_image.entry.problem)
-    )
-    return Learned(model, entries, frozenset(taught), skipped)
+    skipped = tuple(dict.fromkeys(image.entry for image in every if image.entry.problem))
+    return Learned(model, tuple(dict.fromkeys(entries)), taught, skipped)
 
 
 def stain_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> StainStatistics:

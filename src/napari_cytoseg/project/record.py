@@ -5,7 +5,17 @@ import secrets
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+from pydantic_core import PydanticUseDefault
 
 from napari_cytoseg.cells.annotation import PROPOSAL
 from napari_cytoseg.formats.checksums import checksum
@@ -17,6 +27,31 @@ from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.project.work import State
 
 SideLength = Annotated[int, Field(gt=0, le=10_000_000)]
+
+
+class CheckedFields(BaseModel, frozen=True):
+    """One image's part of a spot check: each field is a window followed by its tally."""
+
+    basis: str
+    side: PositiveInt
+    fields: list[tuple[int, int, int, int, NonNegativeInt, NonNegativeInt, NonNegativeInt]]
+
+
+class ReviewNotes(BaseModel, frozen=True):
+    tuned_on: bool = False
+    """Whether adopted settings were chosen by their score on this image."""
+    spot_checks: CheckedFields | None = None
+    slide_results: str | None = None
+    """The folder where a slide's results were last written."""
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _drop_if_damaged(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        """A damaged note must not cost the image its whole record."""
+        try:
+            return validate(value)
+        except ValidationError:
+            raise PydanticUseDefault from None
 
 
 class Record(BaseModel):
@@ -43,8 +78,9 @@ class Record(BaseModel):
     state: State = "new"
     active: str = PROPOSAL
     cell_count: int | None = None
-    review: dict[str, JsonValue] = {}
-    """What reviewing found, such as spot checks."""
+    labels_checksum: str = ""
+    """That of its work, so that what a model depends on can be told without reading any."""
+    review: ReviewNotes = ReviewNotes()
 
     @property
     def has_file(self) -> bool:

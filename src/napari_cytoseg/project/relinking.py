@@ -4,6 +4,7 @@ from pathlib import Path
 
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.wording import size_of
 from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES, find_images
 from napari_cytoseg.formats.slides.opening import SCANNER_SUFFIXES
@@ -51,7 +52,7 @@ def relink_file(entry: Entry, path: Path) -> None:
     plane = min(entry.record.plane, record.planes - 1)
     height, width = record.shape or read_image(path, plane).shape[:2]
     if entry.record.shape not in (None, (height, width)):
-        size = "{1}×{0}".format(*entry.shape)
+        size = size_of(entry.shape)
         raise CytosegError(f"{path} is {width}×{height} pixels, but {entry.record.name} was {size}.")
     entry.update(
         path=record.path, checksum=record.checksum, plane=plane, planes=record.planes, slide=record.slide

@@ -12,17 +12,18 @@ from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import as_step
-from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.comparing import MODEL, Comparison, Reading, Side, choose_pair
 from napari_cytoseg.project.composing import compose
+from napari_cytoseg.project.dependencies import entries_in_use, model_key
 from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned, learn
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose
+from napari_cytoseg.project.work import Work
 from napari_cytoseg.review.reports.assessment import Assessment
 from napari_cytoseg.review.reports.evaluation import Evaluation
 from napari_cytoseg.review.reports.pictures import fitted, scored_cell_picture
@@ -163,28 +164,21 @@ class ProjectReview:
     images: list[Reviewed] = field(default_factory=list)
 
 
-def basis_of(project: Project) -> object:
+def review_key(project: Project, shown: Entry | None) -> object:
     """Equal for as long as a review would find the same. Verdicts leave it alone."""
+    # This reads the work, which brings the records up to date, so it comes before the keys.
+    edits = {e: _edits(e.work) if e.record.state != "new" else [] for e in entries_in_use(project, shown)}
+    images = [(entry.key, entry.record.review.tuned_on, edits[entry]) for entry in edits]
+    return model_key(project, shown), images
 
-    def worked(entry: Entry) -> object:
-        if entry.record.state == "new":
-            return None
-        work = entry.work
-        edits = [
-            (
-                a.name,
-                a.approved_on,
-                a.cleared,
-                a.ignored,
-                {n: c for n, c in a.cells.items() if n not in a.verdicts} if a.follows_model else a.cells,
-            )
-            for a in work.annotations.values()
-            if a.cleared or a.ignored or a.cells.keys() != a.verdicts.keys() or not a.follows_model
-        ]
-        return (work.strokes, edits) if work.strokes or edits else None
 
-    images = [(e.pixels_key, e.record.test, e.record.pixel_size, worked(e)) for e in project.entries]
-    return images, project.settings.key(*SEGMENTATION_STAGES), id(project.model)
+def _edits(work: Work) -> list[object]:
+    edits: list[object] = []
+    for a in work.annotations.values():
+        cells = {n: cell for n, cell in a.cells.items() if not (a.follows_model and n in a.verdicts)}
+        if cells or a.cleared or a.ignored or not a.follows_model:
+            edits.append((a.name, a.approved_on, a.cleared, a.ignored, cells))
+    return edits
 
 
 def review_project(
@@ -196,7 +190,7 @@ def review_project(
     """An image that cannot be scored is named among the evaluation's problems."""
     learned = learn(project, cache, shown)
     found = ProjectReview(Evaluation(learned.model.settings if learned.model else None))
-    entries = [entry for entry in project.entries if entry is shown or not entry.record.sample]
+    entries = entries_in_use(project, shown)
     names = distinct_names(project.entries)
     for index, entry in enumerate(entries):
         with as_step(f"Image {index + 1} of {len(entries)}", index / len(entries)):

@@ -8,54 +8,40 @@ from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.dependencies import entries_in_use, training_key
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import training_images_of
+from napari_cytoseg.project.learning import classes_of, training_images_of
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
-from napari_cytoseg.project.work import Work
 from napari_cytoseg.review.studies.specimens import Specimen
 
 
-def truth_of(work: Work) -> Annotation | None:
-    """The approved annotation, or else the first that was imported."""
-    return work.truth or next((a for a in work.annotations.values() if a.origin == "imported"), None)
+def truths_of(project: Project, shown: Entry | None = None) -> dict[Entry, Annotation]:
+    """Each image's approved annotation, or else the first that was imported."""
+    truths = {}
+    for entry in entries_in_use(project, shown):
+        if entry.record.state != "new":
+            imported = (a for a in entry.work.annotations.values() if a.origin == "imported")
+            truths[entry] = entry.work.truth or next(imported, None)
+    return {entry: truth for entry, truth in truths.items() if truth}
 
 
-def evidence_key(project: Project, shown: Entry | None) -> Hashable:
+def specimens_key(project: Project, shown: Entry | None) -> Hashable:
     """Equal for as long as `specimens_of` would give the same. It reads every image's work."""
-    return tuple(
-        (
-            e.pixels_key,
-            r.case,
-            r.test,
-            r.pixel_size,
-            e.problem,
-            e.work.strokes,
-            (t := truth_of(e.work)) and t.date,
-        )
-        for e in project.entries
-        if (r := e.record).state != "new" and (e is shown or not r.sample)
-    )
+    truths = [(e.key, e.problem, truth.name, truth.date) for e, truth in truths_of(project, shown).items()]
+    cases = [(r.id, r.case, r.test) for entry in project.entries if (r := entry.record).case or r.test]
+    return training_key(project, shown), *truths, *cases
 
 
 def specimens_of(project: Project, cache: StageCache, shown: Entry | None) -> list[Specimen]:
     """They teach what the project's own model learns from or, if that is nothing, their imported truth."""
-    training_images = [
-        training_image
-        for training_image in training_images_of(project, shown)
-        if not training_image.entry.problem
-    ]
-    taught = set().union(*(training_image.classes for training_image in training_images))
-    locked, names = set(project.held_out()), distinct_names(project.entries)
-    labels = {
-        (training_image.entry, training_image.window): partial(training_image.labels, taught)
-        for training_image in training_images
-    }
+    images = [image for image in training_images_of(project, shown) if not image.entry.problem]
+    taught, locked, names = classes_of(images), set(project.held_out()), distinct_names(project.entries)
+    labels = {(image.entry, image.window): partial(image.labels, taught) for image in images}
     truths = {
-        (entry, Window(0, 0, *entry.shape)): truth
-        for entry in project.entries
-        if entry.record.state != "new" and not (entry.problem or entry.is_windowed)
-        if (entry is shown or not entry.record.sample) and (truth := truth_of(entry.work))
+        (entry, Window.of(entry.shape)): truth
+        for entry, truth in truths_of(project, shown).items()
+        if not (entry.problem or entry.is_windowed)
     }
     if not labels and not truths:
         raise CytosegError(
@@ -75,7 +61,7 @@ def specimens_of(project: Project, cache: StageCache, shown: Entry | None) -> li
         def truth() -> Cells:
             return cache.get((token, "truth"), flatten)
 
-        learns_truth = None if training_images else lambda: truth().classes
+        learns_truth = None if images else lambda: truth().classes
         return Specimen(
             names[entry],
             partial(entry.pixels, window, cache),

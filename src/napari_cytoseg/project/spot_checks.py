@@ -1,32 +1,25 @@
 """Random fields of a project's images, checked by a person."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 
 import numpy as np
 import xxhash
-from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.dependencies import entries_in_use, model_key
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import training_images_of
+from napari_cytoseg.project.learning import TrainingImage, training_images_of
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.record import CheckedFields
 from napari_cytoseg.review.spot_check import Tally
 
-_KEY = "spot_checks"
 _CELLS_A_FIELD, _SIDES = 10, (96, 1000)
-
-
-class _Checked(BaseModel):
-    """One image's checked fields, each a window followed by its tally."""
-
-    basis: str
-    side: PositiveInt
-    fields: list[tuple[int, int, int, int, NonNegativeInt, NonNegativeInt, NonNegativeInt]]
 
 
 @dataclass(frozen=True)
@@ -43,17 +36,14 @@ class SpotCheck:
     @classmethod
     def of(cls, project: Project, shown: Entry | None, side: int, subject: str = "model") -> "SpotCheck":
         """Go on with the check of this model or, if there is none, begin one with fields of this side."""
-        training_images = [] if project.model is not None else training_images_of(project, shown)
-        taught = [
-            (x.entry.record.id, x.strokes.counts, x.truth and x.truth.approved_on) for x in training_images
-        ]
-        loaded = project.model and sorted(project.model.trained_on)
-        basis = xxhash.xxh64_hexdigest(
-            repr((project.settings.key(*SEGMENTATION_STAGES), taught, loaded, subject)).encode()
-        )
-        entries = [
-            e for e in project.entries if e.record.state != "approved" and (e is shown or not e.record.sample)
-        ]
+        # Once they are read, the records say what their strokes and truth really are.
+        taught = [] if project.model is not None else training_images_of(project, shown)
+        basis = xxhash.xxh3_128_hexdigest(repr((model_key(project, shown), subject)).encode())
+        former = _first_release_basis(project, taught, subject)
+        for entry in project.entries:
+            if checked := _checked(entry, former):
+                entry.note(spot_checks=checked.model_copy(update={"basis": basis}))
+        entries = [entry for entry in entries_in_use(project, shown) if entry.record.state != "approved"]
         unpainted = [entry for entry in entries if entry.record.state == "new" or not entry.work.strokes]
         readable = []
         for index, entry in enumerate(unpainted or entries):
@@ -73,12 +63,8 @@ class SpotCheck:
 
     def draw(self, random: np.random.Generator) -> tuple[Entry, Window] | None:
         """None once every field has been checked."""
-        left = np.array(
-            [
-                np.prod([len(e) - 1 for e in self._edges(entry)]) - len(self._done(entry))
-                for entry in self.entries
-            ]
-        )
+        counts = [math.prod(len(edges) - 1 for edges in self._edges(entry)) for entry in self.entries]
+        left = np.subtract(counts, [len(self._done(entry)) for entry in self.entries])
         if not left.any():
             return None
         entry = self.entries[random.choice(len(left), p=left / left.sum())]
@@ -90,8 +76,7 @@ class SpotCheck:
         """Keep a field's tally with its image or, given None, forget it."""
         done = self._done(entry) | {field: tally}
         fields = [[*window, *counts] for window, counts in done.items() if counts is not None]
-        checked = {"basis": self.basis, "side": self.side, "fields": fields}
-        entry.update(review=entry.record.review | {_KEY: checked})
+        entry.note(spot_checks={"basis": self.basis, "side": self.side, "fields": fields})
 
     def _done(self, entry: Entry) -> dict[Window, Tally]:
         checked = _checked(entry, self.basis)
@@ -115,9 +100,16 @@ def field_side(cells: int, window: Window) -> int:
     return int(np.clip(np.sqrt(_CELLS_A_FIELD * window.height * window.width / max(cells, 1)), *_SIDES))
 
 
-def _checked(entry: Entry, basis: str) -> _Checked | None:
-    try:
-        checked = _Checked.model_validate(entry.record.review[_KEY])
-    except (KeyError, ValidationError):
-        return None
-    return checked if checked.basis == basis else None
+def _checked(entry: Entry, basis: str) -> CheckedFields | None:
+    checked = entry.record.review.spot_checks
+    return checked if checked is not None and checked.basis == basis else None
+
+
+def _first_release_basis(project: Project, taught: list[TrainingImage], subject: str) -> str:
+    """The vaguer name that 0.1.0 stored with its tallies."""
+    counts = [
+        (x.entry.record.id, x.entry.work.strokes.counts, x.truth and x.truth.approved_on) for x in taught
+    ]
+    loaded = project.model and sorted(project.model.trained_on)
+    named = project.settings.key(*SEGMENTATION_STAGES), counts, loaded, subject
+    return xxhash.xxh64_hexdigest(repr(named).encode())

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import xxhash
+
 from napari_cytoseg.cells.annotation import PROPOSAL, Annotation
 from napari_cytoseg.project.strokes import Strokes
 
@@ -55,3 +57,12 @@ class Work:
             number += 1
             name = f"{wanted} {number}"
         return name
+
+
+def labels_checksum(strokes: Strokes, truth: Annotation | None) -> str:
+    """Names all that a model learns from an image's work. Empty if that is nothing."""
+    # Approved cells cannot change, so the moment of approving names them.
+    checksum = xxhash.xxh3_128(truth.approved_on.encode(errors="replace") if truth else b"")
+    for corner, tile in sorted(strokes.tiles.items()):
+        checksum.update(b"%d,%d" % corner + tile.packed)
+    return checksum.hexdigest() if strokes or truth else ""

@@ -1,19 +1,22 @@
 """A trained model, and the stages that it takes an image through."""
 
+import json
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+import xxhash
 
-from napari_cytoseg.core.cache import NO_CACHE, StageCache
+from napari_cytoseg.core.cache import NO_CACHE, StageCache, fingerprint
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.inputs import checked_pixel_size, checked_strokes, magnification
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.settings.fields import Stage
 from napari_cytoseg.core.settings.segmentation import TRAINED_STAGES
+from napari_cytoseg.core.threads import once
 from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.imaging.scaling import shrink_strokes
@@ -111,7 +114,18 @@ class Model:
         )
 
     def save(self, path: str | Path) -> None:
-        description = {
+        """Write a `.cytoseg` file, which holds data and no code."""
+        write_model(path, *self._contents())
+
+    @once
+    def checksum(self) -> str:
+        """Names all that the model's file holds."""
+        description, arrays = self._contents()
+        named = json.dumps(description), [(name, fingerprint(arrays[name])) for name in sorted(arrays)]
+        return xxhash.xxh3_128_hexdigest(repr(named).encode())
+
+    def _contents(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
+        description: dict[str, object] = {
             "settings": self.settings.model_dump(),
             "classes": self.classes,
             "nucleus_radius": self.nucleus_radius,
@@ -120,7 +134,7 @@ class Model:
             "reach": self.prior.reach,
             "trained_on": sorted(self.trained_on),
         }
-        write_model(path, description, self.classifier.arrays() | self.stain._asdict())
+        return description, self.classifier.arrays() | self.stain._asdict()
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -1,11 +1,17 @@
 """Every parameter, once."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from napari_cytoseg.core.errors import CytosegError
-from napari_cytoseg.core.settings.clustering import PAPER_CLUSTERING, ClusteringSettings
-from napari_cytoseg.core.settings.segmentation import PAPER_SEGMENTATION, SegmentationSettings
+from napari_cytoseg.core.settings.clustering import CLUSTERING_STAGES, PAPER_CLUSTERING, ClusteringSettings
+from napari_cytoseg.core.settings.segmentation import (
+    PAPER_SEGMENTATION,
+    SEGMENTATION_STAGES,
+    SegmentationSettings,
+)
 
+Method = Literal["segment", "cluster"]
+STAGES = {"segment": SEGMENTATION_STAGES, "cluster": CLUSTERING_STAGES}
 PRESETS: dict[str, dict[str, Any]] = {"default": {}, "paper": PAPER_SEGMENTATION | PAPER_CLUSTERING}
 
 

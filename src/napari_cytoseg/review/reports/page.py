@@ -11,13 +11,12 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
-from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.settings import STAGES, Method, Settings
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.review.reports.pictures import TRUTH_COLOR
 from napari_cytoseg.review.reports.tables import Table
 from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, ERROR_NAMES
 from napari_cytoseg.review.scoring.names import SCORE_LABELS, written
-from napari_cytoseg.review.studies.trials import STAGES, Method
 
 _LIBRARIES = ("napari-cytoseg", "numpy", "scipy", "numba", "scikit-learn", "scikit-image", "pandas", "optuna")
 

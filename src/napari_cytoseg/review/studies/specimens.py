@@ -4,15 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.on_demand import OnDemand
 from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.imaging.labels import connected
 from napari_cytoseg.review.provenance import ScoreProvenance
+from napari_cytoseg.segmentation.model import Model
+from napari_cytoseg.segmentation.training import train
 
 _MOST_TRAINING_GROUPS, _ENOUGH_GROUPS = 8, 4
 
@@ -43,6 +50,12 @@ class Specimen:
 Group = list[Specimen]
 
 
+def train_on(specimens: Sequence[Specimen], settings: Settings, **caching: Any) -> Model:
+    images = OnDemand([specimen.image for specimen in specimens], call)
+    labels = OnDemand([specimen.labels for specimen in specimens if specimen.labels], call)
+    return train(images, labels, settings, pixel_size=[s.pixel_size for s in specimens], **caching)
+
+
 @dataclass(frozen=True, eq=False)
 class Fold:
     train: Sequence[Specimen]
@@ -60,20 +73,13 @@ class DataSplit:
     @property
     def provenance(self) -> ScoreProvenance:
         scored = [*self.check, *(specimen for fold in self.folds for specimen in fold.test)]
-        return (
-            ScoreProvenance.FROM_PROPOSAL
-            if any(s.from_proposal for s in scored)
-            else ScoreProvenance.HELD_OUT
-        )
+        return ScoreProvenance.of(from_proposal=any(specimen.from_proposal for specimen in scored))
 
     def __str__(self) -> str:
         tested = len({specimen.image for fold in self.folds for specimen in fold.test})
-        images = f"image{'' if tested == 1 else 's'}"
-        return (
-            f"{tested} held-out {images}"
-            if self.unit == "images"
-            else f"held-out {self.unit} of {tested} {images}"
-        )
+        if self.unit == "images":
+            return counted(tested, "held-out image")
+        return f"held-out {self.unit} of {counted(tested, 'image')}"
 
 
 def divide(specimens: Sequence[Specimen], *, for_search: bool = False) -> DataSplit:

@@ -5,8 +5,6 @@ import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from operator import call
-from typing import Any, Literal
 
 import numpy as np
 
@@ -14,27 +12,20 @@ from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.clustering.pipeline import cluster
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
-from napari_cytoseg.core.on_demand import OnDemand
 from napari_cytoseg.core.progress import report
-from napari_cytoseg.core.settings import Settings
-from napari_cytoseg.core.settings.clustering import CLUSTERING_STAGES
-from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
+from napari_cytoseg.core.settings import STAGES, Method, Settings
 from napari_cytoseg.imaging.glass import sample_pixels
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.review.scoring.pixels import confusion_matrix, pixel_scores, share
 from napari_cytoseg.review.scoring.scores import matching, mean_defined, mean_scores, overall_error
-from napari_cytoseg.review.studies.specimens import DataSplit, Fold, Specimen
+from napari_cytoseg.review.studies.specimens import DataSplit, Fold, Specimen, train_on
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.painted import painted_windows
 from napari_cytoseg.segmentation.result import Result
-from napari_cytoseg.segmentation.training import train
-
-Method = Literal["segment", "cluster"]
-STAGES = {"segment": SEGMENTATION_STAGES, "cluster": CLUSTERING_STAGES}
 
 
 def method_of(setting: str) -> Method:
-    return "cluster" if any(setting in stage.model_fields for stage in CLUSTERING_STAGES) else "segment"
+    return "cluster" if any(setting in stage.model_fields for stage in STAGES["cluster"]) else "segment"
 
 
 @dataclass(frozen=True)
@@ -105,15 +96,9 @@ class CrossValidator:
         return self._outcomes[key]
 
     def _model(self, settings: Settings, fold: Fold) -> Model:
-        teachers, keys = fold.train, tuple(specimen.key for specimen in fold.train)
-
-        def fit() -> Model:
-            readers: Any = [s.image for s in teachers], [s.labels for s in teachers]
-            images, labels = (OnDemand(of_kind, call) for of_kind in readers)
-            sizes = [specimen.pixel_size for specimen in teachers]
-            return train(images, labels, settings, pixel_size=sizes, cache=self._cache, keys=keys)
-
+        keys = tuple(specimen.key for specimen in fold.train)
         key = "trial's model", keys, settings.key(*Model.TRAINED_STAGES)
+        fit = partial(train_on, fold.train, settings, cache=self._cache, keys=keys)
         return self._cache.get(key, fit).with_settings(settings)
 
     def segment(self, settings: Settings, image: np.ndarray, pixel_size: float | None) -> Result:

@@ -2,7 +2,7 @@
 
 from qtpy.QtCore import QObject, Signal
 
-from napari_cytoseg.project.reviewing import ProjectReview, ReviewedCells, basis_of, review_project
+from napari_cytoseg.project.reviewing import ProjectReview, ReviewedCells, review_key, review_project
 from napari_cytoseg.ui.review.cell_sets import cell_sets_of
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.state.session import Session
@@ -30,7 +30,7 @@ class ProjectReviewer(QObject):
     @property
     def is_stale(self) -> bool:
         return self.review is not None and self._basis != (
-            basis_of(self._project),
+            review_key(self._project, self._session.entry),
             tuple(self._scorer.wanted),
         )
 
@@ -39,7 +39,7 @@ class ProjectReviewer(QObject):
         project, shown = session.project, session.entry
 
         def look() -> tuple[ProjectReview, ReviewedCells, object]:
-            basis = basis_of(project), wanted
+            basis = review_key(project, shown), wanted
             found = review_project(project, session.cache, wanted, shown)
             return found, ReviewedCells(found.images, session.cache), basis
 

@@ -121,7 +121,7 @@ class SpotCheckPage(Page):
                 self.status.say("Every field has been checked.")
             self._show()
 
-        if draw or any(entry.record.review for entry in project.entries):
+        if draw or any(entry.record.review.spot_checks for entry in project.entries):
             self._drawer.submit(prepare, take, "Drawing a field")
 
     def _go_back(self) -> None:

@@ -9,10 +9,9 @@ from qtpy.QtCore import QTimer
 
 from napari_cytoseg.cells.drawing import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.core.settings import Settings
-from napari_cytoseg.project.comparing import TUNED_ON
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.names import distinct_names
-from napari_cytoseg.project.specimens import evidence_key, specimens_of
+from napari_cytoseg.project.specimens import specimens_key, specimens_of
 from napari_cytoseg.review.studies.specimens import divide
 from napari_cytoseg.review.studies.trials import STAGES, CrossValidator, Method
 from napari_cytoseg.ui.layers.overlays import LINES
@@ -34,7 +33,7 @@ class CrossValidators:
 
     def get(self, method: Method, *, for_search: bool = False) -> CrossValidator:
         project, cache, shown = self._session.project, self._session.cache, self._session.entry
-        if (key := evidence_key(project, shown)) != self._kept[0]:
+        if (key := specimens_key(project, shown)) != self._kept[0]:
             self._kept = key, specimens_of(project, cache, shown), {}
         _, specimens, validators = self._kept
         if (method, for_search) not in validators:
@@ -111,8 +110,8 @@ class StudyPage(Page):
         if changes and self.validator.method == "segment":
             scored = {s.name for fold in self.validator.split.folds for s in fold.test}
             for entry, called in distinct_names(self.session.project.entries).items():
-                if called in scored and not entry.record.review.get(TUNED_ON):
-                    entry.update(review={**entry.record.review, TUNED_ON: True})
+                if called in scored and not entry.record.review.tuned_on:
+                    entry.note(tuned_on=True)
                     self._tuned_on.append(entry)
         self.session.change_settings(**changes)
         self.revert.show()
@@ -127,8 +126,7 @@ class StudyPage(Page):
 
     def _revert(self) -> None:
         while self._tuned_on:
-            entry = self._tuned_on.pop()
-            entry.update(review={**entry.record.review, TUNED_ON: False})
+            self._tuned_on.pop().note(tuned_on=False)
         self.session.change_settings(**self._before)
         self._before = {}
         self.revert.hide()

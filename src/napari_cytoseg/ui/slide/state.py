@@ -25,9 +25,6 @@ from napari_cytoseg.ui.widgets.status import Status
 
 CELL_SETS_NAME = "Whole slide"
 
-_FOLDER = "slide_results"
-"""In an entry's `record.review`: where its results were last written."""
-
 
 class SlideState(QObject):
     """It has a status of its own, so that the user can go on painting while it works."""
@@ -99,7 +96,7 @@ class SlideState(QObject):
                 if agrees(in_the_way):
                     self.segment(entry, folder, regions, painted_at, overwrite=True)
                 return
-            _remember(entry, folder)
+            entry.note(slide_results=str(folder))
             self.status.say(f"{entry.record.name} is done, in {folder.name}.")
             if entry is self.entry:
                 self.load(folder)
@@ -113,7 +110,7 @@ class SlideState(QObject):
             return
 
         def loaded(cells: SlideCells) -> None:
-            _remember(entry, folder)
+            entry.note(slide_results=str(folder))
             self._show(cells)
             self.status.say(f"{counted(len(cells.table), 'cell')}, in {folder.name}. Review can show them.")
 
@@ -146,7 +143,7 @@ class SlideState(QObject):
             self.entry = entry
             self._loader.cancel()
             self._show(None)
-            if entry is not None and isinstance(folder := entry.record.review.get(_FOLDER), str):
+            if entry is not None and (folder := entry.record.review.slide_results):
                 self.load(Path(folder))
 
     def _show(self, cells: SlideCells | None) -> None:
@@ -163,7 +160,3 @@ class SlideState(QObject):
 
 def slide_state_of(session: Session) -> SlideState:
     return session.findChild(SlideState) or SlideState(session)
-
-
-def _remember(entry: Entry, folder: Path) -> None:
-    entry.update(review={**entry.record.review, _FOLDER: str(folder)})

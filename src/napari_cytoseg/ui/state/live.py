@@ -9,9 +9,9 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.composing import compose
+from napari_cytoseg.project.dependencies import model_key
 from napari_cytoseg.project.learning import Learned, learn
 from napari_cytoseg.project.proposing import propose, propose_part
 from napari_cytoseg.segmentation.result import Result
@@ -124,25 +124,12 @@ class Live(QObject):
         self.cells_changed.emit()
         self.update()
 
-    def _inputs(self) -> Hashable:
-        """Whatever the model or its result for this view depends on."""
-        session = self._session
-        assert session.view is not None
-        images = tuple(
-            (entry.pixels_key, entry.training_image_changes, r.test, r.case, r.pixel_size, entry.problem)
-            for entry in session.project.entries
-            if (r := entry.record).test or entry.may_teach
-        )
-        own = session.view.entry.training_image_changes, session.view.entry.record.pixel_size
-        settings = session.settings.key(*SEGMENTATION_STAGES)
-        return images, own, settings, id(session.project.model)
-
     def update(self) -> None:
         """Start whatever is out of date. Any change leads to this by itself, a moment later."""
         view = self._session.view
         if view is None:
             return
-        if (inputs := self._inputs()) != self._asked:
+        if (inputs := (model_key(self._session.project, view.entry), view.entry.key)) != self._asked:
             self._asked, self.was_cancelled = inputs, False
             self._segment_soon.stop()
             is_large = math.prod(view.window.shape) * _QUICK_SHARE > _QUICK_SIDE**2
