@@ -32,7 +32,7 @@ from napari_cytoseg.formats.masks import write_classes
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.samples.papanicolaou import papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock
-from napari_cytoseg.ui.state.session import session_of
+from napari_cytoseg.ui.session import session_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from driving import LEFT, add_strokes, answering, canvas_of, choose, point_at, screen_point
@@ -147,7 +147,7 @@ def time_segment_dock(watch: Watch, scratch: Path) -> None:
     dock = show_dock(session.viewer, "Segment cells")
     press_each(watch, dock.layers.buttons)
     with watch.timing("a slider, with all those layers"):
-        dock.form.controls["watershed_alpha"].slider.setValue(20)
+        dock.form.controls["watershed_alpha"].value = 0.1
     with watch.timing("hide them, and show them again"):
         for _ in session.overlays.faded():
             watch.wait(100)

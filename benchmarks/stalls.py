@@ -8,7 +8,7 @@ import numpy as np
 from driving import canvas_of
 from qtpy.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 
-from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.session import Session
 
 HEADER = "Milliseconds until all is done, and the longest stall: ours, with napari's layers, with drawing too"
 

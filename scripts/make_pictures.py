@@ -25,7 +25,7 @@ from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.samples.papanicolaou import PIXEL_SIZE, papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock
 from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview
-from napari_cytoseg.ui.state.session import Session, session_of
+from napari_cytoseg.ui.session import Session, session_of
 
 Pictures = Iterator[tuple[str, QWidget]]
 
@@ -69,8 +69,8 @@ def ground_truth(session: Session, scratch: Path) -> Pictures:
     by_ratio = session.live.table.query("not touches_edge").sort_values("nc_ratio")["cell"].tolist()
     for cells, name in zip((by_ratio[-8:], by_ratio[:8]), project.types, strict=True):
         for cell in cells:
-            session.edit(lambda editor, cell=cell, name=name: editor.set_type(cell, name))
-    session.edit(lambda editor: editor.ignore(shapely.Point(660, 480).buffer(70)))
+            session.tools.edit(lambda editor, cell=cell, name=name: editor.set_type(cell, name))
+    session.tools.edit(lambda editor: editor.ignore(shapely.Point(660, 480).buffer(70)))
     session.tools.choose("Split")
     yield "project", dock.window()
 

@@ -20,7 +20,7 @@ def session(qapp):
     from napari.components import ViewerModel
     from npe2 import PluginManager
 
-    from napari_cytoseg.ui.state.session import session_of
+    from napari_cytoseg.ui.session import session_of
 
     PluginManager.instance().discover()  # For napari's own readers.
     session = session_of(ViewerModel())
@@ -35,7 +35,7 @@ def window_session(qapp):
         pytest.skip("a real viewer needs a display, such as xvfb-run gives")
     import napari
 
-    from napari_cytoseg.ui.state.session import session_of
+    from napari_cytoseg.ui.session import session_of
 
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)

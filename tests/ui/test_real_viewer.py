@@ -17,8 +17,9 @@ from napari_cytoseg import CytosegError, read_labels
 from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.unsaved import find_unsaved
+from napari_cytoseg.ui.internals import narrowed
 from napari_cytoseg.ui.launch import open_viewer
-from napari_cytoseg.ui.layers.overlays import FILL, narrowed
+from napari_cytoseg.ui.layers.overlays import FILL
 
 pytestmark = pytest.mark.filterwarnings("error:Private attribute access")
 CONTROL = Qt.KeyboardModifier.ControlModifier
@@ -47,7 +48,7 @@ def test_painting_with_the_mouse_gives_cells(window_session):
     assert np.unique(viewer.layers["Outlines"].data).tolist() == [0, 2, 3]
     assert (session.live.cells.classes == drawn.truth()).mean() > 0.95
     assert dock.brushes.classes[1].isChecked() and viewer.layers.selection.active.mode == "paint"
-    assert dock.minimumSizeHint().width() <= 340 and dock.body.minimumSize().width() <= 340
+    assert dock.minimumSizeHint().width() <= 340 and dock.body.minimumSizeHint().width() <= 340
 
     point_at(viewer, (90, 150))
     assert dock.card.title.text() == f"Cell {session.live.cells.cells[90, 150]}"
@@ -130,7 +131,7 @@ def test_the_canvas_shows_what_the_layers_hold_after_undo_hiding_and_switching(w
     pictures = []
     for action in (
         lambda: add_strokes(session, drawn.strokes()),
-        lambda: session.edit(lambda editor: editor.delete((90, 90))),
+        lambda: session.tools.edit(lambda editor: editor.delete((90, 90))),
         undo_unseen,
         lambda: session.step(1),
         lambda: session.step(-1),
@@ -190,8 +191,9 @@ def test_a_closed_dock_stops_working_and_is_freed(window_session):
 
 def test_a_script_that_just_ends_leaves_cleanly_and_keeps_the_last_stroke(window_session, tmp_path):
     code = """
-import drawn, driving
-from napari_cytoseg.ui.launch import napari, session_of, show_dock
+import drawn, driving, napari
+from napari_cytoseg.ui.session import session_of
+from napari_cytoseg.ui.launch import show_dock
 viewer = napari.Viewer()
 session = session_of(viewer)
 docks = [show_dock(viewer, name) for name in ("Segment cells", "Cluster colours", "Review")]

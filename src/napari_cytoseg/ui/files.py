@@ -18,7 +18,8 @@ from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.launch import show_dock
 from napari_cytoseg.ui.layers.outline_layer import CELLS_KEY
-from napari_cytoseg.ui.state.session import FRAME_ONLY, session_of, shown_entry
+from napari_cytoseg.ui.session import session_of, shown_entry
+from napari_cytoseg.ui.state.workspace import FRAME_ONLY
 
 _Layers = list[tuple[Any, dict[str, Any], str]]
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import napari
 from napari.layers import Layer
-from napari.utils.transforms import Affine
 
 from napari_cytoseg.formats.images import count_planes
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
@@ -14,9 +13,11 @@ from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.folder import INDEX
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
+from napari_cytoseg.ui import internals
 from napari_cytoseg.ui.samples import open_painted_sample
+from napari_cytoseg.ui.session import session_of
 from napari_cytoseg.ui.slide.reader import is_labels, read_labels
-from napari_cytoseg.ui.state.session import session_of
+from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.warm_up import warm_up
 
 _DOCKS = ("Segment cells", "Project")
@@ -40,7 +41,7 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
         project = Project.open(path)
     elif path is not None:
         count_planes(path)
-    Affine()  # napari reads its table of units with its first transform, which would stall the window.
+    internals.load_units()
     viewer = napari.Viewer(title="napari · Cytoseg")
     session = session_of(viewer)
     for name in _DOCKS:
@@ -49,7 +50,7 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     # Otherwise each full collection stalls the window while it walks the objects of napari and of numba,
     # and napari asks for one whenever a layer is removed.
     gc.freeze()
-    session.new_runner(quiet=True).submit(_warm_up_and_freeze)
+    Runner(session.status, quiet=True).submit(_warm_up_and_freeze)
     if project is not None:
         show_dock(viewer, "Project")
         session.set_project(project)
@@ -59,7 +60,7 @@ def open_viewer(path: str | Path | None = None) -> napari.Viewer:
     elif path is not None:
         session.open.images([path])
     else:
-        open_painted_sample(session)
+        open_painted_sample(viewer, session.strokes, session.status)
     return viewer
 
 

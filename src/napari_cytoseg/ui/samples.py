@@ -1,15 +1,18 @@
 """The entries of File > Open Sample."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from napari.components import ViewerModel
 
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, NUCLEUS
 from napari_cytoseg.samples.papanicolaou import Sample, papanicolaou_field
+from napari_cytoseg.ui.internals import import_for_layers
 from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK
-from napari_cytoseg.ui.layers.overlays import import_for_layers, label_colormap
+from napari_cytoseg.ui.layers.overlays import label_colormap
 from napari_cytoseg.ui.layers.placement import PIXEL_SIZE_KEY
-
-if TYPE_CHECKING:
-    from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.layers.stroke_layer import StrokeLayer
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import Status
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -33,7 +36,7 @@ def immunohistochemistry() -> list[LayerData]:
     return [(immunohistochemistry(), arguments, "image")]
 
 
-def open_painted_sample(session: "Session") -> None:
+def open_painted_sample(viewer: ViewerModel, strokes: StrokeLayer, status: Status) -> None:
     """Show the Papanicolaou field with its strokes, made off the GUI thread."""
 
     def make() -> Sample:
@@ -43,10 +46,10 @@ def open_painted_sample(session: "Session") -> None:
     def show(sample: Sample) -> None:
         arguments = _image_arguments(sample)
         arguments["metadata"][SAMPLE_MARK] = sample.strokes
-        session.strokes.brush = NUCLEUS
-        session.viewer.add_image(sample.image, **arguments)
+        strokes.brush = NUCLEUS
+        viewer.add_image(sample.image, **arguments)
 
-    session.new_runner().submit(make, show, "Making the sample")
+    Runner(status).submit(make, show, "Making the sample")
 
 
 def _image_arguments(sample: Sample) -> dict[str, Any]:

@@ -1,9 +1,7 @@
 """Gets compiling and importing done while the user is still looking for an image."""
 
-import gc
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 
@@ -22,23 +20,12 @@ _one_at_a_time = threading.Lock()
 
 def warm_up() -> None:
     """For a worker. However many ask, it is done once."""
-    with _one_at_a_time, _without_full_collections():
+    with _one_at_a_time:
         _segment_a_cell()
         for dock in ("segment", "project", "review", "cluster"):
             import_module(f"napari_cytoseg.ui.{dock}.dock")
         with suppress(ImportError):  # Slides are an extra.
             import_module("napari_cytoseg.formats.slides.tiff")
-
-
-@contextmanager
-def _without_full_collections() -> Iterator[None]:
-    """Compiling would set off a dozen, and each holds the GIL, and so the window, for a fifth of a second."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(*thresholds[:2], 1_000_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @cache

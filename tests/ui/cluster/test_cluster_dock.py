@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from color_scenes import SKIN_TONES, patchwork
 from dermoscopy import mole, skin
-from driving import LEFT, add_strokes, settle
+from driving import LEFT, add_strokes, settle, wait_until
 from qtpy.QtCore import QPoint
 from qtpy.QtTest import QTest
 
@@ -65,7 +65,7 @@ def test_clicks_add_and_remove_centres_until_a_slider_moves(open_dock, session):
     assert len(dock.found.centres) == 1
     assert dock.status.is_error
 
-    dock.main_settings.controls["histogram_closing"].slider.setValue(10)
+    dock.main_settings.controls["histogram_closing"].value = 10
     settle(session)
     assert len(dock.found.centres) == 3
 
@@ -96,8 +96,8 @@ def test_use_as_strokes_spares_painted_ones_and_is_one_undo(open_dock, session):
 
 def test_clusters_are_painted_as_named(open_dock, session):
     dock = open_dock(IMAGE)
-    dock.clusters.lines[0].buttons[3].click()
-    dock.clusters.lines[2].buttons[3].click()
+    dock.clusters.rows[0].buttons[3].click()
+    dock.clusters.rows[2].buttons[3].click()
     dock.use_as_strokes.click()
     settle(session)
     strokes = session.strokes.layer.data
@@ -146,16 +146,16 @@ def test_a_dragged_slider_ends_on_its_last_value(open_dock, session):
     assert dock.found.settings.histogram_closing == 14
 
 
-def test_it_rests_behind_another_tab_and_can_be_closed_in_mid_run(window_session, qtbot):
+def test_it_rests_behind_another_tab_and_can_be_closed_in_mid_run(window_session):
     session, window = window_session, window_session.viewer.window
     holder, dock = window.add_plugin_dock_widget("napari-cytoseg", "Cluster colours")
     window.add_plugin_dock_widget("napari-cytoseg", "Segment cells")[0].raise_()
-    qtbot.wait(100)
+    wait_until(lambda: not dock.is_in_front)
     session.viewer.add_image(IMAGE, rgb=True)
     settle(session)
     assert dock.found is None
     holder.raise_()
-    qtbot.waitUntil(lambda: "Borders" in session.viewer.layers, timeout=60_000)
+    wait_until(lambda: "Borders" in session.viewer.layers)
     session.change_settings(median_size=20)
     holder.destroyOnClose()
     settle(session)

@@ -117,7 +117,7 @@ class Slide:
 
 
 def test_a_slide_is_read_at_full_resolution_only_where_it_is_in_view(session, monkeypatch):
-    monkeypatch.setattr("napari_cytoseg.ui.state.following._WINDOW", 512)
+    monkeypatch.setattr("napari_cytoseg.ui.layers.view_loader._WINDOW", 512)
     slide = Slide()
     session.viewer.add_image([slide, np.zeros((390, 390, 3), np.uint8)], rgb=True)
     settle(session)

@@ -14,7 +14,7 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.ui.files import write_layer
 from napari_cytoseg.ui.project.dock import ProjectDock
-from napari_cytoseg.ui.state.session import session_of
+from napari_cytoseg.ui.session import session_of
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_foreign_masks_are_previewed_then_measured_and_corrected_with_no_model(
     settle(session)
     assert "field 2.png" in session.status.text and "stray.png" in session.status.text
     assert np.array_equal(session.live.cells.classes, drawn.truth())
-    session.edit(lambda editor: editor.delete((30, 30)))
+    session.tools.edit(lambda editor: editor.delete((30, 30)))
     settle(session)
     assert (session.live.result, len(session.live.table)) == (None, 5)
 
@@ -180,7 +180,7 @@ def test_a_correction_sets_off_no_segmenting_to_talk_over_it(session, dock):
     dock.next.click()
     settle(session)
     result = session.live.result
-    session.edit(lambda editor: editor.delete((30, 30)))
+    session.tools.edit(lambda editor: editor.delete((30, 30)))
     settle(session)
     assert session.live.result is result and session.status.text.startswith("Deleted cell")
 

@@ -14,7 +14,6 @@ from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.exporting import Export
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.spot_checks import SpotCheck
-from napari_cytoseg.ui.review.cell_sets import cell_sets_of
 
 
 def turn_to(dock, name):
@@ -134,7 +133,7 @@ class ManyCells(CellSet):
 def test_another_docks_cells_are_shown_lazily_and_linked_across_gallery_table_and_plot(dock, entries):
     cells = ManyCells(entries[1], 50_000)
     ratios = cells.table["nc_ratio"]
-    cell_sets_of(dock.session).offer("Whole slide", cells)
+    dock.session.offer_cells("Whole slide", cells)
     page = turn_to(dock, "Cells")
     assert page.listing.cells is cells and 6 <= len(cells.drawn) < 30
     page.views.choose("Table")
@@ -157,7 +156,7 @@ def test_another_docks_cells_are_shown_lazily_and_linked_across_gallery_table_an
     settle_dock(dock)
     QTest.mouseClick(plot, LEFT, pos=end + QPoint(40, 0))
     assert ratios[page.listing.current] > 0.5 and page.table.rows.rowCount() == 50_000
-    cell_sets_of(dock.session).offer("Whole slide", None)
+    dock.session.offer_cells("Whole slide", None)
     assert len(page.listing.order) == 6
 
 

@@ -10,7 +10,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.ui.review.page import Picker
+from napari_cytoseg.ui.widgets.basics import Picker
 
 
 def test_the_scores_on_show_are_those_of_the_image_on_show(dock, entries, give_reading):
@@ -22,7 +22,7 @@ def test_the_scores_on_show_are_those_of_the_image_on_show(dock, entries, give_r
         rng.choice([b for b in buttons if not b.text().endswith(("…", "▾"))]).click()
 
     def pick():
-        if boxes := [p.box for p in dock.findChildren(Picker) if p.isVisible() and p.box.count()]:
+        if boxes := [p for p in dock.findChildren(Picker) if p.isVisible() and p.count()]:
             box = rng.choice(boxes)
             box.setCurrentIndex(index := rng.randrange(box.count()))
             box.activated.emit(index)
@@ -38,7 +38,7 @@ def test_the_scores_on_show_are_those_of_the_image_on_show(dock, entries, give_r
         lambda: rng.choice([dock.cells, dock.spot_check]).marks.clicked.emit(*point(), False),
         lambda: session.show(rng.choice([*entries, None])),
         lambda: give_reading(rng.choice(entries), rng.choice("ab"), drawn.CENTRES[: rng.randint(1, 6)]),
-        lambda: session.edit(lambda editor: editor.delete(rng.choice(drawn.CENTRES)[::-1])),
+        lambda: session.tools.edit(lambda editor: editor.delete(rng.choice(drawn.CENTRES)[::-1])),
         lambda: session.change_settings(watershed_alpha=rng.random()),
         lambda: session.viewer.add_labels(drawn.truth() * rng.randint(0, 2)),
         lambda: len(layers) > 1 and layers.pop(rng.randrange(1, len(layers))),

@@ -65,7 +65,7 @@ def test_a_score_never_flatters_unmarked(dock, entries, give_reading):
     for entry, expected in ((entries[2], ScoreProvenance.TRAINED_ON), (entries[3], ScoreProvenance.HELD_OUT)):
         session.show(entry)
         assert provenance(dock) == expected
-    session.edit(lambda editor: editor.delete((30, 30)))
+    session.tools.edit(lambda editor: editor.delete((30, 30)))
     give_reading(entries[3])
     settle_dock(dock)
     dock.scores.found.pick(Reading("annotation", "Proposal"))
@@ -123,7 +123,7 @@ def test_every_page_fits_and_survives_having_no_cells_and_no_image(dock, entries
     give_reading(entries[1])
     dock.book.switch.choose(page)
     settle_dock(dock)
-    assert dock.body.minimumSize().width() <= 340
+    assert dock.body.minimumSizeHint().width() <= 340
     entries[0].change(replace(entries[0].work, strokes=entries[2].work.strokes))
     for entry in (entries[2], None):
         dock.session.show(entry)

@@ -3,17 +3,45 @@ import numpy as np
 import pandas as pd
 import pytest
 from driving import add_strokes, answer_dialogs, choose, open_painted, settle, wait_until
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QSlider
 
 from napari_cytoseg import Model, Settings
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings, SimplifySettings
 from napari_cytoseg.ui.segment.dock import SegmentDock
 from napari_cytoseg.ui.segment.stage_layers import OUTPUTS
+from napari_cytoseg.ui.widgets.basics import Fold
+from napari_cytoseg.ui.widgets.form import SettingRows
 
 
 @pytest.fixture
 def dock(session):
     return SegmentDock(session.viewer)
+
+
+def line_of(control):
+    line = control.native
+    while not isinstance(line.parent(), SettingRows):
+        line = line.parent()
+    return line
+
+
+def test_showing_a_setting_never_changes_it(session, dock):
+    tuned = {"watershed_alpha": 0.2912345, "svm_c": 3.14159, "pde_shock": 0.285, "samples": 333, "seed": 7777}
+    session.change_settings(**tuned)
+    for box in dock.findChildren(QDoubleSpinBox):
+        box.editingFinished.emit()  # As when the focus passes through it.
+    assert session.settings == Settings(**tuned)
+    assert dock.form.controls["samples"].value == 333
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("watershed_alpha", 0.29), ("svm_c", 3.14), ("samples", 335), ("seed", 4097)]
+)
+def test_a_typed_value_is_taken_exactly(session, dock, name, value):
+    box = line_of(dock.form.controls[name]).findChild(QDoubleSpinBox)
+    box.setValue(value)
+    box.editingFinished.emit()
+    assert getattr(session.settings, name) == value
 
 
 def test_the_status_line_leads_from_nothing_to_cells(session, dock):
@@ -69,10 +97,10 @@ def test_every_setting_has_a_control_that_reaches_its_limits_and_resets(session,
     controls = dock.method.controls | dock.form.controls
     assert controls.keys() == SegmentationSettings.model_fields.keys()
     for name, control in dock.form.controls.items():
-        if hasattr(control, "slider"):
+        if slider := control.native.parent().findChild(QSlider):
             rules = Settings.model_fields[name].metadata
-            for position, side in ((control.slider.maximum(), "le"), (0, "ge")):
-                control.slider.setValue(position)
+            for position, side in ((slider.maximum(), "le"), (slider.minimum(), "ge")):
+                slider.setValue(position)
                 assert [getattr(session.settings, name)] == [
                     getattr(r, side) for r in rules if hasattr(r, side)
                 ]
@@ -84,27 +112,27 @@ def test_every_setting_has_a_control_that_reaches_its_limits_and_resets(session,
 
 def test_settings_without_effect_are_hidden_and_the_result_follows_a_choice(session, dock):
     open_painted(session)
-    box = dock.method.controls["classifier"].box
+    box = dock.method.controls["classifier"].native
     box.setCurrentIndex(next(i for i in range(box.count()) if "kNN" in box.itemText(i)))
     settle(session)
     assert session.live.learned.model.settings.classifier == "knn"
-    hidden = {name for name, control in dock.form.controls.items() if control.parent().isHidden()}
+    hidden = {name for name, control in dock.form.controls.items() if line_of(control).isHidden()}
     assert hidden and hidden == {name for name in dock.form.controls if not session.settings.applies(name)}
 
 
 def test_a_setting_is_disabled_while_it_can_change_nothing(session, dock):
     controls = dock.form.rows[SimplifySettings].controls
     session.change_settings(pde_iterations=0)
-    assert [name for name, control in controls.items() if control.isEnabled()] == ["pde_iterations"]
+    assert [name for name, control in controls.items() if control.enabled] == ["pde_iterations"]
     session.change_settings(pde_iterations=1)
-    assert all(control.isEnabled() for control in controls.values())
+    assert all(control.enabled for control in controls.values())
 
 
 def test_a_fold_that_opens_below_the_edge_comes_into_sight(dock):
     dock.resize(340, 560)
     dock.show()
     dock.tuning.header.click()
-    last = list(dock.form.folds.values())[-1]
+    last = dock.form.findChildren(Fold)[-1]
     wait_until(lambda: not last.visibleRegion().isEmpty(), 30)
 
 
@@ -123,7 +151,7 @@ def test_a_saved_two_class_model_segments_an_image_with_no_strokes(session, dock
     dock.load_model.click()
     settle(session)
     assert np.unique(session.live.result.classes).tolist() == [1, 3]
-    assert not dock.method.controls["classifier"].isEnabled()
+    assert not dock.method.controls["classifier"].enabled
     dock.pixel_size.box.setValue(0.5)
     dock.save_table.click()
     settle(session)

@@ -21,13 +21,12 @@ from napari_cytoseg.core.progress import report, watching
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.segmentation.stain import StainStatistics
-from napari_cytoseg.ui.review.cell_sets import cell_sets_of
+from napari_cytoseg.ui.layers.pyramid import Pyramid
 from napari_cytoseg.ui.segment.dock import SegmentDock
 from napari_cytoseg.ui.slide.panel import SlidePanel
-from napari_cytoseg.ui.slide.pictures import Pyramid
 from napari_cytoseg.ui.slide.regions import drawn_regions
 from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT
-from napari_cytoseg.ui.slide.state import CELL_SETS_NAME
+from napari_cytoseg.ui.slide.state import WHOLE_SLIDE
 from napari_cytoseg.ui.slide.time_left import telling_time_left
 
 SHAPE = 1100, 6200
@@ -55,7 +54,7 @@ def paint(session):
 
 
 def open_painted_slide(session, path):
-    panel = SlidePanel(session)
+    panel = SlidePanel(session, session.overlays, session.live, session.slides)
     (layer,) = session.viewer.open(path, plugin="napari-cytoseg")
     settle(session)
     paint(session)
@@ -85,7 +84,7 @@ def test_a_slide_is_painted_segmented_mapped_judged_and_reopened(session, slide_
     assert all(heat.get_value((y / 2, x / 2), world=True) > 0 for x, y in CENTRES)
     assert session.view is not None  # The heat map was not taken for an image to paint on.
 
-    cells = cell_sets_of(session).sets[CELL_SETS_NAME]
+    cells = session.cell_sets[WHOLE_SLIDE]
     assert tuple(cells.thumbnail(4, 64)[32, 32]) == scans.NUCLEUS
     for row, verdict in ((0, "rejected"), (1, "flagged"), (1, None)):
         cells.judge(row, verdict, "=someone")
@@ -107,7 +106,7 @@ def test_corrections_are_not_in_a_run_but_stay_and_the_user_is_told(
 ):
     panel, _ = open_painted_slide(session, slide_path)
     assert panel.caveat.isHidden()
-    session.edit(lambda editor: editor.delete(CENTRES[2]))
+    session.tools.edit(lambda editor: editor.delete(CENTRES[2]))
     settle(session)
     assert not panel.caveat.isHidden()
     work = session.entry.work
@@ -135,7 +134,7 @@ def test_a_window_opens_a_slide_at_once_and_reads_its_overview_meanwhile(
 
 def test_going_between_a_field_and_a_slide_never_mixes_units(window_session, slide_path, tmp_path):
     session, layers, units = window_session, window_session.viewer.layers, []
-    SlidePanel(session)
+    SlidePanel(session, session.overlays, session.live, session.slides)
     layers.events.inserted.connect(lambda _: units.append(layers.extent.units))
     session.open.images([*drawn.write_fields(tmp_path, 1), slide_path])
     settle(session)
@@ -211,13 +210,17 @@ def test_a_run_outlasts_its_dock(session, slide_path, tmp_path, monkeypatch):
     panel.deleteLater()
     QApplication.sendPostedEvents(panel, QEvent.Type.DeferredDelete)
     settle(session)
-    assert CELLS in session.overlays and SlidePanel(session).measure.findText("nc_ratio") > 0
+    assert (
+        CELLS in session.overlays
+        and SlidePanel(session, session.overlays, session.live, session.slides).measure.findText("nc_ratio")
+        > 0
+    )
 
 
 def test_another_plugins_huge_pyramid_is_never_allocated(session):
     tile = scans.smear((1024, 1024)).astype(np.uint16) * 16 + 1
     levels = [da.tile(da.from_array(tile), (n, n, 1)) for n in (64, 8, 1)]
-    SlidePanel(session)
+    SlidePanel(session, session.overlays, session.live, session.slides)
     tracemalloc.start()
     session.viewer.add_image(levels, rgb=True, contrast_limits=(0, 4095))
     settle(session)
@@ -232,7 +235,7 @@ def test_another_plugins_huge_pyramid_is_never_allocated(session):
 
 def test_a_drag_across_the_whole_slide_is_one_stroke(window_session, slide_path):
     session = window_session
-    panel = SlidePanel(session)
+    panel = SlidePanel(session, session.overlays, session.live, session.slides)
     session.viewer.open(slide_path, plugin="napari-cytoseg")
     settle(session)
     session.strokes.choose(1)

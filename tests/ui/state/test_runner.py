@@ -7,8 +7,10 @@ from driving import wait_until
 
 from napari_cytoseg import CytosegError
 from napari_cytoseg.core.progress import report
-from napari_cytoseg.ui.state.runner import Runner, Workers
-from napari_cytoseg.ui.widgets.status import Status, StatusLine
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.state.workers import Workers
+from napari_cytoseg.ui.widgets.status_line import StatusLine
 
 
 def endless(started):
@@ -19,7 +21,7 @@ def endless(started):
 
 
 def test_the_newest_request_wins_and_runs_off_the_gui_thread(qapp):
-    runner, started, delivered = Runner(Workers(), Status()), threading.Event(), []
+    runner, started, delivered = Runner(Status(Workers())), threading.Event(), []
     runner.submit(lambda: endless(started), delivered.append)
     started.wait()
     runner.submit(lambda: "overtaken", delivered.append)
@@ -30,8 +32,8 @@ def test_the_newest_request_wins_and_runs_off_the_gui_thread(qapp):
 
 
 def test_long_work_shows_progress_while_the_window_lives_and_can_be_cancelled(qapp):
-    status = Status()
-    runner, line = Runner(Workers(), status), StatusLine(status)
+    status = Status(Workers())
+    runner, line = Runner(status), StatusLine(status)
     runner.submit(lambda: endless(threading.Event()), status.say)
     wait_until(lambda: line.bar.isVisibleTo(line))
     assert (line.bar.text(), line.bar.value()) == ("Thinking…", 50)
@@ -44,8 +46,8 @@ def test_no_failure_is_swallowed_or_leaves_the_runner_stuck(qtbot):
     def fail(error):
         raise error
 
-    status = Status()
-    runner = Runner(Workers(), status)
+    status = Status(Workers())
+    runner = Runner(status)
     runner.submit(lambda: fail(CytosegError("A sentence.")), status.say)
     wait_until(lambda: not runner.busy)
     assert (status.text, status.is_error) == ("A sentence.", True)
@@ -57,7 +59,7 @@ def test_no_failure_is_swallowed_or_leaves_the_runner_stuck(qtbot):
 
 
 def test_a_delivery_in_steps_lets_the_window_answer_and_yields_to_the_next_request(qapp):
-    runner, steps = Runner(Workers(), Status()), []
+    runner, steps = Runner(Status(Workers())), []
 
     def deliver(name):
         for _ in range(100):
@@ -74,7 +76,7 @@ def test_a_delivery_in_steps_lets_the_window_answer_and_yields_to_the_next_reque
 
 
 def test_a_session_keeps_no_runner_whose_work_is_done(session):
-    (runner := session.new_runner()).submit(lambda: None)
+    (runner := Runner(session.status)).submit(lambda: None)
     left = weakref.ref(runner)
     del runner
     assert session.busy and left() is not None
@@ -87,7 +89,7 @@ def test_after_a_fault_the_runner_rests_and_takes_new_work(qtbot, where, error):
     def fail(*_):
         raise error if where == "work" else RuntimeError
 
-    runner, heard = Runner(Workers(), Status()), []
+    runner, heard = Runner(Status(Workers())), []
     runner.when_idle = lambda: heard.append("idle")
 
     def try_again(_):

@@ -3,14 +3,14 @@
 from functools import partial
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QWidget
 
 from napari_cytoseg.clustering.pipeline import Clustering
 from napari_cytoseg.clustering.strokes import guess_classes
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.settings.clustering import MOST_CLUSTERS
 from napari_cytoseg.ui.cluster.layers import CLUSTER_COLORS
-from napari_cytoseg.ui.widgets.basics import toggle, tooltip
+from napari_cytoseg.ui.widgets.basics import Column, toggle, tooltip
 
 _SHORT_NAMES = {BACKGROUND: "Backgr.", CYTOPLASM: "Cytopl.", NUCLEUS: "Nucleus"}
 
@@ -64,36 +64,32 @@ class _Line(QWidget):
         self.name_as(value if down else UNPAINTED)
 
 
-class ClusterList(QWidget):
+class ClusterList(Column):
     """Names start as a guess from lightness, and last until the image or the number of clusters changes."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.lines = [_Line(number) for number in range(1, MOST_CLUSTERS + 1)]
+        super().__init__(spacing=2)
+        self.rows = [_Line(number) for number in range(1, MOST_CLUSTERS + 1)]
         self._count = 0
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2)
-        for line in self.lines:
-            layout.addWidget(line)
+        self.add(*self.rows)
         self.show_result(None)
 
     @property
     def classes(self) -> list[int]:
         """Each cluster's class value, or 0."""
-        return [line.named for line in self.lines[: self._count]]
+        return [line.named for line in self.rows[: self._count]]
 
     def show_result(self, found: Clustering | None) -> None:
         count = 0 if found is None else len(found.centres)
         if count != self._count:
             self._count = count
-            for line, value in zip(self.lines, guess_classes(count), strict=False):
+            for line, value in zip(self.rows, guess_classes(count), strict=False):
                 line.name_as(value)
-        for index, line in enumerate(self.lines):
+        for index, line in enumerate(self.rows):
             line.setVisible(index < count)
         if found is not None:
             rows = {number: rest for number, *rest in found.table.itertuples(index=False)}
-            for number, line in enumerate(self.lines[:count], start=1):
+            for number, line in enumerate(self.rows[:count], start=1):
                 # Cleaning can leave a cluster with no pixels.
                 area, share, *color = rows.get(number, (0, 0, 0, 0, 0))
                 line.show_region(in_units(area, found.pixel_size, 2), share, tuple(map(round, color)))

@@ -1,9 +1,10 @@
 """Regions of even colour with no strokes, tuned while watching the histogram."""
 
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QDoubleSpinBox
 
 from napari_cytoseg.clustering.pipeline import Clustering, cluster
 from napari_cytoseg.clustering.strokes import strokes_from_clusters
@@ -18,42 +19,30 @@ from napari_cytoseg.core.settings.clustering import (
 )
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.cluster.cluster_list import ClusterList, in_units
 from napari_cytoseg.ui.cluster.histogram_view import HistogramView
 from napari_cytoseg.ui.cluster.layers import LESION, OUTPUTS
-from napari_cytoseg.ui.state.session import FRAME_ONLY, NO_IMAGE
-from napari_cytoseg.ui.widgets import keys
-from napari_cytoseg.ui.widgets.basics import (
-    TABLES,
-    Fold,
-    ask_save_path,
-    button,
-    column,
-    counted,
-    heading,
-    row,
-    text_label,
-    toggle,
-)
-from napari_cytoseg.ui.widgets.dock import Dock
+from napari_cytoseg.ui.dock import Dock
+from napari_cytoseg.ui.state.runner import Runner, save_file
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.state.workspace import FRAME_ONLY, NO_IMAGE
+from napari_cytoseg.ui.widgets.basics import Column, Fold, button, heading, row, text_label, toggle
+from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_save_path
 from napari_cytoseg.ui.widgets.form import SettingRows, SettingsForm
 from napari_cytoseg.ui.widgets.image_rows import ImageChoice, PixelSize
 from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons
-from napari_cytoseg.ui.widgets.status import Status
-
-if TYPE_CHECKING:
-    from napari.components import ViewerModel
 
 _ALWAYS_SHOWN = ("histogram_closing", "histogram_opening", "clusters", "scope")
 
 
 class ClusterDock(Dock):
-    def __init__(self, napari_viewer: "ViewerModel") -> None:
-        super().__init__(napari_viewer, Status(NO_IMAGE))
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer, NO_IMAGE)
         session = self.session
         self.found: Clustering | None = None
-        self._runner = session.new_runner(self.status, owner=self)
-        self._painter = session.new_runner(self.status, owner=self)
+        self._runner = Runner(self.status, self)
+        self._painter = Runner(self.status, self)
         self._asked: tuple[object, object] | None = None
         self._centres: np.ndarray | None = None
         self._centres_for: Hashable = None
@@ -70,8 +59,7 @@ class ClusterDock(Dock):
             lambda: self._set_centres(None),
         )
         self.main_settings = SettingRows(session, _ALWAYS_SHOWN)
-        count: Any = self.main_settings.controls["clusters"]
-        count.box.setSpecialValueText("auto")
+        self.main_settings.controls["clusters"].native.findChild(QDoubleSpinBox).setSpecialValueText("auto")
         self.clusters = ClusterList()
         self.use_as_strokes = button(
             "Use as strokes",
@@ -82,20 +70,18 @@ class ClusterDock(Dock):
             "Save table…", "Write the regions' and lesion's measurements.", self._save_table
         )
         self.lesion_line = text_label()
-        self.layers = LayerButtons(session, OUTPUTS)
+        self.layers = LayerButtons(session.overlays, OUTPUTS)
         self.layers.buttons["Borders"].setChecked(True)
         self.form = SettingsForm(session, CLUSTERING_STAGES, without=_ALWAYS_SHOWN)
-        for widget in (
+        self.body.add_at_top(
             ImageChoice(session),
-            column(self.histogram, row(self.smoothed, self.back_to_peaks)),
+            Column(self.histogram, row(self.smoothed, self.back_to_peaks)),
             self.main_settings,
             self.clusters,
             row(self.use_as_strokes, self.save_table),
-            column(heading("Show as a layer"), self.layers, self.lesion_line),
-            Fold("Fine tuning", column(self.form, PixelSize(session))),
-        ):
-            self.body.addWidget(widget)
-        self.body.addStretch()
+            Column(heading("Show as a layer"), self.layers, self.lesion_line),
+            Fold("Fine tuning", Column(self.form, PixelSize(session))),
+        )
 
         self.histogram.added.connect(self._add_centre)
         self.histogram.removed.connect(self._remove_centre)
@@ -103,7 +89,7 @@ class ClusterDock(Dock):
         session.settings_changed.connect(self._update)
         session.entry_changed.connect(self._update)
         self.layers.changed.connect(self._update)
-        self.came_or_went.connect(self._update)
+        self.raised_or_lowered.connect(self._update)
         self._runner.when_idle = self._update
         self._start_over()
 
@@ -222,9 +208,7 @@ class ClusterDock(Dock):
         framed = self.session.entry is not None and self.session.entry.is_windowed
         path = ask_save_path(self, "Save the table", f"regions{'-in-frame' * framed}.csv", TABLES)
         if path and (found := self.found) is not None:
-            self.session.save_file(
-                path, lambda: write_table(path, found.full_table), self.status, FRAME_ONLY * framed
-            )
+            save_file(self.status, path, lambda: write_table(path, found.full_table), FRAME_ONLY * framed)
 
 
 def _describe_lesion(found: Clustering) -> str:

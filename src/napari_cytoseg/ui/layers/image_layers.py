@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 from napari.layers import Image
+from napari.utils.events import Event
 from qtpy.QtCore import QObject
 
 from napari_cytoseg.core.errors import CytosegError
@@ -15,16 +16,20 @@ from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.work import Work
+from napari_cytoseg.ui import internals
 from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK, Identity, LayerFacts
-from napari_cytoseg.ui.layers.overlays import is_overlay, reveal
-from napari_cytoseg.ui.layers.placement import overlap, pixel_size_of, plane_affine
-from napari_cytoseg.ui.slide.pictures import pyramid_of, slide_style
-from napari_cytoseg.ui.widgets.basics import deferred
-
-if TYPE_CHECKING:
-    from napari.utils.events import Event
-
-    from napari_cytoseg.ui.state.session import Session, View
+from napari_cytoseg.ui.layers.overlays import Overlays, is_overlay, reveal
+from napari_cytoseg.ui.layers.placement import (
+    go_to_plane,
+    overlap,
+    pixel_size_of,
+    plane_affine,
+    plane_in_view,
+)
+from napari_cytoseg.ui.layers.pyramid import pyramid_of, slide_style
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import deferred
+from napari_cytoseg.ui.state.workspace import View, Workspace
 
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -35,18 +40,21 @@ class ImageLayers(QObject):
     Images that the user did not open as layers take turns in one layer of our own.
     """
 
-    def __init__(self, session: "Session") -> None:
-        super().__init__(session)
-        self._session = session
-        self._layers = layers = session.viewer.layers
+    def __init__(self, workspace: Workspace, overlays: Overlays) -> None:
+        super().__init__(workspace)
+        self._workspace, self._overlays = workspace, overlays
+        self._layers = layers = overlays.viewer.layers
         self._entries: dict[Image, Entry] = {}
         self._waiting: list[Image] = []
         self._notes: dict[Entry, str] = {}
         self._own: Image | None = None
         self._own_slides: WeakSet[Image] = WeakSet()
-        self._arranging = False
-        self._identifier = session.new_runner(quiet=True)
+        self._hidden: WeakSet[Image] = WeakSet()
+        """The user's layers that we hid."""
+        self._arranging = self.is_paused = False
+        self._identifier = Runner(workspace.status, quiet=True)
         self._soon = deferred(self, self._settle)
+        workspace.project_replaced.connect(self._forget)
         layers.events.inserted.connect(self._inserted)
         layers.events.removing.connect(self._settle_soon)
         layers.events.removed.connect(self._removed)
@@ -68,19 +76,33 @@ class ImageLayers(QObject):
     def note(self, entry: Entry) -> str:
         return self._notes.get(entry, "")
 
-    def forget(self) -> None:
-        """Before another project opens: the open layers are not its images, unless the user selects them."""
+    def _forget(self) -> None:
+        """The open layers are not another project's images, unless the user selects them."""
         self._identifier.cancel()
         self._entries, self._waiting, self._notes = {}, [], {}
         self._hide(self._images())
 
+    def pause(self) -> None:
+        """Show the layers that we hid, and leave the user's layers alone until `resume`."""
+        self.is_paused = True
+        self._identifier.cancel()
+        with self._arrange():
+            while self._hidden:
+                reveal(self._hidden.pop())
+
+    def resume(self) -> None:
+        self.is_paused = False
+        if (layer := self.layer_of(self._workspace.entry) or self._own) is not None and layer.visible:
+            self._hide([other for other in self._covered_by(layer) if other not in self._waiting])
+        self._soon.start()
+
     def close(self, entries: Collection[Entry]) -> None:
         """Take these images out of the viewer."""
-        shown = [self._own] if self._own is not None and self._session.entry in entries else []
+        shown = [self._own] if self._own is not None and self._workspace.entry in entries else []
         for layer in [*shown, *(layer for layer, entry in self._entries.items() if entry in entries)]:
             self._layers.remove(layer)
-        if self._session.entry in entries:
-            self._session.show(None)
+        if self._workspace.entry in entries:
+            self._workspace.show(None)
 
     def present(self, view: "View | None") -> None:
         """Bring the view's image into sight, and the overlays onto it. None hides all images."""
@@ -95,16 +117,15 @@ class ImageLayers(QObject):
             self._place(layer, view.window)
             if is_new := layer not in self._layers:
                 top = max(map(self._layers.index, self._images()), default=-1)
-                self._session.overlays.insert(top + 1, layer)
+                internals.insert_unselected(self._layers, top + 1, layer)
             reveal(layer)
-            covered = [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
-            self._hide(covered)
-            self._session.overlays.lift()
+            self._hide(covered := self._covered_by(layer))
+            self._overlays.lift()
             is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
             if layer is self._own or (is_other_size and not view.entry.is_windowed):
-                self._session.camera.fit(view.window.shape)
+                self._overlays.camera.fit(view.window.shape)
             elif is_new:
-                self._session.viewer.reset_view()
+                self._overlays.viewer.reset_view()
 
     @contextmanager
     def _arrange(self) -> Iterator[None]:
@@ -116,19 +137,23 @@ class ImageLayers(QObject):
             self._arranging = before
 
     def _place(self, layer: Image, window: Window) -> None:
-        self._session.camera.affine = affine = plane_affine(layer, window)
-        self._session.overlays.place(affine, layer.units[-2:])
+        self._overlays.place(plane_affine(layer, window), layer.units[-2:])
 
     def _images(self) -> list[Image]:
         return [layer for layer in self._layers if isinstance(layer, Image) and not is_overlay(layer)]
 
+    def _covered_by(self, layer: Image) -> list[Image]:
+        return [o for o in self._images() if o is not layer and o.visible and overlap(layer, o)]
+
     def _hide(self, layers: list[Image]) -> None:
         with self._arrange():
             for layer in layers:
-                if layer.visible:
+                if layer.visible and not self.is_paused:
                     layer.visible = False
+                    if layer is not self._own and layer not in self._own_slides:
+                        self._hidden.add(layer)
 
-    def _fill_own(self, view: "View") -> Image:
+    def _fill_own(self, view: View) -> Image:
         if self._own is None:
             self._own = Image(view.pixels, rgb=True, name=view.entry.record.name)
             self._own.events.visible.connect(self._settle_soon)
@@ -157,18 +182,20 @@ class ImageLayers(QObject):
     def _watch(self, layer: Image) -> None:
         layer.events.data.connect(self._data_replaced)
         layer.events.visible.connect(self._settle_soon)
+        layer.events.visible.connect(lambda event: self._hidden.discard(event.source))
         layer.events.name.connect(self._renamed)
         for name in _TRANSFORMS:
             getattr(layer.events, name).connect(self._transformed)
         self._waiting.append(layer)
         self._soon.start()
 
-    def _inserted(self, event: "Event") -> None:
+    def _inserted(self, event: Event) -> None:
         if isinstance(event.value, Image) and not is_overlay(event.value) and not self._arranging:
-            self._session.show(None)
+            if not self.is_paused:
+                self._workspace.show(None)
             self._watch(event.value)
 
-    def _data_replaced(self, event: "Event") -> None:
+    def _data_replaced(self, event: Event) -> None:
         layer, entry = event.source, self._entries.get(event.source)
         if layer.multiscale and entry and entry.source and entry.source.data is layer.data[0]:
             return  # Only the smaller levels are new.
@@ -177,32 +204,32 @@ class ImageLayers(QObject):
             self._waiting.append(layer)
             self._soon.start()
 
-    def _removed(self, event: "Event") -> None:
+    def _removed(self, event: Event) -> None:
         if event.value is self._own:
             self._own = None
-            if self.layer_of(self._session.entry) is None:
-                self._session.show(None)
+            if self.layer_of(self._workspace.entry) is None:
+                self._workspace.show(None)
         elif isinstance(event.value, Image):
             self._release(event.value)
 
     def _release(self, layer: Image) -> None:
         """A closed image stops teaching, unless it belongs to a saved project. Its work is always kept."""
-        session = self._session
+        workspace = self._workspace
         self._waiting = [other for other in self._waiting if other is not layer]
         entry = self._entries.pop(layer, None)
         if entry is None or self.layer_of(entry) is not None:
             return
-        if entry is session.entry:
-            session.show(None)
+        if entry is workspace.entry:
+            workspace.show(None)
         untouched_array = entry.record.path is None and entry.record.state == "new"
-        if session.project.is_unsaved or untouched_array:
-            session.project.remove(entry)
+        if workspace.project.is_unsaved or untouched_array:
+            workspace.project.remove(entry)
         entry.close()
 
-    def _selected(self, event: "Event") -> None:
+    def _selected(self, event: Event) -> None:
         layer = event.value
         # napari also selects a neighbour when a layer is added or deleted.
-        if self._arranging or self._soon.isActive():
+        if self._arranging or self.is_paused or self._soon.isActive():
             return
         if isinstance(layer, Image) and not is_overlay(layer) and layer is not self._own:
             self._turn_to(layer)
@@ -211,22 +238,24 @@ class ImageLayers(QObject):
         if layer not in self._entries:
             self._waiting = [*(other for other in self._waiting if other is not layer), layer]
             self._identify()
-        elif self._entries[layer] is not self._session.entry:
-            self._session.show(self._entries[layer])
+        elif self._entries[layer] is not self._workspace.entry:
+            self._workspace.show(self._entries[layer])
 
     def _settle_soon(self, _: object) -> None:
         if not self._arranging:
             self._soon.start()
 
     def _settle(self) -> None:
-        session = self._session
+        workspace = self._workspace
+        if self.is_paused:
+            return
         if self._waiting:
             self._identify()
             return
         visible = [layer for layer in self._images() if layer.visible]
-        if session.entry is None:
+        if workspace.entry is None:
             candidates = [layer for layer in visible or self._images() if layer in self._entries]
-        elif (shown := self.layer_of(session.entry) or self._own) is None or session.view is None:
+        elif (shown := self.layer_of(workspace.entry) or self._own) is None or workspace.view is None:
             return
         elif shown.visible:
             candidates = [layer for layer in visible[visible.index(shown) + 1 :] if overlap(layer, shown)]
@@ -258,11 +287,11 @@ class ImageLayers(QObject):
             self._soon.start()
             return
         self._waiting = []
-        session = self._session
+        workspace = self._workspace
         for layer, identity in zip(layers, found, strict=True):
             if isinstance(identity, CytosegError):
                 continue
-            (entry,) = session.project.add(identity.record)
+            (entry,) = workspace.project.add(identity.record)
             entry.source = identity.source
             entry.update(
                 shape=identity.record.shape, pixel_size=pixel_size_of(layer) or entry.record.pixel_size
@@ -272,39 +301,39 @@ class ImageLayers(QObject):
                 layer = self._replace(layer, identity.source.data)
             self._entries[layer] = entry
             if entry.record.state == "new":
-                entry.update(plane=session.follower.plane_in_view(layer, entry))
+                entry.update(plane=plane_in_view(self._overlays.viewer.dims, layer, entry))
                 if (strokes := layer.metadata.get(SAMPLE_MARK)) is not None:
                     entry.change(Work(Strokes(entry.shape).written(strokes)), undoable=False)
             else:
-                session.follower.go_to_plane(layer, entry)
+                go_to_plane(self._overlays.viewer.dims, layer, entry)
         if isinstance(found[-1], CytosegError):
-            session.show(None)
-            session.status.fail(str(found[-1]))
+            workspace.show(None)
+            workspace.status.fail(str(found[-1]))
         else:
-            session.show(entry)
+            workspace.show(entry)
 
     def _replace(self, old: Image, pixels: Any) -> Image:
         affine = plane_affine(old) if old.rgb or old.ndim == 2 else None
         new = Image(pixels, rgb=True, affine=affine, units=old.units[-2:], metadata=old.metadata)
         with self._arrange():
-            self._session.overlays.insert(self._layers.index(old), new)
+            internals.insert_unselected(self._layers, self._layers.index(old), new)
             self._layers.remove(old)
             new.name = old.name
         self._watch(new)
         self._waiting.remove(new)
         if len(self._images()) == 1:
-            self._session.viewer.reset_view()
+            self._overlays.viewer.reset_view()
         return new
 
-    def _renamed(self, event: "Event") -> None:
+    def _renamed(self, event: Event) -> None:
         entry = self._entries.get(event.source)
         if entry is not None and entry.record.path is None:
             entry.update(name=event.source.name)
 
-    def _transformed(self, event: "Event") -> None:
+    def _transformed(self, event: Event) -> None:
         if (entry := self._entries.get(event.source)) is None:
             return
         entry.update(pixel_size=pixel_size_of(event.source) or entry.record.pixel_size)
-        view = self._session.view
+        view = self._workspace.view
         if view is not None and view.entry is entry:
             self._place(event.source, view.window)

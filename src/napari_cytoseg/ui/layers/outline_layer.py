@@ -1,6 +1,6 @@
 """The outlines of the cells on show. Drawn by a worker, since napari's own contours stall the GUI thread."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,11 +10,10 @@ from qtpy.QtCore import QObject, Signal
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.drawing import GESTURE, OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.ui.layers.overlays import LINES, reveal
-from napari_cytoseg.ui.widgets.basics import deferred
-
-if TYPE_CHECKING:
-    from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.layers.overlays import LINES, Overlays, reveal
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import debounced
+from napari_cytoseg.ui.state.workspace import Workspace
 
 CELLS_KEY = "cytoseg_cells"
 """In a layer's metadata, the `Cells` that it shows, for the writers."""
@@ -42,35 +41,35 @@ class OutlineLayer(QObject):
     drawn = Signal()
     """The layer holds new outlines."""
 
-    def __init__(self, session: "Session") -> None:
-        super().__init__(session)
-        self._session = session
+    def __init__(self, workspace: Workspace, overlays: Overlays) -> None:
+        super().__init__(workspace)
+        self._workspace, self._overlays = workspace, overlays
+        self._cells: Cells | None = None
         self._thickness = 1
         self._ring: tuple[tuple[int, int], int] | None = None
-        self._drawer = session.new_runner(quiet=True)
-        self._after_zoom = deferred(self, self._follow_zoom, 150)
-        session.view_changed.connect(self._drawer.cancel)
-        session.project_changed.connect(self.redraw)
-        session.viewer.scene.camera.events.zoom.connect(self._zoomed)
+        self._drawer = Runner(workspace.status, quiet=True)
+        workspace.view_changed.connect(self._start_over)
+        workspace.project_changed.connect(self.redraw)
+        overlays.viewer.scene.camera.events.zoom.connect(debounced(self, self._follow_zoom, 150))
 
     @property
     def layer(self) -> Labels | None:
-        return self._session.overlays.get(_KEY)
+        return self._overlays.get(_KEY)
 
     def ensure_layer(self) -> Labels:
         """The layer, made empty if there is none yet. There must be an image in view."""
-        assert self._session.view is not None
+        assert self._workspace.view is not None
         if self.layer is None:
-            self._show(np.zeros(self._session.view.window.shape, np.uint8))
+            self._show(np.zeros(self._workspace.view.window.shape, np.uint8))
             self.redraw()
-        return self._session.overlays.get(_KEY)
+        return self._overlays.get(_KEY)
 
     def pen(self) -> Pen:
-        return Pen(tuple(self._session.project.types), self._session.camera.line_thickness())
+        return Pen(tuple(self._workspace.project.types), self._overlays.camera.line_thickness())
 
     def take(self, drawing: Drawing) -> None:
         """Show the new cells, as the worker that made them has drawn them."""
-        self._ring = None
+        self._cells, self._ring = drawing.cells, None
         if drawing.pen == self.pen() and self._is_worth_a_layer(drawing.cells):
             self._drawer.cancel()
             self._thickness = drawing.pen.thickness
@@ -80,23 +79,21 @@ class OutlineLayer(QObject):
 
     def paste(self, drawing: Drawing, part: Window) -> None:
         """Show one part of the image anew, ahead of the rest."""
-        assert self._session.view is not None
-        window = self._session.view.window
+        assert self._workspace.view is not None
+        window = self._workspace.view.window
         self._drawer.cancel()
         if self.layer is None or self.layer.data.shape != window.shape:
             self._show(np.zeros(window.shape, np.uint8))
         self.ensure_layer().data[part.within(window)] = drawing.lines[part.within(drawing.cells.window)]
-        self._session.overlays.refresh(
-            _KEY, Window(part.top - window.top, part.left - window.left, *part.shape)
-        )
+        self._overlays.refresh(_KEY, Window(part.top - window.top, part.left - window.left, *part.shape))
         self.drawn.emit()
 
     def redraw(self) -> None:
-        cells, types = self._session.live.cells, self._session.project.types
+        cells, types = self._cells, self._workspace.project.types
         if cells is None or not self._is_worth_a_layer(cells):
             self._drawer.cancel()
             return
-        self._thickness = thickness = self._session.camera.line_thickness()
+        self._thickness = thickness = self._overlays.camera.line_thickness()
         ring = self._ring
 
         def draw() -> np.ndarray:
@@ -110,7 +107,7 @@ class OutlineLayer(QObject):
         if (layer := self.layer) is not None:
             ends, width = np.rint([start, end]).astype(int), max(width, self._thickness)
             cv2.line(layer.data, *map(tuple, ends[:, ::-1].tolist()), GESTURE, width)
-            self._session.overlays.refresh(
+            self._overlays.refresh(
                 _KEY, Window(*ends.min(axis=0).tolist(), *np.ptp(ends, axis=0).tolist()).grown(width + 1)
             )
 
@@ -120,18 +117,18 @@ class OutlineLayer(QObject):
         reveal(self.ensure_layer())
         self.redraw()
 
+    def _start_over(self) -> None:
+        self._cells = None
+        self._drawer.cancel()
+
     def _is_worth_a_layer(self, cells: Cells) -> bool:
         return bool(len(cells) or cells.annotation.ignored or self.layer is not None)
 
     def _show(self, lines: np.ndarray) -> None:
-        layer = self._session.overlays.show_labels(_KEY, lines, OUTLINE_COLORS, 1, LINES)
-        layer.metadata[CELLS_KEY] = self._session.live.cells
+        layer = self._overlays.show_labels(_KEY, lines, OUTLINE_COLORS, 1, LINES)
+        layer.metadata[CELLS_KEY] = self._cells
         self.drawn.emit()
 
-    def _zoomed(self, _: object) -> None:
-        if self._session.live.cells is not None:
-            self._after_zoom.start()
-
     def _follow_zoom(self) -> None:
-        if self.layer is not None and self._session.camera.line_thickness() != self._thickness:
+        if self.layer is not None and self._overlays.camera.line_thickness() != self._thickness:
             self.redraw()

@@ -1,21 +1,20 @@
 """The layers that the docks lay over the image in view."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import CyclicLabelColormap
+from napari.utils.events import Event
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.ui import internals, keys
+from napari_cytoseg.ui.layers.camera import Camera
 from napari_cytoseg.ui.layers.placement import layer_arguments, move
-
-if TYPE_CHECKING:
-    from napari.components import ViewerModel
-    from napari.utils.events import Event
 
 Colors = Mapping[int, Sequence[float]]
 
@@ -23,12 +22,6 @@ _MARK = "cytoseg_overlay"
 _BAND = 64
 # Heights in the layer list, above the images.
 PICTURE, FILL, LINES, STROKES = range(4)
-
-
-def import_for_layers() -> None:
-    """For a worker to call. napari would import these with its first layer, and stall the window a second."""
-    for module in ("pandas", "scipy.linalg", "scipy.ndimage", "skimage.color.colorconv"):
-        import_module(module)
 
 
 def is_overlay(layer: Layer) -> bool:
@@ -39,13 +32,6 @@ def reveal(layer: Layer) -> None:
     """Even for a visible layer, napari would send the pixels to the screen again."""
     if not layer.visible:
         layer.visible = True
-
-
-def narrowed(labels: np.ndarray) -> np.ndarray:
-    """A copy for a layer to keep. For more than 16 bits napari compiles a kernel on the GUI thread."""
-    return labels.astype(
-        np.uint16 if labels.itemsize > 2 and labels.max(initial=0) < 1 << 16 else labels.dtype
-    )
 
 
 def changed_rows(new: np.ndarray, old: np.ndarray) -> slice:
@@ -79,9 +65,10 @@ class Overlays(QObject):
     changed = Signal()
     """A layer was added or removed, by a dock or by the user."""
 
-    def __init__(self, viewer: "ViewerModel", bind_keys: Callable[[Layer], object]) -> None:
+    def __init__(self, viewer: ViewerModel, camera: Camera, layer_keys: keys.Actions) -> None:
+        """`layer_keys` are bound on each layer, where napari's own would come before the viewer's."""
         super().__init__()
-        self._viewer, self._bind_keys = viewer, bind_keys
+        self.viewer, self.camera, self._layer_keys = viewer, camera, layer_keys
         self._layers: dict[str, Layer] = {}
         self._fixed: set[str] = set()
         self._placement: dict[str, Any] = {}
@@ -136,23 +123,11 @@ class Overlays(QObject):
 
     def refresh(self, name: str, part: Window, *, thumbnail: bool = False) -> None:
         """Send what was written into a part of a Labels layer's array to the screen."""
-        layer, dims = self.get(name), self._viewer.dims
-        part = part.overlap(Window(0, 0, *layer.data.shape))
-        is_upright = tuple(dims.displayed) == (dims.ndim - 2, dims.ndim - 1)
-        # Only then does the screen's texture hold the array's own values, as they lie.
-        if not (is_upright and layer.visible and not layer.contour and layer.data.itemsize <= 2):
-            layer.refresh()
-        elif all(part.shape):
-            # What napari's own brush does. Its `refresh` would send the whole array.
-            layer.events.labels_update(
-                data=np.ascontiguousarray(layer.data[part.slices]), offset=list(part[:2])
-            )
-            if thumbnail:
-                layer.refresh(data_displayed=False, highlight=False, extent=False)
+        internals.refresh_part(self.viewer, self.get(name), part, thumbnail=thumbnail)
 
     def remove(self, name: str) -> None:
         if name in self._layers:
-            self._viewer.layers.remove(self._layers[name])
+            self.viewer.layers.remove(self._layers[name])
 
     def blank(self, name: str) -> None:
         """Show nothing, but keep the layer and what the user set on it."""
@@ -171,13 +146,13 @@ class Overlays(QObject):
 
     def place(self, affine: np.ndarray, units: Any) -> None:
         """Lay all layers, now and later, where this matrix takes them."""
-        self._placement = layer_arguments(affine, units)
+        self.camera.affine, self._placement = affine, layer_arguments(affine, units)
         for layer in map(self.get, self._layers.keys() - self._fixed):
             move(layer, self._placement)
 
     def lift(self) -> None:
         """Bring them above the images."""
-        layers = self._viewer.layers
+        layers = self.viewer.layers
         images = [i for i, layer in enumerate(layers) if isinstance(layer, Image) and not is_overlay(layer)]
         buried = [i for i in range(max(images, default=0)) if is_overlay(layers[i])]
         if buried:
@@ -207,17 +182,6 @@ class Overlays(QObject):
         for layer in shown:
             reveal(layer)
 
-    def insert(self, index: int, layer: Layer) -> None:
-        """Add any layer to the viewer, and leave the selected one and its tool as they were."""
-        layers = self._viewer.layers
-        if (active := layers.selection.active) is None:
-            layers.insert(index, layer)
-            return
-        # napari selects each new layer. Nobody need hear of that, which would take it as long again.
-        with layers.selection.events.blocker_all():
-            layers.insert(index, layer)
-            layers.selection.active = active
-
     def _overwrite(self, name: str, data: np.ndarray) -> None:
         layer = self.get(name)
         if (rows := changed_rows(data, layer.data)).stop:
@@ -225,15 +189,15 @@ class Overlays(QObject):
             self.refresh(name, Window(rows.start, 0, rows.stop - rows.start, data.shape[1]), thumbnail=True)
 
     def _add(self, name: str, layer: Layer, height: int) -> None:
-        layers = self._viewer.layers
+        layers = self.viewer.layers
         layer.metadata[_MARK] = height
         self._layers[name] = layer
-        self._bind_keys(layer)
+        keys.bind(layer, self._layer_keys)
         higher = (i for i, other in enumerate(layers) if other.metadata.get(_MARK, -1) > height)
-        self.insert(next(higher, len(layers)), layer)
+        internals.insert_unselected(layers, next(higher, len(layers)), layer)
         self.changed.emit()
 
-    def _forget(self, event: "Event") -> None:
+    def _forget(self, event: Event) -> None:
         for name, layer in list(self._layers.items()):
             if layer is event.value:
                 del self._layers[name]

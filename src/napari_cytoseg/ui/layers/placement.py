@@ -4,10 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
+from napari.components import Dims
 from napari.layers import Image, Layer
 from numpy.typing import ArrayLike
 
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.entry import Entry
 
 PIXEL_SIZE_KEY = "pixel_size_um"
 
@@ -58,3 +60,17 @@ def pixel_size_of(layer: Image) -> float | None:
 def overlap(one: Image, other: Image) -> bool:
     first, second = one.extent.world[:, -2:], other.extent.world[:, -2:]
     return bool(((first[0] <= second[1]) & (second[0] <= first[1])).all())
+
+
+def plane_in_view(dims: Dims, layer: Image, entry: Entry) -> int:
+    if entry.source is None or not (stack := entry.source.stack_shape):
+        return 0
+    position = np.rint(layer.world_to_data(dims.point)[: len(stack)]).astype(int)
+    return int(np.ravel_multi_index(tuple(position), stack, mode="clip"))
+
+
+def go_to_plane(dims: Dims, layer: Image, entry: Entry) -> None:
+    if entry.source is not None and (stack := entry.source.stack_shape):
+        position = (*np.unravel_index(entry.record.plane, stack), *(0,) * (layer.ndim - len(stack)))
+        first = dims.ndim - layer.ndim
+        dims.set_point(range(first, first + len(stack)), layer.data_to_world(position)[: len(stack)])

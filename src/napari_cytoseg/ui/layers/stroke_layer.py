@@ -1,8 +1,6 @@
 """The layer that the user paints on, kept equal to the strokes of the image in view."""
 
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -13,12 +11,11 @@ from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUC
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.strokes import Strokes
-from napari_cytoseg.ui.layers.overlays import STROKES, changed_rows, reveal
-from napari_cytoseg.ui.widgets import keys
-from napari_cytoseg.ui.widgets.basics import deferred
-
-if TYPE_CHECKING:
-    from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui import internals
+from napari_cytoseg.ui.layers.image_layers import ImageLayers
+from napari_cytoseg.ui.layers.overlays import STROKES, Overlays, changed_rows, reveal
+from napari_cytoseg.ui.state.signals import deferred
+from napari_cytoseg.ui.state.workspace import Workspace
 
 # Neighbours under the left hand, which napari's Labels layers leave free. E is napari's own eraser.
 BRUSH_KEYS = {NUCLEUS: "A", CYTOPLASM: "S", BACKGROUND: "D", UNPAINTED: "E"}
@@ -40,10 +37,13 @@ class StrokeLayer(QObject):
     """The strokes live in the project. The layer only shows them, so deleting it loses nothing."""
 
     brush_changed = Signal()
+    put_down = Signal()
+    """The user asks to drag the image, with nothing in hand."""
+    stroke_ended = Signal()
 
-    def __init__(self, session: "Session") -> None:
-        super().__init__(session)
-        self._session = session
+    def __init__(self, workspace: Workspace, overlays: Overlays, images: ImageLayers) -> None:
+        super().__init__(workspace)
+        self._workspace, self._overlays, self._images = workspace, overlays, images
         self.brush: int | None = None
         """The class being painted, `UNPAINTED` for the eraser, or None."""
         self.brush_size = _THINNEST
@@ -55,22 +55,22 @@ class StrokeLayer(QObject):
         self._filling = False
         # A bare `layer.paint()` tells of a change before making it.
         self._soon = deferred(self, self.commit)
-        session.view_changed.connect(self._show_view)
-        session.entry_changed.connect(self._follow_work)
-        session.overlays.changed.connect(self._notice_deletion)
-        session.viewer.layers.selection.events.active.connect(self._read_brush)
-        keys.bind(session.viewer, {key: partial(self.choose, value) for value, key in BRUSH_KEYS.items()})
+        workspace.view_changed.connect(self._show_view)
+        workspace.entry_changed.connect(self._follow_work)
+        overlays.changed.connect(self._notice_deletion)
+        overlays.viewer.layers.selection.events.active.connect(self._read_brush)
+        workspace.commit_requested.connect(self.commit)
         self.layer: Labels | None = None
 
     def choose(self, brush: int | None) -> None:
         """Take up a brush, making the layer if need be, or put it down."""
         self.brush = brush
         if brush is None:
-            self._session.tools.choose(None)
-        if self._session.view is None:
-            if self._session.entry is None and not self._session.images.busy:
+            self.put_down.emit()
+        if self._workspace.view is None:
+            if self._workspace.entry is None and not self._images.busy:
                 self.brush = None
-                self._session.status.say("Open an image first, then paint on it.")
+                self._workspace.status.say("Open an image first, then paint on it.")
         elif self.layer is None:
             self._fill()
         else:
@@ -88,7 +88,7 @@ class StrokeLayer(QObject):
     def add(self, new: Strokes) -> int:
         """Add strokes wherever nothing is painted, as one step of undo. Returns how many pixels that was."""
         self.commit()
-        if (view := self._session.view) is None:
+        if (view := self._workspace.view) is None:
             raise CytosegError("There is no image to add strokes to.")
         work = view.entry.work
         tiles = {**new.tiles, **work.strokes.tiles}
@@ -102,7 +102,7 @@ class StrokeLayer(QObject):
     def commit(self) -> None:
         """Take what has been painted on the layer into the project."""
         self._soon.stop()
-        view, layer = self._session.view, self.layer
+        view, layer = self._workspace.view, self.layer
         if view is None or layer is None or self._shown is None:
             return
         painted = np.asarray(layer.data)
@@ -124,37 +124,36 @@ class StrokeLayer(QObject):
 
     def _refuse(self, reason: str) -> None:
         self._fill()
-        self._session.status.fail(reason)
+        self._workspace.status.fail(reason)
 
     def _show_view(self) -> None:
         self._shown = self.last_place = None
-        view = self._session.view
+        view = self._workspace.view
         if view is not None and not self._size_is_chosen:
             self.brush_size = max(_THINNEST, min(max(view.window.shape) // _PIXELS_A_WIDTH, 12))
         if view is not None and (self.layer is not None or self.brush is not None or view.entry.work.strokes):
             self._fill()
 
     def _follow_work(self) -> None:
-        view = self._session.view
+        view = self._workspace.view
         if view is None or view.entry.work.strokes is self._shown:
             return
         if self.layer is not None or view.entry.work.strokes:
             self._fill()
 
     def _fill(self) -> None:
-        session, view = self._session, self._session.view
+        workspace, view = self._workspace, self._workspace.view
         assert view is not None
         self._shown = view.entry.work.strokes
         self._committed = self._shown.read(view.window)
         self._filling = True
-        layer = session.overlays.show_labels(_KEY, self._committed.copy(), CLASS_COLORS, 0.85, STROKES)
-        # Coming from not editable empties napari's own history, which would replay on the wrong strokes.
-        layer.editable = True
+        layer = self._overlays.show_labels(_KEY, self._committed.copy(), CLASS_COLORS, 0.85, STROKES)
+        internals.forget_history(layer)
         if layer.brush_size != self.brush_size:
             layer.brush_size = self.brush_size
         if layer is not self.layer:
             self.layer = layer
-            if session.reading:
+            if workspace.reading:
                 layer.visible = False
             for event in (layer.events.paint, layer.events.set_data):
                 event.connect(self._commit_soon)
@@ -169,7 +168,7 @@ class StrokeLayer(QObject):
         if self.brush is None:
             self.layer.mode = "pan_zoom"
         else:
-            self._session.viewer.layers.selection.active = self.layer
+            self._overlays.viewer.layers.selection.active = self.layer
             reveal(self.layer)
             self.layer.selected_label = self.brush or self.layer.selected_label
             self.layer.mode = "paint" if self.brush else "erase"
@@ -182,17 +181,17 @@ class StrokeLayer(QObject):
     def _stroke_ended(self, _: object) -> None:
         """Set the model to work before napari draws its next frame, and not after."""
         self.commit()
-        self._session.live.update()
+        self.stroke_ended.emit()
         self._soon.start()
 
     def _read_brush(self, _: object) -> None:
         """Follow what the user does with napari's own controls."""
-        session, layer = self._session, self.layer
+        layer = self.layer
         if layer is None or self._filling or self._shown is None:
             return
         self._size_is_chosen |= self.brush_size != layer.brush_size
         self.brush_size = layer.brush_size
-        if session.viewer.layers.selection.active is not layer or layer.mode in _IDLE_MODES:
+        if self._overlays.viewer.layers.selection.active is not layer or layer.mode in _IDLE_MODES:
             self.brush = None
         elif layer.mode == "erase":
             self.brush = UNPAINTED
@@ -201,8 +200,8 @@ class StrokeLayer(QObject):
         self.brush_changed.emit()
 
     def _notice_deletion(self) -> None:
-        if self.layer is not None and _KEY not in self._session.overlays:
+        if self.layer is not None and _KEY not in self._overlays:
             self.commit()
             self.layer = self.brush = None
             self.brush_changed.emit()
-            self._session.status.say("Your strokes are kept. Press a brush to see them again.")
+            self._workspace.status.say("Your strokes are kept. Press a brush to see them again.")

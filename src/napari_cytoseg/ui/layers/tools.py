@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
@@ -13,14 +13,16 @@ from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.approval import approved, reopen
-from napari_cytoseg.project.editor import Editor, Part
+from napari_cytoseg.project.editor import Correction, Editor, Part
 from napari_cytoseg.project.gestures import Point, lasso
-from napari_cytoseg.ui.layers.overlays import reveal
-from napari_cytoseg.ui.state.camera import CLICK_PIXELS
-from napari_cytoseg.ui.widgets import keys
-
-if TYPE_CHECKING:
-    from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.layers.camera import CLICK_PIXELS
+from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.outline_layer import OutlineLayer
+from napari_cytoseg.ui.layers.overlays import Overlays, reveal
+from napari_cytoseg.ui.layers.stroke_layer import StrokeLayer
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.workspace import NO_IMAGE, Workspace
 
 
 @dataclass(frozen=True)
@@ -50,60 +52,86 @@ class Tools(QObject):
     pointed = Signal()
     """`cell_under_pointer`."""
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        overlays: Overlays,
+        strokes: StrokeLayer,
+        outlines: OutlineLayer,
+        live: Live,
+    ) -> None:
         super().__init__()
-        self._session = session
+        self._workspace, self._overlays = workspace, overlays
+        self._strokes, self._outlines, self._live = strokes, outlines, live
         self.tool: str | None = None
         self.part: Part = "nucleus"
         self.type = ""
         self._layer: Labels | None = None
         self.cell_under_pointer = 0
-        session.viewer.mouse_drag_callbacks.append(self._gesture)
-        session.viewer.layers.selection.events.active.connect(self._notice_selection)
-        session.viewer.mouse_move_callbacks.append(self._point)
+        strokes.put_down.connect(partial(self.choose, None))
+        overlays.viewer.mouse_drag_callbacks.append(self._gesture)
+        overlays.viewer.layers.selection.events.active.connect(self._notice_selection)
+        overlays.viewer.mouse_move_callbacks.append(self._point)
 
-    def bind_keys(self) -> None:
-        step = self._session.step
-        keys.bind(
-            self._session.viewer,
-            {"PageDown": partial(step, 1), "PageUp": partial(step, -1), keys.APPROVE: self.approve},
-        )
-        keys.bind(
-            self._session.viewer, {tool.key: partial(self.choose, name) for name, tool in TOOLS.items()}
-        )
+    @property
+    def hotkeys(self) -> keys.Actions:
+        step = self._workspace.step
+        tools = {tool.key: partial(self.choose, name) for name, tool in TOOLS.items()}
+        return {
+            "PageDown": partial(step, 1),
+            "PageUp": partial(step, -1),
+            keys.APPROVE: self.approve,
+            **tools,
+        }
 
     def choose(self, tool: str | None) -> None:
-        session = self._session
-        if tool is not None and session.view is None:
+        workspace = self._workspace
+        if tool is not None and workspace.view is None:
             tool = None
-            session.status.say("Open an image first.")
+            workspace.status.say("Open an image first.")
         if tool is not None:
-            self._take_layer(session.outlines.ensure_layer())
-            session.status.say(TOOLS[tool].hint)
+            self._take_layer(self._outlines.ensure_layer())
+            workspace.status.say(TOOLS[tool].hint)
         self.tool = tool
         if self._layer is not None:
             self._layer.mouse_pan = tool is None
         self.changed.emit()
 
+    def hide_other_layers(self) -> None:
+        self._overlays.hide_all_but(self._outlines.layer)
+
     def set_part(self, part: Part) -> None:
         self.part = part
         self.changed.emit()
 
+    def edit(self, correction: Correction) -> bool:
+        """Make a correction to the cells on show, and say what it did or why it could not."""
+        workspace = self._workspace
+
+        def apply() -> None:
+            cells = self._live.current_cells()
+            if workspace.view is None or cells is None:
+                raise CytosegError(NO_IMAGE)
+            workspace.status.say(correction(Editor(workspace.view.entry, cells, workspace.author)))
+
+        workspace.commit()
+        return workspace.status.attempt(apply)
+
     def use(self, points: Sequence[Point]) -> None:
         """Apply the tool in hand to a gesture in the whole image's coordinates. One point is a click."""
-        self._session.edit(lambda editor: self._correct(editor, points))
+        self.edit(lambda editor: self._correct(editor, points))
 
     def approve(self) -> None:
-        session = self._session
-        view, cells = session.view, session.live.current_cells()
+        workspace = self._workspace
+        view, cells = workspace.view, self._live.current_cells()
         if view is None or cells is None or cells.annotation.approved:
             return
-        if cells.annotation.follows_model and session.live.is_segmenting:
-            session.status.say("The cells are still changing. Approve them once they are on screen.")
+        if cells.annotation.follows_model and self._live.is_segmenting:
+            workspace.status.say("The cells are still changing. Approve them once they are on screen.")
             return
-        is_blank = session.live.result is None and not cells.annotation.cells
-        if cells.annotation.follows_model and (is_blank or session.live.was_cancelled):
-            session.status.fail(
+        is_blank = self._live.result is None and not cells.annotation.cells
+        if cells.annotation.follows_model and (is_blank or self._live.was_cancelled):
+            workspace.status.fail(
                 "There are no cells to approve. If there truly are none, approve a new reading."
             )
             return
@@ -113,24 +141,24 @@ class Tools(QObject):
             if entry.work.annotation is cells.annotation:
                 entry.change(entry.work.with_annotation(annotation))
             else:
-                session.status.fail(
+                workspace.status.fail(
                     f"{entry.record.name} changed while it was being approved: approve it again."
                 )
 
-        author = session.author
-        session.new_runner().submit(lambda: approved(view.entry, cells, author), keep, "Approving")
+        author = workspace.author
+        Runner(workspace.status).submit(lambda: approved(view.entry, cells, author), keep, "Approving")
 
     def reopen(self) -> None:
-        if self._session.view is not None:
-            reopen(self._session.view.entry)
+        if self._workspace.view is not None:
+            reopen(self._workspace.view.entry)
 
     def _correct(self, editor: Editor, points: Sequence[Point]) -> str:
-        session, start, is_click = self._session, points[0], len(points) == 1
-        assert session.view is not None
+        workspace, start, is_click = self._workspace, points[0], len(points) == 1
+        assert workspace.view is not None
         match self.tool:
             case "Add" if is_click:
-                result = session.live.result if session.view.entry.work.annotation.follows_model else None
-                return editor.add_at(start, session.view.pixels, None if result is None else result.removed)
+                result = self._live.result if workspace.view.entry.work.annotation.follows_model else None
+                return editor.add_at(start, workspace.view.pixels, None if result is None else result.removed)
             case "Add":
                 return (editor.add_nucleus if self.part == "nucleus" else editor.add_cell)(lasso(points))
             case "Delete":
@@ -140,18 +168,18 @@ class Tools(QObject):
             case "Merge":
                 return editor.merge(points)
             case "Border":
-                return editor.move_border(points, session.strokes.brush_size, self.part)
+                return editor.move_border(points, self._strokes.brush_size, self.part)
             case "Nucleus to":
                 return editor.give_nucleus(start, points[-1])
             case "Ignore":
                 return editor.stop_ignoring(start) if is_click else editor.ignore(lasso(points))
-            case "Type" if self.type in session.project.types:
+            case "Type" if self.type in workspace.project.types:
                 return editor.set_type(editor.cell_at(start).id, self.type)
         raise CytosegError("There are no cell types yet: press Types to write your list.")
 
     def _take_layer(self, layer: Labels) -> None:
         reveal(layer)
-        self._session.viewer.layers.selection.active = layer
+        self._overlays.viewer.layers.selection.active = layer
         if layer is self._layer:
             return
         self._layer = layer
@@ -162,24 +190,24 @@ class Tools(QObject):
             layer.mouse_pan = self.tool is None
 
         layer.bind_key("Space", pan, overwrite=True)
-        widen = self._session.strokes.widen_brush
+        widen = self._strokes.widen_brush
         keys.bind(
             layer, {"Escape": partial(self.choose, None), "[": partial(widen, -1), "]": partial(widen, 1)}
         )
         keys.bind(layer, {str(digit): partial(self._type_pointed, digit) for digit in range(10)})
 
     def _type_pointed(self, digit: int) -> None:
-        names = ["", *self._session.project.types]
+        names = ["", *self._workspace.project.types]
         if digit >= len(names):
-            self._session.status.fail(f"There is no type {digit}: press Types to write your list.")
+            self._workspace.status.fail(f"There is no type {digit}: press Types to write your list.")
         elif not self.cell_under_pointer:
-            self._session.status.say("Point at a cell, then press its type's number.")
+            self._workspace.status.say("Point at a cell, then press its type's number.")
         else:
-            self._session.edit(lambda editor: editor.set_type(self.cell_under_pointer, names[digit]))
+            self.edit(lambda editor: editor.set_type(self.cell_under_pointer, names[digit]))
 
     def _point(self, _: object, event: Any) -> None:
-        if (cells := self._session.live.cells) is not None:
-            row, column = map(round, self._session.camera.pixel_at(event.position))
+        if (cells := self._live.cells) is not None:
+            row, column = map(round, self._overlays.camera.pixel_at(event.position))
             cell = (
                 int(cells.cells[row, column]) if Window(0, 0, *cells.window.shape).holds(row, column) else 0
             )
@@ -192,7 +220,7 @@ class Tools(QObject):
             self.choose(None)
 
     def _gesture(self, _: object, event: Any) -> Iterator[None]:
-        session, view = self._session, self._session.view
+        workspace, view = self._workspace, self._workspace.view
         if (
             self.tool is None
             or view is None
@@ -201,19 +229,22 @@ class Tools(QObject):
             or self._layer.mouse_pan
         ):
             return
-        trail = [session.camera.pixel_at(event.position)]
+        trail = [self._overlays.camera.pixel_at(event.position)]
         yield
         while event.type == "mouse_move":
-            trail.append(session.camera.pixel_at(event.position))
-            if session.view is view:
-                session.outlines.draw_gesture(
-                    trail[-2], trail[-1], session.strokes.brush_size if self.tool == "Border" else 1
+            trail.append(self._overlays.camera.pixel_at(event.position))
+            if workspace.view is view:
+                self._outlines.draw_gesture(
+                    trail[-2], trail[-1], self._strokes.brush_size if self.tool == "Border" else 1
                 )
             yield
-        if session.view is not view:
+        if workspace.view is not view:
             return
-        trail.append(session.camera.pixel_at(event.position))
-        if max(math.dist(trail[0], place) for place in trail) * session.camera.magnification() < CLICK_PIXELS:
+        trail.append(self._overlays.camera.pixel_at(event.position))
+        if (
+            max(math.dist(trail[0], place) for place in trail) * self._overlays.camera.magnification()
+            < CLICK_PIXELS
+        ):
             del trail[1:]
-        session.outlines.redraw()
+        self._outlines.redraw()
         self.use([(view.window.left + column + 0.5, view.window.top + row + 0.5) for row, column in trail])

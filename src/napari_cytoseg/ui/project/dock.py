@@ -1,7 +1,8 @@
 """Ground truth over many images."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from napari.components import ViewerModel
 
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.project.entry import Entry
@@ -10,29 +11,28 @@ from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.unsaved import last_project, remember_project
+from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.project.exports import Exports
 from napari_cytoseg.ui.project.image_facts import ImageFacts
 from napari_cytoseg.ui.project.image_list import ImageList
 from napari_cytoseg.ui.project.imports import Imports
 from napari_cytoseg.ui.project.readings import Readings
 from napari_cytoseg.ui.project.tool_panel import ToolPanel
-from napari_cytoseg.ui.state.closing import OnClose
-from napari_cytoseg.ui.warm_up import warm_up
-from napari_cytoseg.ui.widgets.basics import ask_folder, button, counted, heading, menu_button, row
-from napari_cytoseg.ui.widgets.dock import Dock
+from napari_cytoseg.ui.state.runner import Runner, save_file
+from napari_cytoseg.ui.state.signals import OnClose, follow
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.widgets.basics import button, heading, menu_button, row
+from napari_cytoseg.ui.widgets.dialogs import ask_folder
 from napari_cytoseg.ui.widgets.recovery import RecoveryBanner
-
-if TYPE_CHECKING:
-    from napari.components import ViewerModel
 
 
 class ProjectDock(Dock):
-    def __init__(self, napari_viewer: "ViewerModel") -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         session = self.session
-        self._chooser = session.new_runner(owner=self)
+        self._chooser = Runner(session.status, self)
         self.imports, self.exports = Imports(session, self), Exports(session, self)
-        self.recovery = RecoveryBanner(session)
+        self.recovery = RecoveryBanner(session, session.open)
         self.title = heading("")
         self.keep = button("Save as a project…", "Give this work a folder of its own.", self._save_as)
         self.resume = button("", "Go on with the project that was open last.", self._resume)
@@ -40,7 +40,7 @@ class ProjectDock(Dock):
             "Add a folder of images…", "Images stay where they are, and are never changed.", self._add_folder
         )
         self._last: Path | None = None
-        self._memory = session.new_runner(quiet=True)
+        self._memory = Runner(session.status, quiet=True)
         self.menus = {
             "Project": menu_button(
                 "Project",
@@ -69,9 +69,9 @@ class ProjectDock(Dock):
             "Next image to paint", "Go to the image that the model is least sure of.", self._choose
         )
         self.facts = ImageFacts(session, self.images)
-        self.tools = ToolPanel(session)
-        self.readings = Readings(session)
-        for widget in (
+        self.tools = ToolPanel(session, session.tools)
+        self.readings = Readings(session, session.tools)
+        self.body.add(
             self.recovery,
             self.title,
             self.resume,
@@ -84,17 +84,14 @@ class ProjectDock(Dock):
             heading("Correct"),
             self.tools,
             self.readings,
-        ):
-            self.body.addWidget(widget, int(widget is self.images))
-        session.project_changed.connect(self._show_title)
-        session.notifier.changed.connect(self._show_title)
-        session.project_changed.connect(self._remember)
-        self._show_title()
-        session.new_runner(owner=self, quiet=True).submit(last_project, self._offer)
-        self._remember()
-        session.tools.bind_keys()
+            stretched=self.images,
+        )
+        follow(self._show_title, session.project_changed, session.refresh_due)
+        Runner(session.status, self, quiet=True).submit(last_project, self._offer)
+        follow(self._remember, session.project_changed)
+        session.bind_keys(session.tools.hotkeys)
         OnClose(self, lambda: session.tools.choose(None))
-        session.new_runner(quiet=True).submit(warm_up)
+        session.warm_up()
 
     def _show_title(self) -> None:
         project = self.session.project
@@ -133,7 +130,7 @@ class ProjectDock(Dock):
                 self.status.say(f"The project is in {project.path}. Now add images.")
 
         if folder := self._ask_home():
-            self.session.new_runner().submit(
+            Runner(self.session.status).submit(
                 lambda: Project.create(folder), made, "Making the project", dropped=Project.close
             )
 
@@ -144,7 +141,7 @@ class ProjectDock(Dock):
     def _save_as(self) -> None:
         project = self.session.project
         if folder := self._ask_home():
-            self.session.save_file(folder, lambda: project.save_as(folder), self.status)
+            save_file(self.status, folder, lambda: project.save_as(folder))
 
     def _add_folder(self) -> None:
         if folder := ask_folder(self, "Add the images of a folder and its subfolders"):
@@ -156,9 +153,7 @@ class ProjectDock(Dock):
         session.project.remove(*entries)
         if session.entry is None:
             session.step(1)
-        session.live.report(
-            f"Removed {counted(len(entries), 'image')}. Their work returns if you add them again."
-        )
+        session.report(f"Removed {counted(len(entries), 'image')}. Their work returns if you add them again.")
 
     def _choose(self) -> None:
         project, cache, shown = self.session.project, self.session.cache, self.session.entry

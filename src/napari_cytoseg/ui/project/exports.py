@@ -9,21 +9,24 @@ from qtpy.QtWidgets import QWidget
 from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.exporting import WRITERS, Export
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import TABLES, Menu, ask_folder, ask_save_path, confirm, counted
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Menu
+from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_folder, ask_save_path, confirm
 
 _Scope = Callable[[], list[Entry]]
 _Write = Callable[[Export, Path], None]
 
 
 class Exports:
-    def __init__(self, session: Session, parent: QWidget) -> None:
-        self._session, self._parent = session, parent
+    def __init__(self, workspace: Workspace, parent: QWidget) -> None:
+        self._workspace, self._parent = workspace, parent
 
     def menu(self) -> Menu:
-        session = self._session
+        workspace = self._workspace
         scopes: dict[str, _Scope] = {
-            "This image": lambda: [session.entry] if session.entry else [],
+            "This image": lambda: [workspace.entry] if workspace.entry else [],
             "Approved images": lambda: [e for e in self._own_images() if e.record.state == "approved"],
             "All images": self._own_images,
         }
@@ -39,7 +42,7 @@ class Exports:
 
     def _own_images(self) -> list[Entry]:
         """Beside real images, a sample's made-up cells would spoil the results."""
-        entries = self._session.project.entries
+        entries = self._workspace.project.entries
         return [entry for entry in entries if not entry.record.sample] or entries
 
     def _files(self, scope: _Scope, kind: str) -> None:
@@ -64,14 +67,14 @@ class Exports:
         self, scope: _Scope, ask: Callable[[], Path | None], write: _Write, overwrite: _Write | None = None
     ) -> None:
         """`overwrite` is what to do if files are in the way and the user agrees to lose them."""
-        session = self._session
-        session.strokes.commit()
+        workspace = self._workspace
+        workspace.commit()
         if not (entries := scope()):
-            session.status.fail("There is no such image to export.")
+            workspace.status.fail("There is no such image to export.")
         elif path := ask():
 
             def start(write: _Write) -> None:
-                export = Export(session.project, entries, session.cache)
+                export = Export(workspace.project, entries, workspace.cache)
 
                 def work() -> str:
                     try:
@@ -83,12 +86,12 @@ class Exports:
                 def done(in_the_way: str) -> None:
                     if not in_the_way:
                         said = f"Exported {counted(export.count, 'image')} to {path.name}."
-                        session.live.report(said, export.problems)
+                        workspace.report(said, export.problems)
                     elif overwrite and confirm(self._parent, f"{in_the_way}\nReplace all such files anyway?"):
                         start(overwrite)
                     else:
-                        session.status.fail(in_the_way)
+                        workspace.status.fail(in_the_way)
 
-                session.new_runner().submit(work, done, "Exporting")
+                Runner(workspace.status).submit(work, done, "Exporting")
 
             start(write)

@@ -3,21 +3,25 @@
 from pathlib import Path
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QInputDialog, QLineEdit, QSpinBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QInputDialog, QLineEdit, QSpinBox
 from superqt.utils import signals_blocked
 
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.relinking import relink_file, relink_folder
 from napari_cytoseg.ui.project.image_list import ImageList
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import ask_folder, ask_open_path, button, counted, row, tooltip
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import follow
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Column, button, row, tooltip
+from napari_cytoseg.ui.widgets.dialogs import ask_folder, ask_open_path
 
 
-class ImageFacts(QWidget):
-    def __init__(self, session: Session, images: ImageList) -> None:
+class ImageFacts(Column):
+    def __init__(self, workspace: Workspace, images: ImageList) -> None:
         super().__init__()
-        self._session, self._images = session, images
-        self._relinker = session.new_runner(owner=self)
+        self._workspace, self._images = workspace, images
+        self._relinker = Runner(workspace.status, self)
         self.case = QLineEdit()
         self.case.setPlaceholderText("patient or slide")
         self.case.setToolTip(
@@ -42,17 +46,12 @@ class ImageFacts(QWidget):
             "Relink to a file…", "Use this file for the image, even if it has changed.", self._relink
         )
         self._link_row = row(self.find_lost, self.relink)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        for line in (row("Case", self.case, self.test), self._plane_row, self._link_row):
-            layout.addWidget(line)
-        session.view_changed.connect(self._show_another)
-        session.notifier.changed.connect(self._show)
-        self._show()
+        self.add(row("Case", self.case, self.test), self._plane_row, self._link_row)
+        workspace.view_changed.connect(self._show_another)
+        follow(self._show, workspace.refresh_due)
 
     def ask_pixel_size(self) -> None:
-        shown = self._session.entry
+        shown = self._workspace.entry
         now = (shown and shown.record.pixel_size) or 0
         prompt = "The side of a pixel in µm, or 0 if it is unknown:"
         size, accepted = QInputDialog.getDouble(self, "Pixel size", prompt, now, 0, 10_000, 4)
@@ -61,28 +60,28 @@ class ImageFacts(QWidget):
 
     def name_cases_by_folder(self) -> None:
         """A case that the user has typed stays."""
-        for entry in self._session.project.entries:
+        for entry in self._workspace.project.entries:
             if entry.record.path is not None and not entry.record.case:
                 entry.update(case=entry.record.path.parent.name)
 
     def _update(self, **changes: object) -> None:
-        for entry in self._images.selected_entries() or filter(None, [self._session.entry]):
+        for entry in self._images.selected_entries() or filter(None, [self._workspace.entry]):
             entry.update(**changes)
 
     def _set_plane(self, number: int) -> None:
-        if (entry := self._session.entry) is not None:
+        if (entry := self._workspace.entry) is not None:
             entry.update(plane=number - 1)
-            self._session.show(entry)
+            self._workspace.show(entry)
 
     def _find(self) -> None:
-        project = self._session.project
+        project = self._workspace.project
         if folder := ask_folder(self, "The folder that the images were moved to"):
             self._relinker.submit(
                 lambda: relink_folder(project, folder), self._relinked, "Looking for the images"
             )
 
     def _relink(self) -> None:
-        entry = self._session.entry
+        entry = self._workspace.entry
         if entry is not None and (path := ask_open_path(self, f"The file of {entry.record.name}", "")):
 
             def relink(path: Path = path) -> list[Entry]:
@@ -92,16 +91,16 @@ class ImageFacts(QWidget):
             self._relinker.submit(relink, self._relinked, "Relinking")
 
     def _relinked(self, entries: list[Entry]) -> None:
-        if self._session.entry in entries:
-            self._session.show(self._session.entry)
-        self._session.live.report(f"Relinked {counted(len(entries), 'image')}.")
+        if self._workspace.entry in entries:
+            self._workspace.show(self._workspace.entry)
+        self._workspace.report(f"Relinked {counted(len(entries), 'image')}.")
 
     def _show_another(self) -> None:
         self.case.clearFocus()
         self._show()
 
     def _show(self) -> None:
-        entry = self._session.entry
+        entry = self._workspace.entry
         self.setEnabled(entry is not None)
         self._link_row.setVisible(entry is not None and bool(entry.problem))
         # A stack that is open as a layer has napari's own slider.

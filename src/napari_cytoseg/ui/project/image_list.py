@@ -10,8 +10,11 @@ from qtpy.QtWidgets import QAbstractItemView, QListView, QStyle, QStyledItemDele
 
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import as_qimage, counted, deferred, tooltip
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import deferred
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import as_qimage, tooltip
 
 _THUMBNAIL = QSize(52, 38)
 _STATE_COLORS = {"new": "#8c8c8c", "painted": "#3d8bff", "corrected": "#f0a000", "approved": "#00b386"}
@@ -35,17 +38,17 @@ def _thumbnail(entry: Entry) -> QImage | None:
 class _Images(QAbstractListModel):
     """Thumbnails are made in the background, and only for rows that are drawn."""
 
-    def __init__(self, parent: QListView, session: Session) -> None:
+    def __init__(self, parent: QListView, workspace: Workspace) -> None:
         super().__init__(parent)
-        self._session = session
+        self._workspace = workspace
         self.entries: list[Entry] = []
         self._held_out: set[Entry] = set()
         self._thumbnails: dict[object, QImage | None] = {}
         self._wanted: dict[Entry, None] = {}
-        self._maker = session.new_runner(owner=self, quiet=True)
+        self._maker = Runner(workspace.status, self, quiet=True)
         self._make_soon = deferred(self, self._make_thumbnails)
-        session.project_changed.connect(self.refresh)
-        session.notifier.changed.connect(self.refresh)
+        workspace.project_changed.connect(self.refresh)
+        workspace.refresh_due.connect(self.refresh)
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self.entries)
@@ -74,8 +77,8 @@ class _Images(QAbstractListModel):
         return self._thumbnails.get(_key(entry))
 
     def refresh(self) -> None:
-        entries = self._session.project.entries
-        self._held_out = set(self._session.project.held_out())
+        entries = self._workspace.project.entries
+        self._held_out = set(self._workspace.project.held_out())
         if entries != self.entries:
             self.beginResetModel()
             self.entries = entries
@@ -143,10 +146,10 @@ class _Row(QStyledItemDelegate):
 class ImageList(QListView):
     """A click shows the image. Several can be selected, to give them one case or remove them."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._session = session
-        self.images = _Images(self, session)
+        self._workspace = workspace
+        self.images = _Images(self, workspace)
         self.setModel(self.images)
         self.setItemDelegate(_Row(self.images))
         self.setUniformItemSizes(True)
@@ -158,8 +161,8 @@ class ImageList(QListView):
             "QListView { background: rgba(128, 128, 128, 24); border: none; border-radius: 4px; }"
         )
         self.clicked.connect(self._show_clicked)
-        self.images.modelReset.connect(self._follow_session)
-        session.view_changed.connect(self._follow_session)
+        self.images.modelReset.connect(self._follow_workspace)
+        workspace.view_changed.connect(self._follow_workspace)
         self.images.refresh()
 
     def sizeHint(self) -> QSize:
@@ -170,11 +173,11 @@ class ImageList(QListView):
 
     def _show_clicked(self, index: QModelIndex) -> None:
         entry = self.images.entries[index.row()]
-        if entry is not self._session.entry and len(self.selectedIndexes()) == 1:
-            self._session.show(entry)
+        if entry is not self._workspace.entry and len(self.selectedIndexes()) == 1:
+            self._workspace.show(entry)
 
-    def _follow_session(self) -> None:
-        entry = self._session.entry
+    def _follow_workspace(self) -> None:
+        entry = self._workspace.entry
         if entry in self.images.entries:
             self.setCurrentIndex(self.images.index(self.images.entries.index(entry)))
             self.scrollTo(self.currentIndex())

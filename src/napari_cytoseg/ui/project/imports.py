@@ -19,8 +19,11 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.importing import ClassMask, Imported, Source, adopt_types, pair_with_entries
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview, Preview, outlined
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import Menu, ask_folder, ask_open_path, counted, some_of
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import counted, some_of
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Menu
+from napari_cytoseg.ui.widgets.dialogs import ask_folder, ask_open_path
 
 # The files that each kind of import asks for, named as `CellFiles` and `pair_by_name` name them.
 KINDS = {
@@ -40,9 +43,9 @@ _Files = dict[Entry, dict[str, Path]]
 
 
 class Imports:
-    def __init__(self, session: Session, parent: QWidget) -> None:
-        self._session, self._parent = session, parent
-        self._runner = session.new_runner(owner=parent)
+    def __init__(self, workspace: Workspace, parent: QWidget) -> None:
+        self._workspace, self._parent = workspace, parent
+        self._runner = Runner(workspace.status, parent)
         self.preview: Preview | None = None
 
     def menu(self) -> Menu:
@@ -62,9 +65,9 @@ class Imports:
         return paths
 
     def _ask_files(self, parts: Sequence[str]) -> None:
-        entry = self._session.entry
+        entry = self._workspace.entry
         if entry is None:
-            self._session.status.say("Open an image first.")
+            self._workspace.status.say("Open an image first.")
         elif paths := self._ask(
             parts, lambda called: ask_open_path(self._parent, f"The file of the {called}", "")
         ):
@@ -72,7 +75,7 @@ class Imports:
 
     def _ask_folders(self, parts: Sequence[str]) -> None:
         folders = self._ask(parts, lambda called: ask_folder(self._parent, f"The folder of the {called}"))
-        entries = self._session.project.entries
+        entries = self._workspace.project.entries
 
         def pair() -> tuple[_Files, list[str]]:
             found = {part: pair_with_entries(entries, folder, part) for part, folder in folders.items()}
@@ -115,7 +118,7 @@ class Imports:
                 self._show(files, notes, _ORIENTATIONS[said])
 
         if entry.is_windowed:
-            self._session.status.fail(f"{entry.record.name} is too large to import a whole file for.")
+            self._workspace.status.fail(f"{entry.record.name} is too large to import a whole file for.")
         else:
             self._runner.submit(has_turned_mask, go_on, "Reading files")
 
@@ -178,7 +181,7 @@ class Imports:
             self._show_cells({e: replace(s, outlines_are=role) for e, s in sources.items()}, notes)  # type: ignore[arg-type]
 
     def _import(self, sources: Mapping[Entry, Source], notes: list[str]) -> None:
-        session, project = self._session, self._session.project
+        workspace, project = self._workspace, self._workspace.project
         problems: list[str] = []
 
         def read() -> list[Imported]:
@@ -192,10 +195,10 @@ class Imports:
             return imported
 
         def apply(imported: list[Imported]) -> None:
-            session.strokes.commit()
+            workspace.commit()
             for one in imported:
-                one.apply(session.author)
+                one.apply(workspace.author)
             adopt_types(project, imported)
-            session.live.report(f"Imported for {counted(len(imported), 'image')}.", notes + problems)
+            workspace.report(f"Imported for {counted(len(imported), 'image')}.", notes + problems)
 
-        session.new_runner().submit(read, apply, "Importing")
+        Runner(workspace.status).submit(read, apply, "Importing")

@@ -18,7 +18,8 @@ from napari_cytoseg.formats.mask_meaning import MEANING_NAMES, Level, MaskMeanin
 from napari_cytoseg.formats.masks import Mask, check_size, read_mask
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.layouts import layout_of
-from napari_cytoseg.ui.widgets.basics import as_qimage, counted, text_label
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.widgets.basics import as_qimage, text_label
 
 _SIDE = 380
 # A mask with more values than this gets a line for its first few, and one for all the others.

@@ -2,26 +2,25 @@
 
 from dataclasses import replace
 
-from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QInputDialog
 
 from napari_cytoseg.cells.annotation import PROPOSAL, Annotation
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets import keys
-from napari_cytoseg.ui.widgets.basics import button, combo_box, menu_button, row, text_label
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.layers.tools import Tools
+from napari_cytoseg.ui.state.signals import follow
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Column, Picker, button, menu_button, row, text_label
 from napari_cytoseg.ui.widgets.history import HistoryButtons
 
 _ORIGINS = {"drawn": "Drawn", "corrected": "Began as the model's proposal", "imported": "Imported"}
 
 
-class Readings(QWidget):
-    def __init__(self, session: Session) -> None:
+class Readings(Column):
+    def __init__(self, workspace: Workspace, tools: Tools) -> None:
         super().__init__()
-        self._session = session
-        self._names: list[str] = []
-        self.box = combo_box(
-            "The annotation on show. An image can hold several, such as two people's readings."
-        )
-        self.box.activated.connect(self._activate)
+        self._workspace, self._tools = workspace, tools
+        self.box = Picker("The annotation on show. An image can hold several, such as two people's readings.")
+        self.box.picked.connect(self._activate)
         more = menu_button(
             "More",
             "Start or delete an annotation.",
@@ -37,29 +36,23 @@ class Readings(QWidget):
             "QPushButton { font-weight: 600; padding: 7px; }"
             "QPushButton[inviting=true] { background: #00805f; color: white; }"
         )
-        self.history = history = HistoryButtons(self, session)
+        self.history = history = HistoryButtons(self, workspace)
         for small in (history.undo, history.redo):
             small.setStyleSheet("padding: 7px;")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
         more.setFixedWidth(74)
-        for line in (row(self.box, more), self.about, row(row(history.undo, history.redo), self.approve)):
-            layout.addWidget(line)
-        session.view_changed.connect(self._show)
-        session.notifier.changed.connect(self._show)
-        self._show()
+        self.add(row(self.box, more), self.about, row(row(history.undo, history.redo), self.approve))
+        follow(self._show, workspace.view_changed, workspace.refresh_due)
 
     def start_reading(self, name: str) -> None:
         """Begin or resume an annotation that shows nothing of the model, the strokes or anyone else."""
-        session = self._session
-        if session.view is not None:
-            work, name = session.view.entry.work, name.strip() or "Reading"
-            session.reading = name = work.unused_name(name) if name == PROPOSAL else name
-            own = work.annotations.get(name) or Annotation.standalone(name, session.author)
-            session.view.entry.change(work.with_annotation(own))
-            session.tools.choose("Add")
-            session.overlays.hide_all_but(session.outlines.layer)
+        workspace = self._workspace
+        if workspace.view is not None:
+            work, name = workspace.view.entry.work, name.strip() or "Reading"
+            workspace.reading = name = work.unused_name(name) if name == PROPOSAL else name
+            own = work.annotations.get(name) or Annotation.standalone(name, workspace.author)
+            workspace.view.entry.change(work.with_annotation(own))
+            self._tools.choose("Add")
+            self._tools.hide_other_layers()
 
     def _ask_new(self) -> None:
         name, accepted = QInputDialog.getText(
@@ -73,40 +66,37 @@ class Readings(QWidget):
 
     def _ask_author(self) -> None:
         prompt = "The author of the annotations that you start:"
-        name, accepted = QInputDialog.getText(self, "Your name", prompt, text=self._session.author)
+        name, accepted = QInputDialog.getText(self, "Your name", prompt, text=self._workspace.author)
         if accepted:
-            self._session.author = name.strip()
+            self._workspace.author = name.strip()
 
-    def _activate(self, index: int) -> None:
-        if (view := self._session.view) is not None:
-            self._session.reading = ""
-            view.entry.change(replace(view.entry.work, active=self._names[index]), undoable=False)
+    def _activate(self, name: str) -> None:
+        if (view := self._workspace.view) is not None:
+            self._workspace.reading = ""
+            view.entry.change(replace(view.entry.work, active=name), undoable=False)
 
     def _delete(self) -> None:
-        view = self._session.view
+        view = self._workspace.view
         if view is None or (work := view.entry.work).active not in work.annotations:
             return
         if work.annotation.approved:
-            self._session.status.fail("This annotation is approved. Press Reopen first.")
+            self._workspace.status.fail("This annotation is approved. Press Reopen first.")
         else:
-            self._session.reading = ""
+            self._workspace.reading = ""
             view.entry.change(work.without_annotation(work.active))
-            self._session.status.say(f"Deleted “{work.active}”. Undo brings it back.")
+            self._workspace.status.say(f"Deleted “{work.active}”. Undo brings it back.")
 
     def _approve(self) -> None:
-        view, tools = self._session.view, self._session.tools
+        view, tools = self._workspace.view, self._tools
         (tools.reopen if view is not None and view.entry.work.annotation.approved else tools.approve)()
 
     def _show(self) -> None:
-        view = self._session.view
+        view = self._workspace.view
         work = None if view is None else view.entry.work
         annotation = Annotation() if work is None else work.annotation
-        names = list(dict.fromkeys([PROPOSAL, *(work.annotations if work else ())]))
-        if names != self._names:
-            self._names = names
-            self.box.clear()
-            self.box.addItems(names)
-        self.box.setCurrentIndex(names.index(annotation.name))
+        self.box.offer(
+            {name: name for name in (PROPOSAL, *(work.annotations if work else ()))}, annotation.name
+        )
         self.about.setText(_describe(annotation))
         self.setEnabled(view is not None)
         self.approve.setText("Reopen" if annotation.approved else "Approve")

@@ -6,9 +6,10 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QGridLayout, QInputDialog, QWidget
 
 from napari_cytoseg.cells.drawing import TYPE_COLORS
-from napari_cytoseg.ui.layers.tools import TOOLS
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import button, combo_box, row, text_label, toggle
+from napari_cytoseg.ui.layers.tools import TOOLS, Tools
+from napari_cytoseg.ui.state.signals import follow
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Picker, button, row, text_label, toggle
 
 _COLUMNS = 4
 
@@ -20,10 +21,9 @@ def _swatch(color: tuple[int, ...]) -> QIcon:
 
 
 class ToolPanel(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, workspace: Workspace, tools: Tools) -> None:
         super().__init__()
-        self._session, tools = session, session.tools
-        self._types: list[str] | None = None
+        self._workspace, self._tools = workspace, tools
         self.buttons = {
             name: toggle(name, f"{tool.hint} Key: {tool.key}.", partial(self._take, name))
             for name, tool in TOOLS.items()
@@ -33,8 +33,8 @@ class ToolPanel(QWidget):
             "nucleus": toggle("Nucleus", tip, lambda _: tools.set_part("nucleus")),
             "cell": toggle("Whole cell", tip, lambda _: tools.set_part("cell")),
         }
-        self.types = combo_box("The type that the Type tool gives. The numbers are its keys.")
-        self.types.activated.connect(self._choose_type)
+        self.types = Picker("The type that the Type tool gives. The numbers are its keys.")
+        self.types.picked.connect(self._choose_type)
         self.edit_types = button("Types…", "Write your own list of cell types.", self._edit_types)
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -47,37 +47,34 @@ class ToolPanel(QWidget):
         grid.addWidget(row(*self.parts.values()), 2, 1, 1, 3)
         grid.addWidget(self.types, 3, 0, 1, 3)
         grid.addWidget(self.edit_types, 3, 3)
-        tools.changed.connect(self._show)
-        session.project_changed.connect(self._show)
-        self._show()
+        follow(self._show, tools.changed)
+        follow(self._list_types, workspace.project_changed)
 
     def _take(self, tool: str, wanted: bool) -> None:
-        self._session.tools.choose(tool if wanted else None)
+        self._tools.choose(tool if wanted else None)
 
-    def _choose_type(self, index: int) -> None:
-        if types := self._session.project.types:
-            self._session.tools.type = types[index]
-            self._session.tools.choose("Type")
+    def _choose_type(self, name: str) -> None:
+        self._tools.type = name
+        self._tools.choose("Type")
 
     def _edit_types(self) -> None:
-        project = self._session.project
+        project = self._workspace.project
         prompt = "One type a line. The first nine have the keys 1 to 9."
         text, accepted = QInputDialog.getMultiLineText(self, "Cell types", prompt, "\n".join(project.types))
         if accepted:
             project.set_types(line.strip() for line in text.splitlines())
 
     def _show(self) -> None:
-        tools, types = self._session.tools, self._session.project.types
         for name, tool in self.buttons.items():
-            tool.setChecked(name == tools.tool)
+            tool.setChecked(name == self._tools.tool)
         for part, choice in self.parts.items():
-            choice.setChecked(part == tools.part)
-        if types != self._types:
-            self._types = types
-            self.types.clear()
-            for index, name in enumerate(types):
-                self.types.addItem(_swatch(TYPE_COLORS[index % len(TYPE_COLORS)]), f"{index + 1}  {name}")
-            if not types:
-                self.types.addItem("No cell types yet")
-            self.types.setEnabled(bool(types))
-            tools.type = types[0] if types else ""
+            choice.setChecked(part == self._tools.part)
+
+    def _list_types(self) -> None:
+        types = self._workspace.project.types
+        labels = {name: f"{number}  {name}" for number, name in enumerate(types, 1)}
+        self.types.offer(labels or {"": "No cell types yet"})
+        for index in range(len(types)):
+            self.types.setItemIcon(index, _swatch(TYPE_COLORS[index % len(TYPE_COLORS)]))
+        self.types.setEnabled(bool(types))
+        self._tools.type = self.types.value

@@ -9,11 +9,11 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.ui.layers.overlays import STROKES, Colors, reveal
-from napari_cytoseg.ui.state.camera import CLICK_PIXELS
-from napari_cytoseg.ui.state.closing import OnClose
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets import keys
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.layers.camera import CLICK_PIXELS
+from napari_cytoseg.ui.layers.overlays import STROKES, Colors, Overlays, reveal
+from napari_cytoseg.ui.state.signals import OnClose
+from napari_cytoseg.ui.state.workspace import Workspace
 
 DARK, LIGHT = 1, 2
 FRAME_COLORS = {DARK: (20, 20, 20), LIGHT: (255, 255, 255)}
@@ -39,56 +39,57 @@ class MarkLayer(QObject):
     def __init__(
         self,
         parent: QObject,
-        session: Session,
+        workspace: Workspace,
+        overlays: Overlays,
         name: str,
         colors: Colors,
         actions: Mapping[str, Callable[[], object]],
     ) -> None:
         super().__init__(parent)
-        self._session, self._name, self._colors, self._actions = session, name, colors, actions
+        self._workspace, self._overlays = workspace, overlays
+        self._name, self._colors, self._actions = name, colors, actions
         self._bound: object = None
         self._heading_for: tuple[Entry, Sequence[int], float] | None = None
-        session.view_changed.connect(self._arrive)
-        OnClose(self, lambda: session.overlays.remove(name))
+        workspace.view_changed.connect(self._arrive)
+        OnClose(self, lambda: overlays.remove(name))
 
     def show(self, marks: np.ndarray, *, take_keys: bool = False) -> None:
-        session = self._session
-        layer = session.overlays.show_labels(self._name, marks, self._colors, 1, STROKES)
+        layer = self._overlays.show_labels(self._name, marks, self._colors, 1, STROKES)
         if layer is not self._bound:
             self._bound = layer
             layer.mouse_drag_callbacks.append(self._press)
             keys.bind(layer, self._actions)
-        if take_keys and session.viewer.layers.selection.active is not layer:
+        if take_keys and self._overlays.viewer.layers.selection.active is not layer:
             reveal(layer)
-            session.viewer.layers.selection.active = layer
+            self._overlays.viewer.layers.selection.active = layer
 
     def remove(self) -> None:
         self._heading_for = self._bound = None
-        self._session.overlays.remove(self._name)
+        self._overlays.remove(self._name)
 
     def go_to(self, entry: Entry, box: Sequence[int], span: float) -> None:
         """Centre a box of the whole image, opening that first if need be, and zoom so that `span` fits."""
         self._heading_for = entry, box, span
-        if entry is not self._session.entry:
-            self._session.show(entry)
-        elif self._session.view is not None:
+        if entry is not self._workspace.entry:
+            self._workspace.show(entry)
+        elif self._workspace.view is not None:
             self._arrive()
 
     def _arrive(self) -> None:
-        if (view := self._session.view) is None:
+        if (view := self._workspace.view) is None:
             return
         heading_for, self._heading_for = self._heading_for, None
         if heading_for is not None and heading_for[0] is view.entry:
             _, (top, bottom, left, right), span = heading_for
             row, column = (top + bottom - 1) / 2 - view.window.top, (left + right - 1) / 2 - view.window.left
-            self._session.camera.go_to(row, column, span)
+            self._overlays.camera.go_to(row, column, span)
         self.arrived.emit()
 
     def _press(self, _: object, event: Any) -> Iterator[None]:
-        session, start, button = self._session, tuple(event.pos), event.button
+        workspace, start, button = self._workspace, tuple(event.pos), event.button
         yield
         while event.type == "mouse_move":
             yield
-        if button == 1 and session.view is not None and math.dist(start, event.pos) < CLICK_PIXELS:
-            row, column = np.add(session.camera.pixel_at(event.position), session.view.window[:2])
+        if button == 1 and workspace.view is not None and math.dist(start, event.pos) < CLICK_PIXELS:
+            row, column = np.add(self._overlays.camera.pixel_at(event.position), workspace.view.window[:2])
             self.clicked.emit(row, column, "Shift" in event.modifiers)

@@ -4,21 +4,20 @@ import numpy as np
 
 from napari_cytoseg.review.reports import plots
 from napari_cytoseg.ui.review.listing import Listing, column_label
-from napari_cytoseg.ui.review.page import Page, Picker
+from napari_cytoseg.ui.review.page import Page
 from napari_cytoseg.ui.review.plot_view import PlotView
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import row, tooltip
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.widgets.basics import Picker, row, tooltip
 
 _COUNT = ""
 
 
 class CellPlot(Page):
-    def __init__(self, session: Session, status: Status, listing: Listing) -> None:
-        super().__init__(session, status)
+    def __init__(self, status: Status, listing: Listing) -> None:
+        super().__init__(status)
         self._listing = listing
         self.across, self.up = Picker("The measurement along the plot."), Picker("The one up it.")
-        self.view = PlotView(session, status, 160)
+        self.view = PlotView(status, 160)
         self.view.setToolTip(tooltip("Drag to list only some cells. Click to go to the nearest."))
         self.add(row("→", self.across, "↑", self.up), self.view, stretched=self.view)
         for picker in (self.across, self.up):

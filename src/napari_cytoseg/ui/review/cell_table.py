@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.ui.review.listing import FLAGGED, Listing, column_label, value_text
-from napari_cytoseg.ui.review.page import ACCENT
+from napari_cytoseg.ui.review.markup import ACCENT
 
 _FIRST = ("cell", "iou", "confidence", "verdict", "problem", "nc_ratio")
 

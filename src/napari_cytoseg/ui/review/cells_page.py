@@ -11,18 +11,20 @@ from napari_cytoseg.cells.annotation import Verdict
 from napari_cytoseg.formats.tables import mixed_units, write_table
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.review.scoring.cells import BOX
+from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames
 from napari_cytoseg.ui.review.cell_plot import CellPlot
-from napari_cytoseg.ui.review.cell_sets import cell_sets_of
 from napari_cytoseg.ui.review.cell_table import CellTable
 from napari_cytoseg.ui.review.gallery import VERDICT_MARKS, Gallery
 from napari_cytoseg.ui.review.listing import FLAGGED, WORST, Listing, column_label, value_text
-from napari_cytoseg.ui.review.page import Page, Picker, Switch
+from napari_cytoseg.ui.review.page import Page, Switch
 from napari_cytoseg.ui.review.reviewer import ALL_IMAGES, ProjectReviewer
 from napari_cytoseg.ui.review.scorer import Scorer
-from napari_cytoseg.ui.state.session import FRAME_ONLY, Session
-from napari_cytoseg.ui.widgets.basics import TABLES, ask_save_path, button, counted, row, text_label, toggle
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.runner import Runner, save_file
+from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.workspace import FRAME_ONLY, Workspace
+from napari_cytoseg.ui.widgets.basics import Picker, button, row, text_label, toggle
+from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_save_path
 
 THIS_IMAGE = "This image"
 _VERDICTS: dict[Verdict, tuple[str, str]] = {
@@ -37,13 +39,21 @@ _CELLS_ACROSS, _LEAST_SPAN = 2.5, 140
 class CellsPage(Page):
     hint = "Click a cell here or on the image. Y accepts it, X rejects and F flags; arrows move."
 
-    def __init__(self, session: Session, status: Status, scorer: Scorer, reviewer: ProjectReviewer) -> None:
-        super().__init__(session, status)
-        self._scorer, self._reviewer, self._cell_sets = scorer, reviewer, cell_sets_of(session)
+    def __init__(
+        self,
+        workspace: Workspace,
+        overlays: Overlays,
+        status: Status,
+        scorer: Scorer,
+        reviewer: ProjectReviewer,
+    ) -> None:
+        super().__init__(status)
+        self.workspace, self.overlays = workspace, overlays
+        self._scorer, self._reviewer = scorer, reviewer
         self._is_open = self._wants_keys = False
         # Going to a cell of a very large image moves the part that is scored, which must not change the list.
         self._held_for: Entry | None = None
-        self._framer = self.new_runner(quiet=True)
+        self._framer = Runner(status, self, quiet=True)
         self.listing = listing = Listing(self)
         self.scope = Picker("Whose cells to list.")
         self.sorting = Picker("The order of the cells.")
@@ -51,8 +61,8 @@ class CellsPage(Page):
             "⇅", "Reverse the order.", lambda: self._sort(listing.sorted_by, not listing.descending)
         )
         self.reverse.setFixedWidth(26)
-        self.gallery, self.table = Gallery(session, status, listing), CellTable(listing)
-        self.plot = CellPlot(session, status, listing)
+        self.gallery, self.table = Gallery(status, listing), CellTable(listing)
+        self.plot = CellPlot(status, listing)
         self.views = Switch({"Gallery": "A picture of each cell.", "Table": "Its measurements."})
         self.show_plot = toggle(
             "Plot", "A histogram or scatter plot of the measurements.", self.plot.setVisible
@@ -73,8 +83,8 @@ class CellsPage(Page):
                 f"QPushButton {{ padding: 6px 0; border-bottom: 2px solid {VERDICT_MARKS[verdict][1]}; }}"
             )
         self.setStyleSheet("QPushButton { padding: 4px 2px; }")
-        self.lines.addWidget(row(self.scope, self.sorting, self.reverse))
-        self.lines.addWidget(row(self.views, row(self.show_plot, self.save_table)))
+        self.add(row(self.scope, self.sorting, self.reverse))
+        self.add(row(self.views, row(self.show_plot, self.save_table)))
         self.add(self.plot, self.show_all, self.gallery, stretched=self.gallery)
         self.add(self.table, self.about, row(*self.verdicts.values()), stretched=self.table)
         self.plot.hide()
@@ -86,7 +96,7 @@ class CellsPage(Page):
             "Up": lambda: listing.step(-self.gallery.across if self.table.isHidden() else -1),
             "Down": lambda: listing.step(self.gallery.across if self.table.isHidden() else 1),
         } | {key: partial(self.judge, verdict) for verdict, (_, key) in _VERDICTS.items()}
-        self.marks = MarkLayer(self, session, "Selected cells", FRAME_COLORS, self._keys)
+        self.marks = MarkLayer(self, workspace, overlays, "Selected cells", FRAME_COLORS, self._keys)
         for view in (self.gallery, self.table):
             view.installEventFilter(self)
         self.views.chosen.connect(self._switch_view)
@@ -97,10 +107,10 @@ class CellsPage(Page):
         listing.ordered.connect(self._offer_orders)
         listing.moved.connect(self._show_current)
         listing.visited.connect(self._visit)
-        session.notifier.changed.connect(listing.judged)
+        workspace.refresh_due.connect(listing.judged)
         scorer.changed.connect(self._list)
-        self._cell_sets.changed.connect(self._offer_scopes)
-        self._offer_scopes(next(reversed(self._cell_sets.sets), THIS_IMAGE))
+        workspace.cell_sets_changed.connect(self._offer_scopes)
+        self._offer_scopes(next(reversed(self.workspace.cell_sets), THIS_IMAGE))
         self._offer_orders()
         self._show_current()
 
@@ -121,8 +131,8 @@ class CellsPage(Page):
             self.status.say("Click a cell first.")
             return
         again = cells.verdict_of(row) == verdict
-        if not self.session.attempt(
-            lambda: cells.judge(row, None if again else verdict, self.session.author), self.status
+        if not self.status.attempt(
+            lambda: cells.judge(row, None if again else verdict, self.workspace.author)
         ):
             return
         is_last = listing.place == len(listing.order) - 1
@@ -148,8 +158,8 @@ class CellsPage(Page):
 
     def _offer_scopes(self, changed: str) -> None:
         """A set from another dock is shown as soon as it is first offered."""
-        names = dict.fromkeys((THIS_IMAGE, ALL_IMAGES, *self._cell_sets.sets))
-        is_new = self.scope.box.findText(changed) < 0 and changed in names
+        names = dict.fromkeys((THIS_IMAGE, ALL_IMAGES, *self.workspace.cell_sets))
+        is_new = self.scope.findText(changed) < 0 and changed in names
         self.scope.offer({name: name for name in names}, changed if is_new else None)
         self._list()
 
@@ -162,8 +172,8 @@ class CellsPage(Page):
     def _list(self) -> None:
         scored = self._scorer.scored
         if self.scope.value != THIS_IMAGE:
-            self.listing.show(self._cell_sets.sets.get(self.scope.value))
-        elif self._is_open and (self._held_for is None or self._held_for is not self.session.entry):
+            self.listing.show(self.workspace.cell_sets.get(self.scope.value))
+        elif self._is_open and (self._held_for is None or self._held_for is not self.workspace.entry):
             self._held_for = None
             self.listing.show(scored.cells if scored else None)
 
@@ -228,10 +238,10 @@ class CellsPage(Page):
 
     def _frame(self) -> None:
         """Frame the current cell or, with none, those that were picked in the plot."""
-        listing, view = self.listing, self.session.view
+        listing, view = self.listing, self.workspace.view
         if not self._is_open or view is None:
             return
-        boxes, thickness = np.empty((0, 4), np.int64), self.session.camera.line_thickness()
+        boxes, thickness = np.empty((0, 4), np.int64), self.overlays.camera.line_thickness()
         if listing.cells is not None:
             rows = listing.cells.rows_in(view.entry)
             picked = listing.narrowed if listing.current is None else None
@@ -245,7 +255,7 @@ class CellsPage(Page):
             return marks
 
         def show(marks: np.ndarray) -> None:
-            if view is self.session.view:
+            if view is self.workspace.view:
                 self.marks.show(marks, take_keys=self._wants_keys)
                 self._wants_keys = False
 
@@ -254,7 +264,7 @@ class CellsPage(Page):
     def _select_at(self, row: float, column: float) -> None:
         self._held_for = None
         self._list()
-        cells, entry = self.listing.cells, self.session.entry
+        cells, entry = self.listing.cells, self.workspace.entry
         if cells is None or entry is None:
             return
         rows = cells.rows_in(entry)
@@ -276,4 +286,4 @@ class CellsPage(Page):
         framed = cells.is_part
         note = FRAME_ONLY if framed else mixed_units(cells.table)
         if path := ask_save_path(self, "Save the table", f"cells{'-in-frame' * framed}.csv", TABLES):
-            self.session.save_file(path, lambda: write_table(path, cells.exported()), self.status, note)
+            save_file(self.status, path, lambda: write_table(path, cells.exported()), note)

@@ -18,11 +18,12 @@ from napari_cytoseg.review.studies.compare import (
     compare,
     comparison_table,
 )
-from napari_cytoseg.ui.review.page import rich_label, tables_html
+from napari_cytoseg.ui.layers.overlays import Overlays
+from napari_cytoseg.ui.review.markup import rich_label, tables_html
 from napari_cytoseg.ui.review.study_page import CrossValidators, StudyPage
-from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import Fold, button, row, tooltip
-from napari_cytoseg.ui.widgets.status import Status
 
 _WHOLE_ROWS = {DEFAULT: "Recommended", PRESENT: "Yours"}
 
@@ -30,8 +31,10 @@ _WHOLE_ROWS = {DEFAULT: "Recommended", PRESENT: "Yours"}
 class ComparePage(StudyPage):
     hint = "Repeat the study of Meurie et al. on your images: 3 classifiers in 11 colour spaces."
 
-    def __init__(self, session: Session, status: Status, validators: CrossValidators) -> None:
-        super().__init__(session, status, validators)
+    def __init__(
+        self, workspace: Workspace, overlays: Overlays, status: Status, validators: CrossValidators
+    ) -> None:
+        super().__init__(workspace, overlays, status, validators)
         self.results: list[Compared] = []
         self._planned = 0
         self._placed: dict[object, Compared] = {}
@@ -48,7 +51,7 @@ class ComparePage(StudyPage):
         self.fold = Fold("The paper's tables, with times", self.tables)
         self.fold.header.clicked.connect(self.show_found)
         self.squares: dict[object, QPushButton] = {}
-        self.add(
+        self.add_at_top(
             row(self.start, self.save),
             row(self.pde, self.watershed),
             self._grid(),
@@ -83,7 +86,7 @@ class ComparePage(StudyPage):
         return made
 
     def _start(self) -> None:
-        settings = self.session.settings
+        settings = self.workspace.settings
 
         def work() -> str:
             validator, planned = self.validators.get("segment"), candidates(settings)

@@ -1,11 +1,13 @@
 """How good a result is, where it is wrong, and which settings are better."""
 
-from typing import TYPE_CHECKING
+from napari.components import ViewerModel
 
+from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.review.cells_page import CellsPage
 from napari_cytoseg.ui.review.compare_page import ComparePage
 from napari_cytoseg.ui.review.images_page import ImagesPage
-from napari_cytoseg.ui.review.page import ACCENT, Book
+from napari_cytoseg.ui.review.markup import ACCENT
+from napari_cytoseg.ui.review.page import Book
 from napari_cytoseg.ui.review.reviewer import ProjectReviewer
 from napari_cytoseg.ui.review.scored_outlines import ScoredOutlines
 from napari_cytoseg.ui.review.scorer import Scorer
@@ -14,11 +16,6 @@ from napari_cytoseg.ui.review.spot_check_page import SpotCheckPage
 from napari_cytoseg.ui.review.study_page import CrossValidators
 from napari_cytoseg.ui.review.sweep_page import SweepPage
 from napari_cytoseg.ui.review.tune_page import TunePage
-from napari_cytoseg.ui.widgets.dock import Dock
-from napari_cytoseg.ui.widgets.status import Status
-
-if TYPE_CHECKING:
-    from napari.components import ViewerModel
 
 _TABS = f"""
 QPushButton {{
@@ -31,22 +28,20 @@ QPushButton:checked {{ border-bottom: 2px solid {ACCENT}; }}
 
 
 class ReviewDock(Dock):
-    def __init__(self, napari_viewer: "ViewerModel") -> None:
-        super().__init__(napari_viewer, Status())
-        session, status = self.session, self.status
-        self.scorer = Scorer(self, session, status)
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer, "")
+        session, overlays, status = self.session, self.session.overlays, self.status
+        self.scorer = Scorer(self, session, status, session.live, session.viewer.layers)
         self.reviewer = ProjectReviewer(self, session, status, self.scorer)
-        self.scores = ScoresPage(session, status, self.scorer)
-        self.cells = CellsPage(session, status, self.scorer, self.reviewer)
+        self.scores = ScoresPage(session, overlays, status, self.scorer)
+        self.cells = CellsPage(session, overlays, status, self.scorer, self.reviewer)
         self.images = ImagesPage(session, status, self.reviewer)
-        self.spot_check = SpotCheckPage(session, status, self.scorer)
+        self.spot_check = SpotCheckPage(session, overlays, status, self.scorer)
         validators = CrossValidators(session)
-        self.compare = ComparePage(session, status, validators)
-        self.sweep = SweepPage(session, status, validators)
-        self.tune = TunePage(session, status, validators)
-        self.studies = Book(
-            session, status, {"Compare": self.compare, "Sweep": self.sweep, "Tune": self.tune}
-        )
+        self.compare = ComparePage(session, overlays, status, validators)
+        self.sweep = SweepPage(session, overlays, status, validators)
+        self.tune = TunePage(session, overlays, status, validators)
+        self.studies = Book(status, {"Compare": self.compare, "Sweep": self.sweep, "Tune": self.tune})
         self.studies.hint = "Find better settings."
         pages = {
             "Scores": self.scores,
@@ -54,12 +49,14 @@ class ReviewDock(Dock):
             "Images": self.images,
             "Spot check": self.spot_check,
         }
-        self.book = Book(session, status, pages | {"Improve": self.studies}, _TABS)
-        self.body.addWidget(self.book)
+        self.book = Book(status, pages | {"Improve": self.studies}, _TABS)
+        self.body.add(self.book)
         self._passed_on = session.status.text
         session.status.changed.connect(self._pass_on_errors)
-        self._outlines = ScoredOutlines(self, session, status, self.scorer)
-        self.came_or_went.connect(self._turn)
+        self._outlines = ScoredOutlines(
+            self, session, overlays, session.live, session.outlines, session.tools, self.scorer
+        )
+        self.raised_or_lowered.connect(self._turn)
         self.book.switch.chosen.connect(self._dress_canvas)
         self.book.enter()
 

@@ -13,10 +13,10 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.ui.review.listing import Listing, value_text
-from napari_cytoseg.ui.review.page import ACCENT, BAD, GOOD, WARY
-from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.review.markup import ACCENT, BAD, GOOD, WARY
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.widgets.basics import as_qimage
-from napari_cytoseg.ui.widgets.status import Status
 
 VERDICT_MARKS = {"accepted": ("✓", GOOD), "rejected": ("✕", BAD), "flagged": ("⚑", WARY)}
 
@@ -25,12 +25,12 @@ _MOST_KEPT, _BATCH = 400, 6
 
 
 class Gallery(QAbstractScrollArea):
-    def __init__(self, session: Session, status: Status, listing: Listing) -> None:
+    def __init__(self, status: Status, listing: Listing) -> None:
         super().__init__()
         self._listing = listing
         self.bar: Any = self.verticalScrollBar()
         self._port: Any = self.viewport()
-        self._maker = session.new_runner(status, owner=self, quiet=True)
+        self._maker = Runner(status, self, quiet=True)
         # An outdated picture stands in until its successor is made, so that nothing flickers.
         self._pictures: LRUCache[Hashable, QImage] = LRUCache(_MOST_KEPT)
         self._fresh: set[int] = set()

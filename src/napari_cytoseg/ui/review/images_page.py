@@ -9,11 +9,13 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 from napari_cytoseg.project.reviewing import ProjectReview, Reviewed
 from napari_cytoseg.review.scoring.names import SCORE_LABELS, written
 from napari_cytoseg.review.scoring.scores import mean_scores
-from napari_cytoseg.ui.review.page import PANEL, WARY, Page, colored, rich_label
+from napari_cytoseg.ui.review.markup import PANEL, WARY, colored, rich_label
+from napari_cytoseg.ui.review.page import Page
 from napari_cytoseg.ui.review.reviewer import ProjectReviewer
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import as_qimage, button, counted, deferred, row, tooltip
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.signals import debounced
+from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import as_qimage, button, row, tooltip
 
 _ICON = QSize(56, 44)
 
@@ -21,8 +23,9 @@ _ICON = QSize(56, 44)
 class ImagesPage(Page):
     hint = "Score every image, and find those that are blurred, empty or unlike the painted ones."
 
-    def __init__(self, session: Session, status: Status, reviewer: ProjectReviewer) -> None:
-        super().__init__(session, status)
+    def __init__(self, workspace: Workspace, status: Status, reviewer: ProjectReviewer) -> None:
+        super().__init__(status)
+        self.workspace = workspace
         self._reviewer = reviewer
         self.run = button("Review all images", "Segment and score each image of the project.", reviewer.start)
         self.save = button("Save report…", "Write a web page, and a CSV table beside it.", self._save)
@@ -37,9 +40,9 @@ class ImagesPage(Page):
         )
         self.list.currentRowChanged.connect(self._open)
         self.add(row(self.run, self.save), self.summary, self.list, stretched=self.list)
-        self._soon = deferred(self, self._summarise, 100)
+        self._soon = debounced(self, self._summarise, 100)
         reviewer.changed.connect(self._show)
-        for signal in (session.notifier.changed, session.settings_changed, session.project_changed):
+        for signal in (workspace.refresh_due, workspace.settings_changed, workspace.project_changed):
             signal.connect(self._summarise_soon)
         self._show()
 
@@ -59,7 +62,7 @@ class ImagesPage(Page):
 
     def _summarise_soon(self) -> None:
         if self.isVisible():
-            self._soon.start()
+            self._soon()
 
     def _summarise(self) -> None:
         review = self._reviewer.review
@@ -72,8 +75,8 @@ class ImagesPage(Page):
     def _open(self, index: int) -> None:
         if (review := self._reviewer.review) is not None and index >= 0:
             entry = review.images[index].entry
-            if entry is not self.session.entry and not entry.record.removed:
-                self.session.show(entry)
+            if entry is not self.workspace.entry and not entry.record.removed:
+                self.workspace.show(entry)
 
     def _save(self) -> None:
         if (review := self._reviewer.review) is not None:

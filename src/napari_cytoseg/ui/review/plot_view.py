@@ -9,11 +9,11 @@ from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
 
 from napari_cytoseg.review.reports.plots import Plot, render
-from napari_cytoseg.ui.review.page import BAD
-from napari_cytoseg.ui.state.camera import CLICK_PIXELS
-from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.layers.camera import CLICK_PIXELS
+from napari_cytoseg.ui.review.markup import BAD
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.widgets.basics import as_qimage
-from napari_cytoseg.ui.widgets.status import Status
 
 _REDRAWING_EVENTS = (QEvent.Type.Show, QEvent.Type.Resize, QEvent.Type.PaletteChange)
 
@@ -24,10 +24,10 @@ class PlotView(QWidget):
     dragged = Signal(object)
     """A rectangle's lowest (x, y) and its highest."""
 
-    def __init__(self, session: Session, status: Status, height: int) -> None:
+    def __init__(self, status: Status, height: int) -> None:
         self._draw: Callable[[Any], object] | None = None
         super().__init__()
-        self._runner = session.new_runner(status, owner=self, quiet=True)
+        self._runner = Runner(status, self, quiet=True)
         self._plot: Plot | None = None
         self._picture = QImage()
         self._drawn: object = None

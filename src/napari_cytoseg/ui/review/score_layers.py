@@ -10,12 +10,13 @@ from napari_cytoseg.cells.drawing import draw_overlay
 from napari_cytoseg.review.reports.pictures import TRUTH_COLOR
 from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, ERROR_NAMES, error_map
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
-from napari_cytoseg.ui.review.page import legend, rich_label, swatches
+from napari_cytoseg.ui.layers.overlays import Overlays
+from napari_cytoseg.ui.review.markup import legend, rich_label, swatches
 from napari_cytoseg.ui.review.scorer import Scored, Scorer
-from napari_cytoseg.ui.state.closing import OnClose
-from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import OnClose
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons, Output
-from napari_cytoseg.ui.widgets.status import Status
 
 # From bad to good, apart for colour-blind readers too.
 _GRADES = {1: (215, 25, 28), 2: (253, 140, 60), 3: (255, 235, 130), 4: (140, 205, 235), 5: (30, 110, 200)}
@@ -126,10 +127,10 @@ OUTPUTS = {
 class ScoreLayers(LayerButtons):
     """`legend` is left for the page to place."""
 
-    def __init__(self, session: Session, status: Status, scorer: Scorer) -> None:
-        super().__init__(session, OUTPUTS)
+    def __init__(self, overlays: Overlays, status: Status, scorer: Scorer) -> None:
+        super().__init__(overlays, OUTPUTS)
         self._status, self._scorer = status, scorer
-        self._maker = session.new_runner(status, owner=self, quiet=True)
+        self._maker = Runner(status, self, quiet=True)
         self._with_fills = True
         for name in ("Mistakes", "Truth"):
             self.buttons[name].setChecked(True)

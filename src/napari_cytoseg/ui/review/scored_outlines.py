@@ -7,25 +7,38 @@ from qtpy.QtCore import QObject
 
 from napari_cytoseg.cells.drawing import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.project.comparing import reading_on_show
-from napari_cytoseg.ui.layers.overlays import LINES
+from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.outline_layer import OutlineLayer
+from napari_cytoseg.ui.layers.overlays import LINES, Overlays
+from napari_cytoseg.ui.layers.tools import Tools
 from napari_cytoseg.ui.review.scorer import Scorer
-from napari_cytoseg.ui.state.closing import OnClose
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import OnClose
+from napari_cytoseg.ui.state.workspace import Workspace
 
 SCORED = "Scored outlines"
 
 
 class ScoredOutlines(QObject):
-    def __init__(self, parent: QObject, session: Session, status: Status, scorer: Scorer) -> None:
+    def __init__(
+        self,
+        parent: QObject,
+        workspace: Workspace,
+        overlays: Overlays,
+        live: Live,
+        outlines: OutlineLayer,
+        tools: Tools,
+        scorer: Scorer,
+    ) -> None:
         super().__init__(parent)
-        self._session, self._scorer = session, scorer
-        self._drawer = session.new_runner(status, owner=self, quiet=True)
+        self._workspace, self._scorer = workspace, scorer
+        self._overlays, self._live, self._outlines, self._tools = overlays, live, outlines, tools
+        self._drawer = Runner(workspace.status, self, quiet=True)
         self._is_wanted = True
         self._undo = ExitStack()
         OnClose(self, self._undo.close)
         scorer.changed.connect(self._draw)
-        session.outlines.drawn.connect(self._draw)
+        outlines.drawn.connect(self._draw)
 
     def want(self, wanted: bool) -> None:
         """Only while the Review dock is in front, since the others work on the annotation on show."""
@@ -35,9 +48,9 @@ class ScoredOutlines(QObject):
     def _draw(self) -> None:
         scored = self._scorer.scored
         self._drawer.cancel()
-        if self._is_wanted and self._session.entry is not None and scored is None:
-            self._session.overlays.blank(SCORED)
-            if self._session.view is None or self._session.live.learned is None:
+        if self._is_wanted and self._workspace.entry is not None and scored is None:
+            self._overlays.blank(SCORED)
+            if self._workspace.view is None or self._live.learned is None:
                 return  # The next image is on its way, and is likely to need the layer too.
         if (
             scored is None
@@ -46,15 +59,14 @@ class ScoredOutlines(QObject):
         ):
             self._undo.close()
         else:
-            thickness = self._session.camera.line_thickness()
+            thickness = self._overlays.camera.line_thickness()
             self._drawer.submit(lambda: draw_outlines(scored.comparison.cells, (), thickness), self._show)
 
     def _show(self, lines: np.ndarray) -> None:
-        session = self._session
-        if SCORED not in session.overlays:
+        if SCORED not in self._overlays:
             self._undo.close()
-            self._undo.callback(session.overlays.remove, SCORED)
-        session.overlays.show_labels(SCORED, lines, OUTLINE_COLORS, 1, LINES)
-        if (usual := session.outlines.layer) is not None and usual.visible and session.tools.tool is None:
+            self._undo.callback(self._overlays.remove, SCORED)
+        self._overlays.show_labels(SCORED, lines, OUTLINE_COLORS, 1, LINES)
+        if (usual := self._outlines.layer) is not None and usual.visible and self._tools.tool is None:
             usual.visible = False
             self._undo.callback(setattr, usual, "visible", True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from operator import is_
 from typing import Any
 
+from napari.components import LayerList
 from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
 
@@ -19,11 +20,12 @@ from napari_cytoseg.project.comparing import (
 )
 from napari_cytoseg.project.reviewing import Reviewed, ReviewedCells
 from napari_cytoseg.review.reports.assessment import Assessment, assess
+from napari_cytoseg.ui.layers.live import Live
 from napari_cytoseg.ui.layers.overlays import is_overlay
-from napari_cytoseg.ui.state.closing import OnClose, listen
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import deferred
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import OnClose, deferred, listen
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.state.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,12 @@ class Scorer(QObject):
     offered = Signal()
     """`readings` and `pair`."""
 
-    def __init__(self, parent: QObject, session: Session, status: Status) -> None:
+    def __init__(
+        self, parent: QObject, workspace: Workspace, status: Status, live: Live, layers: LayerList
+    ) -> None:
         super().__init__(parent)
-        self._session, self._status = session, status
+        self._workspace, self._status = workspace, status
+        self._live, self._viewer_layers = live, layers
         self.scored: Scored | None = None
         self.readings: list[Reading] = []
         self.pair = NOTHING, NOTHING
@@ -55,12 +60,11 @@ class Scorer(QObject):
         self._asked: tuple[object, list[Any]] = None, []
         self._edits = 0
         self._complaint = ""
-        self._runner = session.new_runner(status, owner=self, quiet=True)
+        self._runner = Runner(status, self, quiet=True)
         self._soon = deferred(self, self._update)
-        session.view_changed.connect(self._start_over)
-        session.live.cells_changed.connect(self._update_soon)
-        session.entry_changed.connect(self._update_soon)
-        layers = session.viewer.layers
+        workspace.view_changed.connect(self._start_over)
+        live.cells_changed.connect(self._update_soon)
+        workspace.entry_changed.connect(self._update_soon)
         listen(self, layers.events.inserted, self._watch_layers)
         listen(self, layers.events.removed, self._update_soon)
         OnClose(self, self._let_go)
@@ -78,11 +82,7 @@ class Scorer(QObject):
         self._update()
 
     def _layers(self) -> dict[Reading, Labels]:
-        own = (
-            x
-            for x in self._session.viewer.layers
-            if isinstance(x, Labels) and x.ndim == 2 and not is_overlay(x)
-        )
+        own = (x for x in self._viewer_layers if isinstance(x, Labels) and x.ndim == 2 and not is_overlay(x))
         return {Reading(kind, layer.name): layer for layer in own for kind in LABEL_KINDS}
 
     def _watch_layers(self, _: object = None) -> None:
@@ -113,9 +113,9 @@ class Scorer(QObject):
         self._update_soon()
 
     def _update(self) -> None:
-        session, view = self._session, self._session.view
-        learned, result, proposal = session.live.learned, session.live.result, session.live.proposal
-        if view is None or (learned is None and session.live.is_segmenting):
+        workspace, view = self._workspace, self._workspace.view
+        learned, result, proposal = self._live.learned, self._live.result, self._live.proposal
+        if view is None or (learned is None and self._live.is_segmenting):
             return
         work, layers, pin = view.entry.work, self._layers(), self._pin
         self.readings = [*readings_of(work), *layers]
@@ -143,7 +143,7 @@ class Scorer(QObject):
                 return None
             comparison = Comparison.of(view.entry, view.window, view.pixels, (found, truth), learned, result)
             assessment = assess(*comparison.segmentations, view.pixels, comparison.result)
-            cells = ReviewedCells([Reviewed(comparison, assessment)], session.cache)
+            cells = ReviewedCells([Reviewed(comparison, assessment)], workspace.cache)
             return Scored(
                 comparison, assessment, cells, pin, self._rescored(pin, comparison) if pin else None
             )

@@ -12,24 +12,25 @@ from napari_cytoseg.project.comparing import NOTHING
 from napari_cytoseg.review.provenance import ScoreProvenance
 from napari_cytoseg.review.reports.assessment import summary_tables
 from napari_cytoseg.review.scoring.names import SCORE_LABELS, written, written_change
+from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.project.imports import Imports
-from napari_cytoseg.ui.review.page import (
-    BAD,
-    GOOD,
-    PANEL,
-    WARY,
-    Page,
-    Picker,
-    colored,
-    rich_label,
-    tables_html,
-)
+from napari_cytoseg.ui.review.markup import BAD, GOOD, WARY, colored, figure_label, rich_label, tables_html
+from napari_cytoseg.ui.review.page import Page
 from napari_cytoseg.ui.review.score_layers import ScoreLayers
 from napari_cytoseg.ui.review.scorer import Scored, Scorer
-from napari_cytoseg.ui.state.closing import OnClose
-from napari_cytoseg.ui.state.session import NO_IMAGE, Session
-from napari_cytoseg.ui.widgets.basics import column, heading, menu_button, row, text_label, toggle, tooltip
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.signals import OnClose, follow
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.state.workspace import NO_IMAGE, Workspace
+from napari_cytoseg.ui.widgets.basics import (
+    Column,
+    Picker,
+    heading,
+    labelled,
+    menu_button,
+    row,
+    toggle,
+    tooltip,
+)
 
 # The first three that are known make the headline. The sign is that of a change for the better.
 _HEADLINES = {
@@ -57,14 +58,14 @@ def provenance_html(provenance: ScoreProvenance) -> str:
 class ScoresPage(Page):
     hint = "The scores follow each stroke and slider. Pin a result to see what a change does."
 
-    def __init__(self, session: Session, status: Status, scorer: Scorer) -> None:
-        super().__init__(session, status)
-        self._scorer = scorer
+    def __init__(self, workspace: Workspace, overlays: Overlays, status: Status, scorer: Scorer) -> None:
+        super().__init__(status)
+        self.workspace, self._scorer = workspace, scorer
         self.found = Picker("What to score: the model's cells, an annotation, or any Labels layer.")
         self.truth = Picker("What to take as the truth: an annotation, or any Labels layer.")
         for side, picker in enumerate((self.found, self.truth)):
             picker.picked.connect(partial(scorer.want, side))
-        self.imports = Imports(session, self)
+        self.imports = Imports(workspace, self)
         importing = menu_button("Import", "Take in truth, or another tool's results.", self.imports.menu())
         self.pin = toggle(
             "Pin this result", "Keep this result, to see how later ones differ from it.", scorer.pin
@@ -73,9 +74,7 @@ class ScoresPage(Page):
             "On the image", "Show the headline figures on the canvas.", lambda _: self._show()
         )
         self.on_canvas.setChecked(True)
-        self.figures = [rich_label() for _ in range(3)]
-        for figure in self.figures:
-            figure.setStyleSheet(f"QLabel {{ {PANEL} padding: 5px 0; }}")
+        self.figures = [figure_label() for _ in range(3)]
         self._figure_row = row(*self.figures)
         self.provenance = rich_label()
         # It scrolls by itself, so that the headline stays in sight.
@@ -85,12 +84,9 @@ class ScoresPage(Page):
         self.tables.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.tables.setMinimumHeight(100)
         self.tables.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.layers = ScoreLayers(session, status, scorer)
-        labels = text_label("Score"), text_label("against")
-        for label in labels:
-            label.setFixedWidth(56)
+        self.layers = ScoreLayers(overlays, status, scorer)
         self.add(
-            column(row(labels[0], self.found), row(labels[1], self.truth)),
+            Column(labelled("Score", self.found, 56), labelled("against", self.truth, 56)),
             self._figure_row,
             self.provenance,
             row(self.pin, self.on_canvas, importing),
@@ -100,12 +96,10 @@ class ScoresPage(Page):
             self.tables,
             stretched=self.tables,
         )
-        scorer.offered.connect(self._offer)
-        scorer.changed.connect(self._show)
-        self._canvas_text = session.viewer.canvas.overlays.text
+        self._canvas_text = overlays.viewer.canvas.overlays.text
         OnClose(self, partial(setattr, self._canvas_text, "visible", False))
-        self._offer()
-        self._show()
+        follow(self._offer, scorer.offered)
+        follow(self._show, scorer.changed)
 
     def _offer(self) -> None:
         readings, (found, truth) = self._scorer.readings, self._scorer.pair
@@ -123,7 +117,7 @@ class ScoresPage(Page):
             advice = (
                 "No cells to score yet. Paint strokes in “Segment cells”, import results, or choose a layer."
             )
-            self.provenance.setText(NO_IMAGE if self.session.entry is None else advice)
+            self.provenance.setText(NO_IMAGE if self.workspace.entry is None else advice)
             self.tables.clear()
             return
         lines = self._show_figures(scored)

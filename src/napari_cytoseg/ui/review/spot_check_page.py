@@ -13,12 +13,15 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.spot_checks import SpotCheck, field_side
 from napari_cytoseg.review.scoring.cells import locate
 from napari_cytoseg.review.spot_check import Rate, Tally, error_rates
+from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.review.canvas import DARK, FRAME_COLORS, LIGHT, MarkLayer, draw_frames
-from napari_cytoseg.ui.review.page import PANEL, WARY, Page, colored, legend, rich_label
+from napari_cytoseg.ui.review.markup import WARY, colored, figure_label, legend, rich_label
+from napari_cytoseg.ui.review.page import Page
 from napari_cytoseg.ui.review.scorer import Scorer
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import button, counted, row, text_label
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import button, row, text_label
 
 _WRONG, _MISSED = 3, 4
 _COLORS = FRAME_COLORS | {_WRONG: (255, 40, 0), _MISSED: (0, 110, 255)}
@@ -48,30 +51,29 @@ class _Field:
 class SpotCheckPage(Page):
     hint = "Estimate how many cells of the whole batch are wrong or missed, from random fields."
 
-    def __init__(self, session: Session, status: Status, scorer: Scorer) -> None:
-        super().__init__(session, status)
+    def __init__(self, workspace: Workspace, overlays: Overlays, status: Status, scorer: Scorer) -> None:
+        super().__init__(status)
+        self.workspace, self.overlays = workspace, overlays
         self._scorer = scorer
         self.check: SpotCheck | None = None
         self.field: _Field | None = None
         self._history: list[_Field] = []
         self._random = np.random.default_rng()
-        self._drawer, self._counter = self.new_runner(), self.new_runner(quiet=True)
-        self.marks = MarkLayer(self, session, "Spot check", _COLORS, {"Enter": self.go_on})
-        self.rates = [rich_label(), rich_label()]
-        for rate in self.rates:
-            rate.setStyleSheet(f"QLabel {{ {PANEL} padding: 5px 0; }}")
+        self._drawer, self._counter = Runner(status, self), Runner(status, self, quiet=True)
+        self.marks = MarkLayer(self, workspace, overlays, "Spot check", _COLORS, {"Enter": self.go_on})
+        self.rates = [figure_label(), figure_label()]
         self.basis, self.here = rich_label(), rich_label()
         self.next = button("", "Count this field and draw another. Key: Enter.", self.go_on)
         self.next.setStyleSheet("QPushButton { font-weight: 600; padding: 7px; }")
         self.back = button("Back", "Return to the last field, to change its marks.", self._go_back)
         self.stop = button("Stop", "Leave this field uncounted. The others are saved.", self.leave)
-        self.add(
+        self.add_at_top(
             row(*self.rates), self.basis, self.next, row(self.back, self.stop), self.here, text_label(_HOW)
         )
         self.marks.clicked.connect(self._mark)
         self.marks.arrived.connect(self._count)
         scorer.changed.connect(self._count)
-        session.project_changed.connect(self._notice_project)
+        workspace.project_changed.connect(self._notice_project)
         self._show()
 
     def enter(self) -> None:
@@ -101,7 +103,7 @@ class SpotCheckPage(Page):
         self._ask(draw=True)
 
     def _ask(self, *, draw: bool) -> None:
-        project, shown, scored = self.session.project, self.session.entry, self._scorer.scored
+        project, shown, scored = self.workspace.project, self.workspace.entry, self._scorer.scored
         side = field_side(len(scored.assessment.cells), scored.comparison.window) if scored else 0
         subject = (self._scorer.wanted[0] or MODEL).kind
 
@@ -169,7 +171,7 @@ class SpotCheckPage(Page):
         shown, scored = self.field, self._scorer.scored
         if shown is None or shown.cells is None or scored is None:
             return
-        reach = _MARK_PIXELS / self.session.camera.magnification()
+        reach = _MARK_PIXELS / self.overlays.camera.magnification()
         near = [point for point in shown.missed if math.dist(point, (row, column)) < 1.5 * reach]
         under = scored.comparison.cells_at(np.array([(row, column)]))[0]
         dots = (n for n, centre in shown.centres.items() if math.dist(centre, (row, column)) < reach)
@@ -186,10 +188,10 @@ class SpotCheckPage(Page):
 
     def _draw(self, shown: _Field, *, take_keys: bool = False) -> None:
         assert shown.cells is not None
-        view, thickness = shown.cells.window, self.session.camera.line_thickness()
+        view, thickness = shown.cells.window, self.overlays.camera.line_thickness()
         marks, radius = (
             np.zeros(view.shape, np.uint8),
-            max(round(_MARK_PIXELS / self.session.camera.magnification()), 3),
+            max(round(_MARK_PIXELS / self.overlays.camera.magnification()), 3),
         )
         rows, columns = shown.window.within(view)
         inset = 2 * thickness + 1  # A frame around the whole image must still be on it.
@@ -215,7 +217,7 @@ class SpotCheckPage(Page):
         self._show()
 
     def _notice_project(self) -> None:
-        if self.check is not None and self.check.entries[0] not in self.session.project.entries:
+        if self.check is not None and self.check.entries[0] not in self.workspace.project.entries:
             self.check = None
             self._history.clear()
             self.leave()

@@ -14,12 +14,14 @@ from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.specimens import specimens_key, specimens_of
 from napari_cytoseg.review.studies.specimens import divide
 from napari_cytoseg.review.studies.trials import STAGES, CrossValidator, Method
-from napari_cytoseg.ui.layers.overlays import LINES
-from napari_cytoseg.ui.review.page import WARY, Page, colored
-from napari_cytoseg.ui.state.closing import OnClose
-from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.layers.overlays import LINES, Overlays
+from napari_cytoseg.ui.review.markup import WARY, colored
+from napari_cytoseg.ui.review.page import Page
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import OnClose
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import button
-from napari_cytoseg.ui.widgets.status import Status
 
 PREVIEW = "Preview"
 
@@ -27,12 +29,12 @@ PREVIEW = "Preview"
 class CrossValidators:
     """One validator for each use, for as long as the strokes and truth stay the same. For workers."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._kept: tuple[Hashable, list[Any], dict[Hashable, CrossValidator]] = None, [], {}
 
     def get(self, method: Method, *, for_search: bool = False) -> CrossValidator:
-        project, cache, shown = self._session.project, self._session.cache, self._session.entry
+        project, cache, shown = self._workspace.project, self._workspace.cache, self._workspace.entry
         if (key := specimens_key(project, shown)) != self._kept[0]:
             self._kept = key, specimens_of(project, cache, shown), {}
         _, specimens, validators = self._kept
@@ -46,13 +48,15 @@ class CrossValidators:
 class StudyPage(Page):
     """A worker leaves what it finds on the page's own attributes, and `show_found` is called meanwhile."""
 
-    def __init__(self, session: Session, status: Status, validators: CrossValidators) -> None:
-        super().__init__(session, status)
+    def __init__(
+        self, workspace: Workspace, overlays: Overlays, status: Status, validators: CrossValidators
+    ) -> None:
+        super().__init__(status)
+        self.workspace, self.overlays = workspace, overlays
         self.validators = validators
         self.validator: CrossValidator | None = None
         self.previewed: Settings | None = None
-        self.runner, self._previewer = self.new_runner(), self.new_runner()
-        self._project = session.project
+        self.runner, self._previewer = Runner(status, self), Runner(status, self)
         self._before: dict[str, Any] = {}
         """The values that adopting replaced."""
         self._tuned_on: list[Entry] = []
@@ -63,8 +67,8 @@ class StudyPage(Page):
         self._ticker.setInterval(250)
         self._ticker.timeout.connect(self.show_found)
         self.runner.when_idle = self._finish
-        session.view_changed.connect(self._draw_preview)
-        session.project_changed.connect(self._notice_project)
+        workspace.view_changed.connect(self._draw_preview)
+        workspace.project_replaced.connect(self._start_over)
         OnClose(self, self._shown_alone.close)
 
     def show_found(self) -> None:
@@ -100,20 +104,20 @@ class StudyPage(Page):
     def adopt(self, settings: Settings, name: str) -> None:
         assert self.validator is not None
         self.leave()
-        if self.session.project.model is not None and self.validator.method == "segment":
+        if self.workspace.project.model is not None and self.validator.method == "segment":
             self.status.fail("A loaded model keeps its settings: press “Learn from my strokes again” first.")
             return
-        present, stages = self.session.settings, STAGES[self.validator.method]
+        present, stages = self.workspace.settings, STAGES[self.validator.method]
         names = (name for stage in stages for name in stage.model_fields)
         changes = {n: getattr(settings, n) for n in names if getattr(settings, n) != getattr(present, n)}
         self._before = {n: getattr(present, n) for n in changes} | self._before
         if changes and self.validator.method == "segment":
             scored = {s.name for fold in self.validator.split.folds for s in fold.test}
-            for entry, called in distinct_names(self.session.project.entries).items():
+            for entry, called in distinct_names(self.workspace.project.entries).items():
                 if called in scored and not entry.record.review.tuned_on:
                     entry.note(tuned_on=True)
                     self._tuned_on.append(entry)
-        self.session.change_settings(**changes)
+        self.workspace.change_settings(**changes)
         self.revert.show()
         self.status.say(f"Now using {name}.")
 
@@ -127,24 +131,24 @@ class StudyPage(Page):
     def _revert(self) -> None:
         while self._tuned_on:
             self._tuned_on.pop().note(tuned_on=False)
-        self.session.change_settings(**self._before)
+        self.workspace.change_settings(**self._before)
         self._before = {}
         self.revert.hide()
         self.status.say("Your earlier settings are back.")
 
     def _draw_preview(self) -> None:
-        view, validator, settings = self.session.view, self.validator, self.previewed
+        view, validator, settings = self.workspace.view, self.validator, self.previewed
         if view is None or validator is None or settings is None:
             self._previewer.cancel()
             return
-        thickness = self.session.camera.line_thickness()
+        thickness = self.overlays.camera.line_thickness()
 
         def draw() -> np.ndarray:
             found = validator.outlined(settings, view.pixels, view.entry.record.pixel_size)
             return draw_outlines(found, (), thickness)
 
         def show(lines: np.ndarray) -> None:
-            overlays = self.session.overlays
+            overlays = self.overlays
             if PREVIEW not in overlays:  # The present result's layers would be taken for the preview's.
                 self._shown_alone.enter_context(overlays.hidden())
                 self._shown_alone.callback(overlays.remove, PREVIEW)
@@ -156,12 +160,10 @@ class StudyPage(Page):
         self._ticker.stop()
         self.show_found()
 
-    def _notice_project(self) -> None:
-        if self.session.project is not self._project:
-            self.runner.cancel()
-            self.leave()
-            self._project, self.validator, self._before = self.session.project, None, {}
-            self._tuned_on.clear()
-            self.revert.hide()
-            self.forget()
-            self.show_found()
+    def _start_over(self) -> None:
+        self.runner.cancel()
+        self.leave()
+        self.validator, self._before, self._tuned_on = None, {}, []
+        self.revert.hide()
+        self.forget()
+        self.show_found()

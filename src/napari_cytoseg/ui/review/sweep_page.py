@@ -10,12 +10,14 @@ from napari_cytoseg.review.reports.studies import setting_title, sweep_picture
 from napari_cytoseg.review.scoring.names import written
 from napari_cytoseg.review.studies.sweep import has_effect, most_affected, sweep
 from napari_cytoseg.review.studies.trials import STAGES, Trial, method_of
-from napari_cytoseg.ui.review.page import PANEL, Picker, rich_label
+from napari_cytoseg.ui.layers.overlays import Overlays
+from napari_cytoseg.ui.review.markup import PANEL, rich_label
 from napari_cytoseg.ui.review.plot_view import PlotView
 from napari_cytoseg.ui.review.study_page import CrossValidators, StudyPage
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import as_qimage, button, row
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.signals import follow
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Picker, as_qimage, button, row
 
 _SIDE = 90
 
@@ -23,15 +25,17 @@ _SIDE = 90
 class SweepPage(StudyPage):
     hint = "Try one setting over its whole range, with the others as they are."
 
-    def __init__(self, session: Session, status: Status, validators: CrossValidators) -> None:
-        super().__init__(session, status, validators)
+    def __init__(
+        self, workspace: Workspace, overlays: Overlays, status: Status, validators: CrossValidators
+    ) -> None:
+        super().__init__(workspace, overlays, status, validators)
         self.results: list[tuple[Trial, np.ndarray]] = []
         self._listed: list[tuple[Trial, np.ndarray]] = []
         self._name, self._present = "", None
         self.setting = Picker("The setting to try.")
         self.start = button("Sweep", "Score each value on held-out images or strokes.", self._start)
         self.start.setFixedWidth(70)
-        self.curve = PlotView(session, status, 130)
+        self.curve = PlotView(status, 130)
         self.about = rich_label()
         self.pictures = QListWidget()
         self.pictures.setViewMode(QListView.ViewMode.IconMode)
@@ -54,12 +58,11 @@ class SweepPage(StudyPage):
             self.revert,
             stretched=self.pictures,
         )
-        session.settings_changed.connect(self._offer)
-        self._offer()
+        follow(self._offer, workspace.settings_changed)
         self.show_found()
 
     def _offer(self) -> None:
-        settings = self.session.settings
+        settings = self.workspace.settings
         labels = {
             name: f"{'Clustering · ' if method == 'cluster' else ''}{stage.title}: {field.title}"
             for method, stages in STAGES.items()
@@ -70,7 +73,7 @@ class SweepPage(StudyPage):
         self.setting.offer(labels, None if self.setting.value else "watershed_alpha")
 
     def _start(self) -> None:
-        settings, name = self.session.settings, self.setting.value
+        settings, name = self.workspace.settings, self.setting.value
 
         def work() -> str:
             validator = self.validators.get(method_of(name))
@@ -120,7 +123,7 @@ class SweepPage(StudyPage):
             self.pictures.setCurrentRow(index)
             value = {self._name: getattr(trial.settings, self._name)}
             self.try_on(
-                self.session.settings.replace(**value),
+                self.workspace.settings.replace(**value),
                 f"{setting_title(self._name)} = {_value(trial, self._name)}",
             )
 

@@ -6,12 +6,13 @@ from napari_cytoseg.review.reports import plots
 from napari_cytoseg.review.reports.studies import changes_table, search_table, write_tuning
 from napari_cytoseg.review.studies.trials import STAGES
 from napari_cytoseg.review.studies.tune import FinalCheck, Tuner
-from napari_cytoseg.ui.review.page import Picker, rich_label, tables_html
+from napari_cytoseg.ui.layers.overlays import Overlays
+from napari_cytoseg.ui.review.markup import rich_label, tables_html
 from napari_cytoseg.ui.review.plot_view import PlotView
 from napari_cytoseg.ui.review.study_page import CrossValidators, StudyPage
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import button, counted, heading, row, toggle
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Picker, button, heading, row, toggle
 
 _BUDGETS = {30: "30 seconds", 120: "2 minutes", 600: "10 minutes", 3600: "An hour"}
 _NAME = "the tuned settings"
@@ -20,8 +21,10 @@ _NAME = "the tuned settings"
 class TunePage(StudyPage):
     hint = "Search for better settings. They are offered only if they win on data kept from the search."
 
-    def __init__(self, session: Session, status: Status, validators: CrossValidators) -> None:
-        super().__init__(session, status, validators)
+    def __init__(
+        self, workspace: Workspace, overlays: Overlays, status: Status, validators: CrossValidators
+    ) -> None:
+        super().__init__(workspace, overlays, status, validators)
         self.tuner: Tuner | None = None
         self.verdict: FinalCheck | None = None
         self._plotted = 0
@@ -34,14 +37,14 @@ class TunePage(StudyPage):
         self.conclude = button(
             "Check the best so far", "Judge it without searching further.", lambda: self.tune(0)
         )
-        self.curve = PlotView(session, status, 140)
+        self.curve = PlotView(status, 140)
         self.about, self.outcome, self.changes = rich_label(), heading(""), rich_label()
         self.preview = toggle("Preview", "Show their outlines on this image.", self._preview)
         self.use = button("Adopt", "Use these settings from now on.", self._adopt)
         self.save = button(
             "Save report…", "Write a web page, and the trials as a CSV table beside it.", self._save
         )
-        self.add(
+        self.add_at_top(
             row(self.method, self.budget),
             self.start,
             self.conclude,
@@ -55,7 +58,7 @@ class TunePage(StudyPage):
         self.show_found()
 
     def tune(self, seconds: float) -> None:
-        settings, method = self.session.settings, self.method.value
+        settings, method = self.workspace.settings, self.method.value
         self.verdict = None
 
         def work() -> str:

@@ -2,13 +2,14 @@
 
 from qtpy.QtCore import QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen
-from qtpy.QtWidgets import QPushButton, QSlider, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QPushButton, QSlider
 from superqt.utils import signals_blocked
 
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
-from napari_cytoseg.ui.layers.stroke_layer import BRUSH_KEYS
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import button, row, toggle, tooltip
+from napari_cytoseg.ui.layers.stroke_layer import BRUSH_KEYS, StrokeLayer
+from napari_cytoseg.ui.state.signals import follow
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Column, button, row, toggle, tooltip
 from napari_cytoseg.ui.widgets.history import HistoryButtons
 
 _WHAT_TO_PAINT = {
@@ -54,41 +55,38 @@ class BrushButton(QPushButton):
         painter.drawText(self.rect().adjusted(0, 0, 0, -4), Qt.AlignmentFlag.AlignCenter, self.text())
 
 
-class Brushes(QWidget):
-    def __init__(self, session: Session) -> None:
+class Brushes(Column):
+    def __init__(self, workspace: Workspace, strokes: StrokeLayer) -> None:
         super().__init__()
-        self._session = session
+        self._workspace, self._strokes = workspace, strokes
         self.classes = {value: BrushButton(value) for value in (NUCLEUS, CYTOPLASM, BACKGROUND)}
         for value, brush in self.classes.items():
-            brush.clicked.connect(lambda *_, value=value: session.strokes.choose(value))
+            brush.clicked.connect(lambda *_, value=value: strokes.choose(value))
         self.eraser = toggle(
             "Eraser",
             f"Rub out strokes. Key: {BRUSH_KEYS[UNPAINTED]}.",
-            lambda _: session.strokes.choose(UNPAINTED),
+            lambda _: strokes.choose(UNPAINTED),
         )
         self.pan = button(
             "Move",
             "Drag the image. Or hold the space bar while painting.",
-            lambda: session.strokes.choose(None),
+            lambda: strokes.choose(None),
         )
-        self.history = history = HistoryButtons(self, session)
+        self.history = history = HistoryButtons(self, workspace)
         self.width_slider = QSlider(Qt.Orientation.Horizontal)
         self.width_slider.setRange(1, 40)
         self.width_slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.width_slider.setToolTip(tooltip("The brush's width in pixels. Keys: [ and ]."))
-        self.width_slider.valueChanged.connect(session.strokes.set_brush_size)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        layout.addWidget(row(*self.classes.values()))
-        layout.addWidget(row(self.eraser, self.pan, history.undo, history.redo))
-        layout.addWidget(row("Brush width", self.width_slider))
-        for signal in (session.strokes.brush_changed, session.view_changed, session.notifier.changed):
-            signal.connect(self._show)
-        self._show()
+        self.width_slider.valueChanged.connect(strokes.set_brush_size)
+        self.add(
+            row(*self.classes.values()),
+            row(self.eraser, self.pan, history.undo, history.redo),
+            row("Brush width", self.width_slider),
+        )
+        follow(self._show, strokes.brush_changed, workspace.view_changed, workspace.refresh_due)
 
     def _show(self) -> None:
-        strokes, view = self._session.strokes, self._session.view
+        strokes, view = self._strokes, self._workspace.view
         counts = view.entry.work.strokes.counts if view else {}
         for value, brush in self.classes.items():
             brush.setChecked(strokes.brush == value)

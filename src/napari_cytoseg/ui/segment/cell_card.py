@@ -6,9 +6,12 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QGridLayout, QLabel
 
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets import keys
-from napari_cytoseg.ui.widgets.basics import counted, text_label, tooltip
+from napari_cytoseg.ui import keys
+from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.tools import Tools
+from napari_cytoseg.ui.state.signals import follow
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.widgets.basics import text_label, tooltip
 
 # Caption: the table's column, with {} for its unit, and what it means.
 _FIGURES = {
@@ -22,9 +25,9 @@ _FIGURES = {
 class CellCard(QFrame):
     """With no cell under the pointer, it shows the medians of all."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, live: Live, tools: Tools) -> None:
         super().__init__()
-        self._session = session
+        self._live, self._tools = live, tools
         self.setObjectName("card")
         self.setStyleSheet(
             "#card { background: rgba(128, 128, 128, 36); border-radius: 6px; } QLabel { background: none; }"
@@ -47,13 +50,10 @@ class CellCard(QFrame):
         self.setToolTip(
             tooltip(f"Point at a cell to see its own figures. Hold {keys.HIDE} to see the bare image.")
         )
-        session.tools.pointed.connect(self._show)
-        session.live.measured.connect(self._show)
-        session.live.cells_changed.connect(self._show)
-        self._show()
+        follow(self._show, tools.pointed, live.measured, live.cells_changed)
 
     def _show(self) -> None:
-        cells, table = self._session.live.cells, self._session.live.table
+        cells, table = self._live.cells, self._live.table
         if table is None:
             self.title.setText(counted(len(cells), "cell") if cells and len(cells) else "No cells yet")
             for figure in self.figures.values():
@@ -61,7 +61,7 @@ class CellCard(QFrame):
             return
         unit = "um" if "cell_area_um2" in table else "px"
         columns = {caption: column.format(unit) for caption, (column, _) in _FIGURES.items()}
-        cell = self._session.tools.cell_under_pointer
+        cell = self._tools.cell_under_pointer
         values: Any = table[table["cell"] == cell]
         if len(values):
             values = values.iloc[0]

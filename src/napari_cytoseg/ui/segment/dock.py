@@ -1,8 +1,7 @@
 """Paint strokes, get cells."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from napari.components import ViewerModel
 
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.settings import Settings
@@ -11,30 +10,18 @@ from napari_cytoseg.formats.settings_file import read_settings, write_settings
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.segmentation.guidance import where_to_paint
+from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.samples import open_painted_sample
 from napari_cytoseg.ui.segment.brushes import Brushes
 from napari_cytoseg.ui.segment.cell_card import CellCard
 from napari_cytoseg.ui.segment.stage_layers import UNCERTAINTY, StageLayers
 from napari_cytoseg.ui.slide.panel import SlidePanel
-from napari_cytoseg.ui.warm_up import warm_up
-from napari_cytoseg.ui.widgets.basics import (
-    TABLES,
-    Fold,
-    ask_open_path,
-    ask_save_path,
-    button,
-    column,
-    heading,
-    menu_button,
-    row,
-)
-from napari_cytoseg.ui.widgets.dock import Dock
+from napari_cytoseg.ui.state.runner import Runner, save_file
+from napari_cytoseg.ui.widgets.basics import Column, Fold, button, heading, menu_button, row
+from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_open_path, ask_save_path
 from napari_cytoseg.ui.widgets.form import SettingRows, SettingsForm
 from napari_cytoseg.ui.widgets.image_rows import ImageChoice, PixelSize
 from napari_cytoseg.ui.widgets.recovery import RecoveryBanner
-
-if TYPE_CHECKING:
-    from napari.components import ViewerModel
 
 _ALWAYS_SHOWN = ("classifier", "color_space")
 # Leaves the drop-down lists room to say which choice is recommended.
@@ -43,27 +30,29 @@ _MODELS, _SETTINGS = "Cytoseg models (*.cytoseg)", "Settings (*.toml)"
 
 
 class SegmentDock(Dock):
-    def __init__(self, napari_viewer: "ViewerModel") -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         session = self.session
-        self._files = session.new_runner(owner=self)
-        self._guide = session.new_runner(owner=self, quiet=True)
-        self.recovery = RecoveryBanner(session)
+        self._files = Runner(session.status, self)
+        self._guide = Runner(session.status, self, quiet=True)
+        self.recovery = RecoveryBanner(session, session.open)
         self.try_sample = button(
-            "Try it on a sample", "Open a painted Papanicolaou field.", lambda: open_painted_sample(session)
+            "Try it on a sample",
+            "Open a painted Papanicolaou field.",
+            lambda: open_painted_sample(session.viewer, session.strokes, self.status),
         )
         self.open_images = button(
             "Open images…", "Or drag them into the window.", lambda: session.open.ask_for_images(self)
         )
         self._first_steps = row(self.open_images, self.try_sample)
         self.image_choice = ImageChoice(session)
-        self.brushes = Brushes(session)
-        self.layers = StageLayers(session)
+        self.brushes = Brushes(session, session.strokes)
+        self.layers = StageLayers(session.status, session.overlays, session.live)
         self.where_next = button(
             "Where to paint next", "Go to the place where a stroke would help most.", self._find_doubt
         )
-        self.slide = SlidePanel(session)
-        self.card = CellCard(session)
+        self.slide = SlidePanel(session, session.overlays, session.live, session.slides)
+        self.card = CellCard(session.live, session.tools)
         self.method = SettingRows(session, _ALWAYS_SHOWN, _LABEL_WIDTH)
         self.pixel_size = PixelSize(session, _LABEL_WIDTH)
         self.form = SettingsForm(session, SEGMENTATION_STAGES, without=_ALWAYS_SHOWN)
@@ -86,7 +75,7 @@ class SegmentDock(Dock):
             "Load model…", "Segment with a saved model, without painting.", self._load_model
         )
         self.save_table = button("Save table…", "Write this image's measurements.", self._save_table)
-        for widget in (
+        self.body.add_at_top(
             self.recovery,
             self._first_steps,
             self.image_choice,
@@ -94,21 +83,19 @@ class SegmentDock(Dock):
             row(self.where_next, self.layers.buttons[UNCERTAINTY]),
             self.slide,
             self.card,
-            column(self.method, self.pixel_size),
+            Column(self.method, self.pixel_size),
             heading("Show as a layer"),
             self.layers,
             self.own_model,
             row(self.save_model, self.load_model, self.save_table),
             self.tuning,
-        ):
-            self.body.addWidget(widget)
-        self.body.addStretch()
+        )
         for signal in (session.live.segmented, session.live.cells_changed, session.settings_changed):
             signal.connect(self._show_state)
         self.slide.state.cells_changed.connect(self._show_state)
         session.live.segmented.connect(self._guide.cancel)
         self._show_state()
-        session.new_runner(quiet=True).submit(warm_up)
+        session.warm_up()
 
     def _show_state(self) -> None:
         session, live = self.session, self.session.live
@@ -149,9 +136,7 @@ class SegmentDock(Dock):
     def _save_settings(self) -> None:
         settings = self.session.settings
         if path := ask_save_path(self, "Save settings", "settings.toml", _SETTINGS):
-            self.session.save_file(
-                path, lambda: write_settings(path, settings, SEGMENTATION_STAGES), self.status
-            )
+            save_file(self.status, path, lambda: write_settings(path, settings, SEGMENTATION_STAGES))
 
     def _load_model(self) -> None:
         if path := ask_open_path(self, "Load a model", _MODELS):
@@ -169,7 +154,7 @@ class SegmentDock(Dock):
                     raise CytosegError("There is no model to save: paint at least two classes.")
                 model.save(path)
 
-            self.session.save_file(path, save, self.status)
+            save_file(self.status, path, save)
 
     def _save_table(self) -> None:
         if self.slide.state.entry is not None:
@@ -179,13 +164,11 @@ class SegmentDock(Dock):
         view, cells = self.session.view, self.session.live.current_cells()
         if path and view and cells is not None:
             size = view.entry.record.pixel_size
-            self.session.save_file(
-                path, lambda: write_table(path, cells.measure(view.pixels, size)), self.status
-            )
+            save_file(self.status, path, lambda: write_table(path, cells.measure(view.pixels, size)))
 
     def _save_slides_table(self) -> None:
         """The live cells are only those of the frame."""
         if (cells := self.slide.state.cells) is None:
             self.status.fail("Only the framed part has cells so far. Press “Segment slide” for all of them.")
         elif path := ask_save_path(self, "Save the table of the slide's results", "cells.csv", TABLES):
-            self.session.save_file(path, lambda: write_table(path, cells.exported()), self.status)
+            save_file(self.status, path, lambda: write_table(path, cells.exported()))

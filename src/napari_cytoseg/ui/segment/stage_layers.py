@@ -8,9 +8,12 @@ from napari.utils.colormaps import Colormap
 
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS
 from napari_cytoseg.segmentation.result import Result
+from napari_cytoseg.ui.layers.live import Live
 from napari_cytoseg.ui.layers.outline_layer import CELLS_KEY
-from napari_cytoseg.ui.state.closing import OnClose
-from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.layers.overlays import Overlays
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import OnClose
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons, Output, picture
 
 
@@ -58,25 +61,25 @@ OUTPUTS = _OF_THE_RESULT | _OF_THE_CELLS
 class StageLayers(LayerButtons):
     """The button for uncertainty is left for the dock to place."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, OUTPUTS, apart=[UNCERTAINTY])
-        self._session = session
-        self._maker = session.new_runner(owner=self, quiet=True)
+    def __init__(self, status: Status, overlays: Overlays, live: Live) -> None:
+        super().__init__(overlays, OUTPUTS, apart=[UNCERTAINTY])
+        self._status, self._live = status, live
+        self._maker = Runner(status, self, quiet=True)
         self._sources: dict[str, object] = {}
         """What each layer was last drawn from."""
         self.changed.connect(self._pressed)
-        session.live.cells_changed.connect(self._refresh)
-        session.live.measured.connect(self._attach_table)
+        live.cells_changed.connect(self._refresh)
+        live.measured.connect(self._attach_table)
         OnClose(self, self.remove_layers)  # A closed dock no longer keeps them true.
 
     def _pressed(self, name: str) -> None:
         self._sources.pop(name, None)
-        if name in self.wanted and name in _OF_THE_RESULT and self._session.live.result is None:
-            self._session.status.say(f"“{name}” will appear once two classes are painted.")
+        if name in self.wanted and name in _OF_THE_RESULT and self._live.result is None:
+            self._status.say(f"“{name}” will appear once two classes are painted.")
         self._refresh()
 
     def _refresh(self) -> None:
-        live = self._session.live
+        live = self._live
         sources = {name: live.cells if name in _OF_THE_CELLS else live.result for name in self.wanted}
         stale = {name: s for name, s in sources.items() if s is not self._sources.get(name, sources)}
         if live.cells is None:
@@ -97,7 +100,7 @@ class StageLayers(LayerButtons):
         self._maker.submit(draw, show)
 
     def _attach_table(self) -> None:
-        layer, table = self._session.overlays.get("Cells"), self._session.live.table
+        layer, table = self._overlays.get("Cells"), self._live.table
         if layer is not None:
-            layer.metadata[CELLS_KEY] = self._session.live.cells
+            layer.metadata[CELLS_KEY] = self._live.cells
             layer.features = None if table is None else table.rename(columns={"cell": "index"})

@@ -3,70 +3,55 @@
 from dataclasses import replace
 
 from napari.layers import Shapes
-from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QInputDialog
 
 from napari_cytoseg.batch.heat_map import mappable
 from napari_cytoseg.batch.slides import OneSizeUnknownError, SlideResult, check_sizes
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.layers.placement import layer_arguments, plane_affine
 from napari_cytoseg.ui.slide.regions import drawn_regions
-from napari_cytoseg.ui.slide.state import slide_state_of
-from napari_cytoseg.ui.state.closing import listen
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import (
-    ask_folder,
-    button,
-    column,
-    combo_box,
-    confirm,
-    heading,
-    row,
-    text_label,
-)
-from napari_cytoseg.ui.widgets.form import labelled
-from napari_cytoseg.ui.widgets.status import StatusLine
+from napari_cytoseg.ui.slide.state import SlideState
+from napari_cytoseg.ui.state.signals import follow, listen
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import Column, Picker, button, heading, labelled, row, text_label
+from napari_cytoseg.ui.widgets.dialogs import ask_folder, confirm
+from napari_cytoseg.ui.widgets.status_line import StatusLine
 
 
-class SlidePanel(QWidget):
+class SlidePanel(Column):
     """Shown only for slides."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, workspace: Workspace, overlays: Overlays, live: Live, state: SlideState) -> None:
         super().__init__()
-        self._session = session
-        self._shapes: list[Shapes] = []
-        self.state = state = slide_state_of(session)
-        self.where = combo_box("Segment all of the slide, or only the shapes in a Shapes layer.")
+        self._workspace, self._overlays, self._live = workspace, overlays, live
+        self.state = state
+        self.where = Picker("Segment all of the slide, or only the shapes in a Shapes layer.")
         self.draw = button("Draw regions", "Add a Shapes layer, and draw around what matters.", self._draw)
         self.start = button(
             "Segment slide…",
             "Choose a folder for the results. Choose it again to go on with a run that was stopped.",
-            lambda: session.attempt(self._ask_and_start, state.status),
+            lambda: state.status.attempt(self._ask_and_start),
         )
         self.open = button("Open results…", "Show what was written for this slide before.", self._open)
-        self.measure = combo_box("Colour the slide by how dense its cells are, or by a measurement's mean.")
-        self.measure.activated.connect(
-            lambda index: state.map(self.measure.itemText(index) if index else None)
-        )
+        self.measure = Picker("Colour the slide by how dense its cells are, or by a measurement's mean.")
+        self.measure.picked.connect(state.map)
         self._heat_row = labelled("Heat map", self.measure)
         self.caveat = text_label(
             "Segment slide obeys strokes, but not the cells that you corrected. Those stay in the project."
         )
         line = StatusLine(state.status)
         line.message.setMinimumHeight(0)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
         rows = row(self.where, self.draw), row(self.start, self.open), self.caveat, self._heat_row, line
-        layout.addWidget(column(heading("Whole slide"), *rows))
+        self.add(heading("Whole slide"), *rows)
 
-        layers = session.viewer.layers
+        layers = overlays.viewer.layers
         for event in (layers.events.inserted, layers.events.removed):
             listen(self, event, self._list_shapes)
-        state.changed.connect(self._show_state)
-        session.notifier.changed.connect(self._show_state)
-        state.cells_changed.connect(self._list_measurements)
         self._list_shapes()
-        self._list_measurements()
-        self._show_state()
+        follow(self._list_measurements, state.cells_changed)
+        follow(self._show_state, state.changed, workspace.refresh_due)
 
     def _show_state(self) -> None:
         state = self.state
@@ -77,43 +62,36 @@ class SlidePanel(QWidget):
         self._heat_row.setVisible(state.cells is not None)
 
     def _list_measurements(self) -> None:
-        self.measure.clear()
-        cells = self.state.cells
-        self.measure.addItems(["None", *(mappable(cells.table.dropna(axis=1, how="all")) if cells else ())])
+        names = mappable(self.state.cells.table.dropna(axis=1, how="all")) if self.state.cells else ()
+        self.measure.offer({None: "None"} | {name: name for name in names})
+        self.measure.setCurrentIndex(0)
 
-    def _list_shapes(self, _: object = None) -> None:
-        chosen = self._chosen_shapes()
-        self._shapes = [layer for layer in self._session.viewer.layers if isinstance(layer, Shapes)]
-        self.where.clear()
-        self.where.addItems(["All of it", *(f"Inside “{layer.name}”" for layer in self._shapes)])
-        self.where.setCurrentIndex(self._shapes.index(chosen) + 1 if chosen in self._shapes else 0)
-
-    def _chosen_shapes(self) -> Shapes | None:
-        return self._shapes[self.where.currentIndex() - 1] if self.where.currentIndex() > 0 else None
+    def _list_shapes(self) -> None:
+        shapes = (layer for layer in self._overlays.viewer.layers if isinstance(layer, Shapes))
+        self.where.offer({None: "All of it"} | {layer: f"Inside “{layer.name}”" for layer in shapes})
 
     def _draw(self) -> None:
-        session = self._session
         if (slide := self.state.layer) is None:
             return
-        if (layer := self._chosen_shapes()) is None:
+        if (layer := self.where.value) is None:
             layer = Shapes(
                 name="Regions",
                 face_color="transparent",
                 edge_color="#e0563c",
-                edge_width=3 / session.camera.magnification(),
+                edge_width=3 / self._overlays.camera.magnification(),
                 **layer_arguments(plane_affine(slide), slide.units[-2:]),
             )
-            session.viewer.layers.append(layer)
-            self.where.setCurrentIndex(self._shapes.index(layer) + 1)
-        session.viewer.layers.selection.active = layer
+            self._overlays.viewer.layers.append(layer)
+            self.where.pick(layer)
+        self._overlays.viewer.layers.selection.active = layer
         layer.mode = "add_rectangle"
         self.state.status.say("Drag rectangles around what matters, then press Segment slide.")
 
     def _ask_and_start(self) -> None:
-        session, shapes = self._session, self._chosen_shapes()
+        workspace, shapes = self._workspace, self.where.value
         entry, slide = self.state.entry, self.state.layer
-        session.strokes.commit()
-        model = session.live.learned and session.live.learned.model
+        workspace.commit()
+        model = self._live.learned and self._live.learned.model
         if entry is None or slide is None or not model:
             raise CytosegError("Paint a few strokes or load a model, and wait for the outlines.")
         regions = None if shapes is None else drawn_regions(shapes, plane_affine(slide))
@@ -127,8 +105,8 @@ class SlidePanel(QWidget):
                 return
             painted_at = painted_at or size
             entry.update(pixel_size=scanned_at or size)
-            if session.project.model is not None:
-                session.use_model(replace(model, pixel_size=painted_at))
+            if workspace.project.model is not None:
+                workspace.use_model(replace(model, pixel_size=painted_at))
         folder = ask_folder(self, "A folder for this slide's results")
         if folder and (not SlideResult.read(folder) or confirm(self, f"Replace the results in {folder}?")):
             self.state.segment(entry, folder, regions, painted_at, self._agrees_to_lose)

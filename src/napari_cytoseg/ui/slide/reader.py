@@ -13,9 +13,11 @@ from napari_cytoseg.core.errors import needing_extra
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
-from napari_cytoseg.ui.slide.pictures import Pyramid, slide_style
-from napari_cytoseg.ui.state.runner import Runner, Workers
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui import internals
+from napari_cytoseg.ui.layers.pyramid import Pyramid, slide_style
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.state.workers import Workers
 
 
 def get_reader(path: str | list[str]) -> Callable[..., Any] | None:
@@ -48,7 +50,7 @@ def _read(path: str) -> list[tuple[Any, dict[str, Any], str]]:
     if (viewer := napari.current_viewer()) is None:
         pyramid.read_overview()
     else:
-        Runner(Workers(), Status()).submit(
+        Runner(Status(Workers())).submit(
             pyramid.read_overview, lambda _: _redraw(viewer, pyramid), failed=show_error
         )
     return [(pyramid.levels, {"name": Path(path).name, **slide_style(slide.pixel_size)}, "image")]
@@ -57,4 +59,4 @@ def _read(path: str) -> list[tuple[Any, dict[str, Any], str]]:
 def _redraw(viewer: napari.Viewer, pyramid: Pyramid) -> None:
     for layer in viewer.layers:
         if layer.multiscale and layer.data[-1] is pyramid.levels[-1]:
-            layer.data = pyramid.levels  # A refresh would keep napari's copy of the smallest.
+            internals.reload_levels(layer)

@@ -15,15 +15,15 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import learn
-from napari_cytoseg.ui.review.cell_sets import cell_sets_of
-from napari_cytoseg.ui.slide.far_strokes import FarStrokes
+from napari_cytoseg.ui.layers.image_layers import ImageLayers
+from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT, show_cells, show_heat_map
 from napari_cytoseg.ui.slide.time_left import telling_time_left
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import counted
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.workspace import Workspace
 
-CELL_SETS_NAME = "Whole slide"
+WHOLE_SLIDE = "Whole slide"
 
 
 class SlideState(QObject):
@@ -32,16 +32,15 @@ class SlideState(QObject):
     changed = Signal()
     cells_changed = Signal()
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self._session = session
+    def __init__(self, workspace: Workspace, overlays: Overlays, images: ImageLayers) -> None:
+        super().__init__(workspace)
+        self._workspace, self._overlays, self._images = workspace, overlays, images
         self.entry: Entry | None = None
         self.cells: SlideCells | None = None
-        self.status = Status()
-        self._segmenter = session.new_runner(self.status)
-        self._loader, self._mapper = (session.new_runner(self.status, quiet=True) for _ in range(2))
-        FarStrokes(session)
-        session.view_changed.connect(self._follow_entry)
+        self.status = Status(workspace.status.workers)
+        self._segmenter = Runner(self.status)
+        self._loader, self._mapper = (Runner(self.status, quiet=True) for _ in range(2))
+        workspace.view_changed.connect(self._follow_entry)
         self._segmenter.when_idle = self.changed.emit
         self._follow_entry()
 
@@ -51,7 +50,7 @@ class SlideState(QObject):
 
     @property
     def layer(self) -> Image | None:
-        return self._session.images.layer_of(self.entry)
+        return self._images.layer_of(self.entry)
 
     def segment(
         self,
@@ -67,7 +66,7 @@ class SlideState(QObject):
 
         `agrees` is asked before anything is replaced that could not be made again.
         """
-        project, cache = self._session.project, self._session.cache
+        project, cache = self._workspace.project, self._workspace.cache
         strokes, size = entry.work.strokes, entry.record.pixel_size
 
         def segment() -> str:
@@ -117,7 +116,7 @@ class SlideState(QObject):
         self._loader.submit(lambda: SlideCells(entry, folder), loaded)
 
     def map(self, measurement: str | None) -> None:
-        cells, overlays = self.cells, self._session.overlays
+        cells, overlays = self.cells, self._overlays
 
         def show(heat: HeatMap) -> None:
             if self.layer is not None:
@@ -134,10 +133,10 @@ class SlideState(QObject):
             self._mapper.submit(lambda: heat_map(cells.table, cells.result, measurement), show)
 
     def _follow_entry(self) -> None:
-        session = self._session
-        entry = session.entry if session.entry is not None and session.entry.is_windowed else None
+        workspace = self._workspace
+        entry = workspace.entry if workspace.entry is not None and workspace.entry.is_windowed else None
         # A slide's layer is there only once its first window has been read.
-        if entry is not None and entry is not self.entry and session.view is None:
+        if entry is not None and entry is not self.entry and workspace.view is None:
             entry = None
         if entry is not self.entry:
             self.entry = entry
@@ -147,16 +146,12 @@ class SlideState(QObject):
                 self.load(Path(folder))
 
     def _show(self, cells: SlideCells | None) -> None:
-        session, self.cells = self._session, cells
+        workspace, self.cells = self._workspace, cells
         self.map(None)
-        session.overlays.remove(CELLS)
+        self._overlays.remove(CELLS)
         if cells is not None and self.layer is not None:
-            show_cells(session.overlays, cells, self.layer)
-        if cells is not None or CELL_SETS_NAME in cell_sets_of(session).sets:
-            cell_sets_of(session).offer(CELL_SETS_NAME, cells)
+            show_cells(self._overlays, cells, self.layer)
+        if cells is not None or WHOLE_SLIDE in workspace.cell_sets:
+            workspace.offer_cells(WHOLE_SLIDE, cells)
         self.cells_changed.emit()
         self.changed.emit()
-
-
-def slide_state_of(session: Session) -> SlideState:
-    return session.findChild(SlideState) or SlideState(session)

@@ -1,22 +1,19 @@
 """What the status line says of a new result, and of what to do next."""
 
-from typing import TYPE_CHECKING
-
 from napari_cytoseg.cells.annotation import PROPOSAL
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
 from napari_cytoseg.project.project import Project
-from napari_cytoseg.ui.widgets.basics import counted
-
-if TYPE_CHECKING:
-    from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.state.workspace import View
 
 
-def advice(session: "Session", entry: Entry, learned: Learned, count: int) -> str:
+def advice(project: Project, view: View, learned: Learned, count: int) -> str:
+    entry = view.entry
     words = [
-        "" if entry.work.strokes else session.images.note(entry),
-        _state(session.project, entry, learned, counted(count, "cell")),
+        "" if entry.work.strokes else view.note,
+        _state(project, entry, learned, counted(count, "cell")),
         "Zoomed out, only the framed part is live." if entry.is_windowed else "",
         f"Left out {counted(len(learned.skipped), 'image')} that cannot be read." if learned.skipped else "",
     ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QFileDialog, QWidget
 
@@ -13,30 +12,29 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import project_in
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.segmentation.model import Model
-from napari_cytoseg.ui.widgets.basics import counted
-
-if TYPE_CHECKING:
-    from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.state.workspace import Workspace
 
 _SUFFIXES = (*IMAGE_SUFFIXES, *SCANNER_SUFFIXES)
 _IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in _SUFFIXES)});;All files (*)"
 
 
 class Opener:
-    def __init__(self, session: "Session") -> None:
-        self._session = session
-        self._runner = session.new_runner()
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._runner = Runner(workspace.status)
 
     def model(self, path: Path) -> None:
-        self._runner.submit(lambda: Model.load(path), self._session.use_model, "Loading the model")
+        self._runner.submit(lambda: Model.load(path), self._workspace.use_model, "Loading the model")
 
     def project(self, path: Path) -> None:
-        if self._session.project.path == project_in(path).resolve():
-            self._session.status.say("This project is already open.")
+        if self._workspace.project.path == project_in(path).resolve():
+            self._workspace.status.say("This project is already open.")
         else:
             self._runner.submit(
                 lambda: Project.open(path),
-                self._session.set_project,
+                self._workspace.set_project,
                 "Opening the project",
                 dropped=Project.close,
             )
@@ -47,7 +45,7 @@ class Opener:
 
     def images(self, paths: Sequence[Path]) -> None:
         """Add image files, and those in folders, to the project, and show the first."""
-        session, project = self._session, self._session.project
+        workspace, project = self._workspace, self._workspace.project
 
         def add() -> tuple[list[Entry], list[str]]:
             files, masks = [], []
@@ -64,11 +62,11 @@ class Opener:
 
         def added(outcome: tuple[list[Entry], list[str]]) -> None:
             entries, problems = outcome
-            if project is not session.project:
+            if project is not workspace.project:
                 return
             if entries:
-                session.show(entries[0])
+                workspace.show(entries[0])
             if problems or not entries:
-                session.live.report(f"Added {counted(len(entries), 'image')}.", problems)
+                workspace.report(f"Added {counted(len(entries), 'image')}.", problems)
 
-        session.new_runner().submit(add, added, "Adding images")
+        Runner(workspace.status).submit(add, added, "Adding images")

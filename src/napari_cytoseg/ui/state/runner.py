@@ -5,13 +5,15 @@ import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QObject, QTimer
 
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import CancelledError, watching
-from napari_cytoseg.ui.widgets.status import Status
+from napari_cytoseg.ui.state.signals import OnClose
+from napari_cytoseg.ui.state.status import Status
 
 Value = TypeVar("Value")
 
@@ -30,31 +32,6 @@ class _Request:
     last_report: float = 0.0
 
 
-class Workers(QObject):
-    """The runners that are at work, and their way back to the GUI thread. An idle one is only its owner's."""
-
-    posted = Signal(object)
-    """Any thread may emit a function, which the GUI thread then calls."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.threads: dict[Runner, threading.Thread] = {}
-        self.is_closed = False
-        self.posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
-
-    def close(self) -> None:
-        """Cancel everything, and wait until the threads have ended."""
-        self.is_closed = True
-        for runner, thread in self.threads.items():
-            thread.join()
-            runner.drop_outcome()
-        self.threads.clear()
-
-    def _call(self, function: Callable[[], object]) -> None:
-        if not self.is_closed:
-            function()
-
-
 class Runner:
     """Runs one request at a time. A new one cancels the last, whose outcome is never delivered.
 
@@ -62,13 +39,15 @@ class Runner:
     much to do is a generator, and the window answers the user wherever it yields.
     """
 
-    def __init__(self, workers: Workers, status: Status, *, quiet: bool = False) -> None:
-        """A `quiet` runner shows no progress, and so offers no Cancel."""
+    def __init__(self, status: Status, owner: QObject | None = None, *, quiet: bool = False) -> None:
+        """It ends with its `owner`'s dock. A `quiet` runner shows no progress, and so offers no Cancel."""
         self.when_idle: Callable[[], object] = lambda: None
-        self._workers, self._status, self._quiet = workers, status, quiet
+        self._workers, self._status, self._quiet = status.workers, status, quiet
         self._wanted: _Request | None = None
         self._drop: Callable[[], object] | None = None
         self._is_closed = False
+        if owner is not None:
+            OnClose(owner, self.close)
 
     @property
     def busy(self) -> bool:
@@ -186,6 +165,12 @@ class Runner:
         self._start_next()
         if not self.busy and not self._is_closed:
             self.when_idle()
+
+
+def save_file(status: Status, path: Path, write: Callable[[], object], note: str = "") -> None:
+    """Write in the background. Neither another file nor closing the dock stops it."""
+    said = f"Saved {path.name}. {note}".strip()
+    Runner(status).submit(write, lambda _: status.say(said), f"Saving {path.name}")
 
 
 def _explain(error: BaseException, failed: Callable[[str], object]) -> None:

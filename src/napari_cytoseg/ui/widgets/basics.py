@@ -1,19 +1,17 @@
 """The small widgets that give the docks one look."""
 
 import html
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QImage
 from qtpy.QtWidgets import (
     QComboBox,
-    QFileDialog,
     QHBoxLayout,
     QLabel,
     QMenu,
-    QMessageBox,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -21,9 +19,11 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_cytoseg.ui.state.signals import debounced
+
 Menu = Mapping[str, "Callable[[], object] | Menu"]
 
-TABLES = "CSV (*.csv);;Excel (*.xlsx)"
+LABEL_WIDTH = 112
 
 
 def tooltip(text: str) -> str:
@@ -82,15 +82,43 @@ def _fill(menu: QMenu, entries: Menu) -> None:
             _fill(submenu, entry)
 
 
-def combo_box(tip: str) -> QComboBox:
-    """A drop-down list that long entries do not widen."""
-    box = QComboBox()
-    box.setToolTip(tooltip(tip))
+def keep_narrow(box: QComboBox) -> None:
+    """Keep long entries from widening a drop-down list, and leave the keyboard with the canvas."""
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.setMinimumContentsLength(6)
     box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
     box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    return box
+
+
+class Picker(QComboBox):
+    """A drop-down list of any values. `picked` hears only the user."""
+
+    picked = Signal(object)
+
+    def __init__(self, tip: str) -> None:
+        super().__init__()
+        self._values: list[Any] = []
+        self.setToolTip(tooltip(tip))
+        self.setMaxVisibleItems(24)
+        keep_narrow(self)
+        self.activated.connect(lambda index: self.picked.emit(self._values[index]))
+
+    @property
+    def value(self) -> Any:
+        return self._values[self.currentIndex()] if self._values else None
+
+    def offer(self, labels: Mapping[Any, str], chosen: Any = None) -> None:
+        """Select `chosen`, or else keep what is selected. An unchanged list may be open, so it stays."""
+        chosen = self.value if chosen is None else chosen
+        if [self.itemText(index) for index in range(self.count())] != list(labels.values()):
+            self.clear()
+            self.addItems(list(labels.values()))
+        self._values = list(labels)
+        self.setCurrentIndex(self._values.index(chosen) if chosen in labels else 0)
+
+    def pick(self, value: Any) -> None:
+        self.setCurrentIndex(self._values.index(value))
+        self.picked.emit(value)
 
 
 def row(*widgets: QWidget | str) -> QWidget:
@@ -107,38 +135,53 @@ def row(*widgets: QWidget | str) -> QWidget:
     return made
 
 
-def column(*widgets: QWidget) -> QWidget:
-    made = QWidget()
-    layout = QVBoxLayout(made)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return made
+def labelled(name: str, control: QWidget, width: int = LABEL_WIDTH) -> QWidget:
+    """A line of a form. The labels of all lines are equally wide."""
+    label = text_label(name)
+    label.setFixedWidth(width)
+    return row(label, control)
 
 
-class Fold(QWidget):
-    """A title that shows or hides `body`, with an optional small button at its right."""
+class Column(QWidget):
+    """Widgets one above the other."""
+
+    def __init__(self, *widgets: QWidget, spacing: int = 4) -> None:
+        super().__init__()
+        self.lines = QVBoxLayout(self)
+        self.lines.setContentsMargins(0, 0, 0, 0)
+        self.lines.setSpacing(spacing)
+        self.add(*widgets)
+
+    def add(self, *widgets: QWidget, stretched: QWidget | None = None) -> None:
+        """The spare height goes to `stretched`."""
+        for widget in widgets:
+            self.lines.addWidget(widget, int(widget is stretched))
+
+    def add_at_top(self, *widgets: QWidget) -> None:
+        """The spare height goes to the foot."""
+        self.add(*widgets)
+        self.lines.addStretch()
+
+
+class Fold(Column):
+    """A title that shows or hides `body`, with an optional small button at its right.
+
+    superqt's `QCollapsible` fixes its height as it opens, so a fold within a fold is cut off.
+    """
 
     def __init__(self, title: str, body: QWidget, corner: QWidget | None = None) -> None:
-        super().__init__()
+        super().__init__(spacing=0)
         self._title, self.body = title, body
         self.header = button("", "", self._toggle)
         self.header.setStyleSheet(
             "QPushButton { text-align: left; background: transparent; padding: 3px 0; }"
             "QPushButton:hover { background: rgba(128, 128, 128, 50); }"
         )
-        top = QHBoxLayout()
-        top.addWidget(self.header, 1)
         if corner is not None:
-            top.addWidget(corner)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(top)
-        layout.addWidget(body)
+            corner.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.add(self.header if corner is None else row(self.header, corner), body)
         body.setContentsMargins(8, 2, 0, 4)
-        self._once_laid_out = deferred(self, self._come_into_sight, 30)
+        self._once_laid_out = debounced(self, self._come_into_sight, 30)
         self.set_open(False)
 
     def set_open(self, is_open: bool) -> None:
@@ -147,7 +190,7 @@ class Fold(QWidget):
 
     def _toggle(self) -> None:
         self.set_open(self.body.isHidden())
-        self._once_laid_out.start()
+        self._once_laid_out()
 
     def _come_into_sight(self) -> None:
         area = self.parentWidget()
@@ -158,61 +201,8 @@ class Fold(QWidget):
                 area.ensureWidgetVisible(part, 0, 0)
 
 
-def ask_open_path(parent: QWidget, title: str, kinds: str) -> Path | None:
-    path, _ = QFileDialog.getOpenFileName(parent, title, "", kinds)
-    return Path(path) if path else None
-
-
-def ask_save_path(parent: QWidget, title: str, name: str, kinds: str) -> Path | None:
-    path, kind = QFileDialog.getSaveFileName(parent, title, name, kinds)
-    if not path:
-        return None
-    chosen = Path(path)
-    if chosen.suffix:
-        return chosen
-    # The dialog asked about overwriting only the name as typed.
-    completed = chosen.with_suffix(kind[kind.rfind(".") : -1] or Path(name).suffix)
-    return ask_save_path(parent, title, str(completed), kinds) if completed.exists() else completed
-
-
-def ask_folder(parent: QWidget, title: str) -> Path | None:
-    path = QFileDialog.getExistingDirectory(parent, title)
-    return Path(path) if path else None
-
-
 def as_qimage(pixels: np.ndarray) -> QImage:
     """RGB or RGBA. Workers may call it."""
     height, width, channels = pixels.shape
     kind = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
     return QImage(pixels.tobytes(), width, height, channels * width, kind).copy()
-
-
-def deferred(parent: QObject, call: Callable[[], object], milliseconds: int = 0) -> QTimer:
-    """A timer that calls once, this long after the last of any number of `start()`s."""
-    timer = QTimer(parent)
-    timer.setSingleShot(True)
-    timer.setInterval(milliseconds)
-    timer.timeout.connect(call)
-    return timer
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some_of(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
-
-
-def some_problems(problems: Sequence[str]) -> str:
-    return " ".join(problems[:3]) + (f" And {len(problems) - 3:,} more." if len(problems) > 3 else "")
-
-
-def confirm(parent: QWidget, question: str) -> bool:
-    buttons = QMessageBox.StandardButton
-    box = QMessageBox(QMessageBox.Icon.Question, "Cytoseg", question, buttons.Yes | buttons.No, parent)
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setDefaultButton(buttons.No)
-    answer = box.exec()
-    box.deleteLater()
-    return answer == buttons.Yes

@@ -10,8 +10,8 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QGridLayout, QWidget
 
 from napari_cytoseg.core.progress import report
-from napari_cytoseg.ui.layers.overlays import FILL, PICTURE, Colors, narrowed
-from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.internals import narrowed
+from napari_cytoseg.ui.layers.overlays import FILL, PICTURE, Colors, Overlays
 from napari_cytoseg.ui.widgets.basics import toggle
 
 _COLUMNS = 3
@@ -60,11 +60,13 @@ class LayerButtons(QWidget):
     changed = Signal(str)
     """The name of the button that went down or up."""
 
-    def __init__(self, session: Session, outputs: Mapping[str, Output], apart: Collection[str] = ()) -> None:
+    def __init__(
+        self, overlays: Overlays, outputs: Mapping[str, Output], apart: Collection[str] = ()
+    ) -> None:
         """The buttons named in `apart` are left for the dock to place."""
         super().__init__()
-        self._overlays, self._outputs = session.overlays, outputs
-        self.shown = {name for name in outputs if name in session.overlays}
+        self._overlays, self._outputs = overlays, outputs
+        self.shown = {name for name in outputs if name in overlays}
         self.buttons = {
             name: toggle(name, out.tip, partial(self._set, name)) for name, out in outputs.items()
         }
@@ -76,7 +78,7 @@ class LayerButtons(QWidget):
             grid.addWidget(self.buttons[name], *divmod(index, _COLUMNS))
         for name in self.shown:
             self.buttons[name].setChecked(True)
-        session.overlays.changed.connect(self._notice_deletion)
+        overlays.changed.connect(self._notice_deletion)
 
     @property
     def wanted(self) -> list[str]:

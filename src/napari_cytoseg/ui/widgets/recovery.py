@@ -3,14 +3,18 @@
 from qtpy.QtWidgets import QFrame, QVBoxLayout
 
 from napari_cytoseg.project.unsaved import UnsavedWork, find_unsaved
-from napari_cytoseg.ui.state.session import Session
-from napari_cytoseg.ui.widgets.basics import button, confirm, counted, row, text_label
+from napari_cytoseg.ui.state.opener import Opener
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.status import counted
+from napari_cytoseg.ui.state.workspace import Workspace
+from napari_cytoseg.ui.widgets.basics import button, row, text_label
+from napari_cytoseg.ui.widgets.dialogs import confirm
 
 
 class RecoveryBanner(QFrame):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, workspace: Workspace, opener: Opener) -> None:
         super().__init__()
-        self._session = session
+        self._workspace, self._opener = workspace, opener
         self._found: list[UnsavedWork] = []
         self.setObjectName("banner")
         self.setStyleSheet(
@@ -26,16 +30,16 @@ class RecoveryBanner(QFrame):
         layout.addWidget(self.message)
         layout.addWidget(row(self.restore, self.later, self.delete))
         self.hide()
-        self._finder = session.new_runner(owner=self, quiet=True)
-        session.project_changed.connect(self._show)
+        self._finder = Runner(workspace.status, self, quiet=True)
+        workspace.project_changed.connect(self._show)
         self._finder.submit(find_unsaved, self._take)
 
     def _take(self, found: list[UnsavedWork]) -> None:
-        self._found = [work for work in found if work.path != self._session.project.path]
+        self._found = [work for work in found if work.path != self._workspace.project.path]
         self._show()
 
     def _show(self) -> None:
-        if any(work.path == self._session.project.path for work in self._found):
+        if any(work.path == self._workspace.project.path for work in self._found):
             self._found = []
         self.setVisible(bool(self._found))
         if self._found:
@@ -48,10 +52,10 @@ class RecoveryBanner(QFrame):
         self._show()
 
     def _restore(self) -> None:
-        self._session.open.project(self._found[0].path)
+        self._opener.project(self._found[0].path)
 
     def _delete(self) -> None:
         work = self._found[0]
         question = f"Delete the strokes and corrections of {counted(len(work.names), 'image')} for good?"
-        if confirm(self, question) and self._session.attempt(work.delete):
+        if confirm(self, question) and self._workspace.status.attempt(work.delete):
             self._next()

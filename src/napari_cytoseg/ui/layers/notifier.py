@@ -1,13 +1,11 @@
 """Tells the docks' widgets of changes to the images, when that is in nobody's way."""
 
-from typing import TYPE_CHECKING
+from qtpy.QtCore import QObject
 
-from qtpy.QtCore import QObject, Signal
-
-from napari_cytoseg.ui.widgets.basics import deferred
-
-if TYPE_CHECKING:
-    from napari_cytoseg.ui.state.session import Session
+from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.outline_layer import OutlineLayer
+from napari_cytoseg.ui.state.signals import deferred
+from napari_cytoseg.ui.state.workspace import Workspace
 
 _LONGEST_WAIT_MS = 250
 
@@ -17,17 +15,14 @@ class EntryNotifier(QObject):
     segmenting. So the widgets change in the same frame as the outlines.
     """
 
-    changed = Signal()
-    """`Session.entry_changed`, once for any number of them."""
-
-    def __init__(self, session: "Session") -> None:
-        super().__init__(session)
-        self._session = session
+    def __init__(self, workspace: Workspace, live: Live, outlines: OutlineLayer) -> None:
+        super().__init__(workspace)
+        self._workspace, self._live = workspace, live
         self._soon = deferred(self, self._tell_unless_segmenting)
         self._at_last = deferred(self, self._tell, _LONGEST_WAIT_MS)
-        session.entry_changed.connect(self._note)
-        session.outlines.drawn.connect(self._tell)
-        session.live.cells_changed.connect(self._tell)
+        workspace.entry_changed.connect(self._note)
+        outlines.drawn.connect(self._tell)
+        live.cells_changed.connect(self._tell)
 
     def _note(self) -> None:
         self._soon.start()
@@ -35,10 +30,10 @@ class EntryNotifier(QObject):
             self._at_last.start()
 
     def _tell_unless_segmenting(self) -> None:
-        if not self._session.live.is_segmenting:
+        if not self._live.is_segmenting:
             self._tell()
 
     def _tell(self) -> None:
         if self._at_last.isActive():
             self._at_last.stop()
-            self.changed.emit()
+            self._workspace.refresh_due.emit()

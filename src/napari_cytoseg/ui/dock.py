@@ -1,7 +1,6 @@
 """What the four docks have in common: the shared session, a body that scrolls, and a status line."""
 
-from typing import TYPE_CHECKING
-
+from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QObject, QSize, Qt, Signal
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
@@ -14,39 +13,36 @@ from qtpy.QtWidgets import (
     QScrollArea,
     QScrollBar,
     QSizePolicy,
-    QVBoxLayout,
-    QWidget,
 )
 
-from napari_cytoseg.ui.state.closing import OnClose
-from napari_cytoseg.ui.state.session import session_of
-from napari_cytoseg.ui.widgets.basics import text_label
-from napari_cytoseg.ui.widgets.status import Status, StatusLine
-
-if TYPE_CHECKING:
-    from napari.components import ViewerModel
+from napari_cytoseg.ui.session import session_of
+from napari_cytoseg.ui.state.signals import OnClose, follow
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.widgets.basics import Column, text_label
+from napari_cytoseg.ui.widgets.status_line import StatusLine
 
 WIDTH = 340
 
 
-class Dock(QWidget):
-    """Add widgets to `body`. `status` is the session's own unless the dock brings one."""
+class Dock(Column):
+    """Add widgets to `body`. `status` is the session's, unless the dock starts its own with `first_words`."""
 
-    came_or_went = Signal()
+    raised_or_lowered = Signal()
     """`is_in_front`, which is False behind another dock's tab."""
 
-    def __init__(self, napari_viewer: "ViewerModel", status: Status | None = None) -> None:
+    def __init__(self, napari_viewer: ViewerModel, first_words: str | None = None) -> None:
         super().__init__()
         self.session = session_of(napari_viewer)
-        self.status = status or self.session.status
+        shared = self.session.status
+        self.status = shared if first_words is None else Status(shared.workers, first_words)
+        self.session.add_dock()
+        OnClose(self, self.session.remove_dock)
         self.is_in_front = True
         self._is_docked = False
-        self._content = QWidget()
-        self.body = QVBoxLayout(self._content)
+        self.body = Column(spacing=6)
         self.body.setContentsMargins(8, 4, 8, 4)
-        self.body.setSpacing(6)
         self._scroll = QScrollArea()
-        self._scroll.setWidget(self._content)
+        self._scroll.setWidget(self.body)
         self._scroll.setWidgetResizable(True)
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # It would take Page Down from the viewer.
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)
@@ -55,16 +51,10 @@ class Dock(QWidget):
         self.save_warning.setStyleSheet("background: #b3341d; color: white; padding: 6px;")
         self.status_line = StatusLine(self.status)
         self.status_line.setContentsMargins(8, 0, 8, 2)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        layout.addWidget(self.save_warning)
-        layout.addWidget(self._scroll, 1)
-        layout.addWidget(self.status_line)
+        self.add(self.save_warning, self._scroll, self.status_line, stretched=self._scroll)
         self.setMinimumWidth(WIDTH - 20)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self.session.saved.connect(self._show_save_error)
-        self._show_save_error()
+        follow(self._show_save_error, self.session.saved)
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 600)
@@ -85,12 +75,13 @@ class Dock(QWidget):
 
     def showEvent(self, event: QShowEvent | None) -> None:
         super().showEvent(event)
-        self.session.window.find(self)
         if isinstance(holder := self.parentWidget(), QDockWidget):
+            if (window := holder.parentWidget()) is not None:
+                self.session.close_with(window)
             # With the plugin's name in each, four tabs would have no room for their own.
             holder.setWindowTitle(holder.windowTitle().partition(" (")[0])
         for kind in (QAbstractSlider, QAbstractSpinBox, QComboBox):
-            for control in self._content.findChildren(kind):
+            for control in self.body.findChildren(kind):
                 if not isinstance(control, QScrollBar):
                     control.installEventFilter(self)
 
@@ -104,7 +95,7 @@ class Dock(QWidget):
     def _follow_tab(self, in_front: bool) -> None:
         if in_front != self.is_in_front and self._is_docked and not self.session.is_closed:
             self.is_in_front = in_front
-            self.came_or_went.emit()
+            self.raised_or_lowered.emit()
 
     def _show_save_error(self) -> None:
         error = self.session.project.save_error

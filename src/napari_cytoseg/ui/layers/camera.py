@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+from napari.components import ViewerModel
 
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.ui.layers.placement import from_world
-
-if TYPE_CHECKING:
-    from napari.components import ViewerModel
 
 CLICK_PIXELS = 4
 """A press that moves less than this on the screen is a click."""
@@ -21,7 +18,7 @@ _THICKEST = 6
 class Camera:
     """napari's camera, in the rows and columns of the view. Its own axes swap when the user transposes."""
 
-    def __init__(self, viewer: "ViewerModel") -> None:
+    def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
         self.affine = np.eye(3)
         """From the view's pixels to napari's world."""

@@ -1,7 +1,7 @@
 """The result that follows each stroke, slider and correction."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,14 +15,17 @@ from napari_cytoseg.project.dependencies import model_key
 from napari_cytoseg.project.learning import Learned, learn
 from napari_cytoseg.project.proposing import propose, propose_part
 from napari_cytoseg.segmentation.result import Result
-from napari_cytoseg.ui.layers.outline_layer import Drawing
+from napari_cytoseg.ui.layers.camera import Camera
+from napari_cytoseg.ui.layers.outline_layer import Drawing, OutlineLayer
+from napari_cytoseg.ui.layers.stroke_layer import StrokeLayer
 from napari_cytoseg.ui.state.advice import advice
-from napari_cytoseg.ui.widgets.basics import deferred, some_problems
+from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.state.signals import deferred
+from napari_cytoseg.ui.state.workspace import View, Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from napari_cytoseg.ui.state.session import Session, View
 
 _Segmented = tuple[Learned, Result | None, Cells | None, Drawing | None]
 
@@ -49,7 +52,7 @@ def _part_to_preview(
 class Live(QObject):
     """Each step has its own runner, so that a correction never waits for training.
 
-    All attributes belong to the session's present view, and are None until they are known.
+    All attributes belong to the workspace's present view, and are None until they are known.
     """
 
     segmented = Signal()
@@ -59,9 +62,12 @@ class Live(QObject):
     measured = Signal()
     """`table`: a row for each of `cells`."""
 
-    def __init__(self, session: "Session") -> None:
-        super().__init__(session)
-        self._session = session
+    def __init__(
+        self, workspace: Workspace, camera: Camera, strokes: StrokeLayer, outlines: OutlineLayer
+    ) -> None:
+        super().__init__(workspace)
+        self._workspace, self._camera = workspace, camera
+        self._strokes, self._outlines = strokes, outlines
         self.learned: Learned | None = None
         self.result: Result | None = None
         self.cells: Cells | None = None
@@ -72,17 +78,19 @@ class Live(QObject):
         self.was_cancelled = False
         """Whether the user stopped the segmenting, so that there is no result until the next change."""
         self._announce = self._reported = False
-        session.status.cancelling.connect(self._cancel)
-        self._previewer = session.new_runner()
-        self._segmenter = session.new_runner()
-        self._composer = session.new_runner(quiet=True)
-        self._measurer = session.new_runner(quiet=True)
+        workspace.status.cancelling.connect(self._cancel)
+        self._previewer = Runner(workspace.status)
+        self._segmenter = Runner(workspace.status)
+        self._composer = Runner(workspace.status, quiet=True)
+        self._measurer = Runner(workspace.status, quiet=True)
         self._soon = deferred(self, self.update)
         self._segment_soon = deferred(self, self._segment, _FRAME_MS)
         self._measure_soon = deferred(self, self._measure, _FRAME_MS)
-        session.view_changed.connect(self._start_over)
-        for signal in (session.settings_changed, session.project_changed, session.entry_changed):
-            signal.connect(self._update_soon)
+        workspace.view_changed.connect(self._start_over)
+        workspace.reported.connect(self._keep_quiet)
+        strokes.stroke_ended.connect(self.update)
+        for signal in (workspace.settings_changed, workspace.project_changed, workspace.entry_changed):
+            signal.connect(self._soon.start)
 
     @property
     def is_segmenting(self) -> bool:
@@ -94,24 +102,16 @@ class Live(QObject):
 
     def current_cells(self) -> Cells | None:
         """`cells` with the very latest correction, even if the screen has yet to show it."""
-        if (view := self._session.view) is None:
+        if (view := self._workspace.view) is None:
             return None
         annotation = view.entry.work.annotation
         if self.cells is not None and self.cells.annotation is annotation:
             return self.cells
         return compose(annotation, self.proposal, view.window)
 
-    def report(self, done: str, problems: Sequence[str] = ()) -> None:
-        """Say how some work went, and keep the result that it set off from talking over that."""
-        session = self._session
-        if problems:
-            session.status.fail(f"{done} {some_problems(problems)}".strip())
-        else:
-            session.status.say(done)
-        self._reported = self.is_segmenting or (session.view is None and session.entry is not None)
-
-    def _update_soon(self) -> None:
-        self._soon.start()
+    def _keep_quiet(self) -> None:
+        workspace = self._workspace
+        self._reported = self.is_segmenting or (workspace.view is None and workspace.entry is not None)
 
     def _start_over(self) -> None:
         for runner in (self._previewer, self._segmenter, self._composer, self._measurer):
@@ -126,10 +126,10 @@ class Live(QObject):
 
     def update(self) -> None:
         """Start whatever is out of date. Any change leads to this by itself, a moment later."""
-        view = self._session.view
+        view = self._workspace.view
         if view is None:
             return
-        if (inputs := (model_key(self._session.project, view.entry), view.entry.key)) != self._asked:
+        if (inputs := (model_key(self._workspace.project, view.entry), view.entry.key)) != self._asked:
             self._asked, self.was_cancelled = inputs, False
             self._segment_soon.stop()
             is_large = math.prod(view.window.shape) * _QUICK_SHARE > _QUICK_SIDE**2
@@ -141,10 +141,10 @@ class Live(QObject):
             self._compose()
         self._reported &= self._is_under_way or self._announce
 
-    def _preview(self, view: "View") -> None:
-        session = self._session
-        project, cache, pen = session.project, session.cache, session.outlines.pen()
-        sight, stroke = session.camera.in_sight(), session.strokes.last_place
+    def _preview(self, view: View) -> None:
+        workspace = self._workspace
+        project, cache, pen = workspace.project, workspace.cache, self._outlines.pen()
+        sight, stroke = self._camera.in_sight(), self._strokes.last_place
 
         def preview() -> tuple[Drawing, Window] | None:
             if (model := learn(project, cache, view.entry).model) is None:
@@ -157,7 +157,7 @@ class Live(QObject):
 
         def show(previewed: tuple[Drawing, Window] | None) -> None:
             if previewed and previewed[0].cells.annotation is view.entry.work.annotation:
-                session.outlines.paste(*previewed)
+                self._outlines.paste(*previewed)
             self._segment_soon.start()
 
         for runner in (self._segmenter, self._measurer):
@@ -165,10 +165,10 @@ class Live(QObject):
         self._previewer.submit(preview, show, "Segmenting", self._fail)
 
     def _segment(self) -> None:
-        session, view = self._session, self._session.view
+        workspace, view = self._workspace, self._workspace.view
         if view is None:
             return
-        project, cache, pen = session.project, session.cache, session.outlines.pen()
+        project, cache, pen = workspace.project, workspace.cache, self._outlines.pen()
 
         def segment() -> _Segmented:
             learned = learn(project, cache, view.entry)
@@ -182,26 +182,26 @@ class Live(QObject):
         self._segmenter.submit(segment, self._take_result, "Segmenting", self._fail)
 
     def _cancel(self) -> None:
-        if self._is_under_way and self._session.view is not None:
+        if self._is_under_way and self._workspace.view is not None:
             self._segment_soon.stop()
             self._previewer.cancel()
             self._segmenter.cancel()
             self.was_cancelled = True
             self._take_result((Learned(None), None, None, None))
             self._announce = False
-            self._session.status.say("Cancelled. The cells return with your next stroke or setting.")
+            self._workspace.status.say("Cancelled. The cells return with your next stroke or setting.")
 
     def _fail(self, message: str) -> None:
         """An old result must not pass for that of the new strokes or settings."""
         self._take_result((Learned(None), None, None, None))
         self._announce = False
-        self._session.status.fail(message)
+        self._workspace.status.fail(message)
 
     def _take_result(self, segmented: _Segmented) -> None:
-        assert self._session.view is not None
+        assert self._workspace.view is not None
         self.learned, self.result, self.proposal, drawing = segmented
         self._announce = True
-        if drawing and drawing.cells.annotation is self._session.view.entry.work.annotation:
+        if drawing and drawing.cells.annotation is self._workspace.view.entry.work.annotation:
             self._composer.cancel()
             self._composed = drawing.cells.annotation
             self._take_cells(drawing)
@@ -210,35 +210,35 @@ class Live(QObject):
         self.segmented.emit()
 
     def _compose(self) -> None:
-        if (view := self._session.view) is not None:
+        if (view := self._workspace.view) is not None:
             self._composed = annotation = view.entry.work.annotation
-            proposal, pen = self.proposal, self._session.outlines.pen()
+            proposal, pen = self.proposal, self._outlines.pen()
             self._composer.submit(
                 lambda: pen.draw(compose(annotation, proposal, view.window)), self._take_cells
             )
 
     def _take_cells(self, drawing: Drawing) -> None:
-        session, view, cells = self._session, self._session.view, drawing.cells
+        workspace, view, cells = self._workspace, self._workspace.view, drawing.cells
         assert view is not None
         self.cells, self.table = cells, None
-        session.outlines.take(drawing)
+        self._outlines.take(drawing)
         self._measure_soon.start()
         self._measurer.cancel()
         if self.proposal is not None or not cells.annotation.follows_model:
             # For a part of an image the count would mislead. Updating also saves the cells' numbers.
             view.entry.update(cell_count=None if view.entry.is_windowed else len(cells))
             if view.entry.work.annotations or view.entry.work.strokes:
-                session.project.save_entry(view.entry)
+                workspace.project.save_entry(view.entry)
         if self._announce:
-            if problems := [] if self._reported else session.project.take_problems():
-                session.status.fail(some_problems(problems))
+            if problems := [] if self._reported else workspace.project.take_problems():
+                workspace.status.report("", problems)
             elif not self._reported and self.learned is not None:
-                session.status.say(advice(session, view.entry, self.learned, len(cells)))
+                workspace.status.say(advice(workspace.project, view, self.learned, len(cells)))
             self._announce = self._reported = False
         self.cells_changed.emit()
 
     def _measure(self) -> None:
-        view, cells = self._session.view, self.cells
+        view, cells = self._workspace.view, self.cells
         if view is not None and cells is not None and self.table is None and len(cells):
             size = view.entry.record.pixel_size
             self._measurer.submit(lambda: cells.measure(view.pixels, size), self._take_table)

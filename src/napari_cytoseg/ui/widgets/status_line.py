@@ -1,0 +1,46 @@
+"""The line at the foot of a dock, with the progress of long work."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QProgressBar, QSizePolicy
+
+from napari_cytoseg.ui.state.signals import deferred, follow
+from napari_cytoseg.ui.state.status import Status
+from napari_cytoseg.ui.widgets.basics import Column, button, row, text_label
+
+# Work that ends sooner shows no bar, which would only flicker.
+_PATIENCE_MS = 400
+
+
+class StatusLine(Column):
+    def __init__(self, status: Status) -> None:
+        super().__init__(spacing=6)
+        self._status = status
+        self.message = text_label()
+        self.message.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.message.setMinimumHeight(2 * self.message.fontMetrics().lineSpacing() + 4)
+        self.bar = QProgressBar()
+        self.cancel = button("Cancel", "Stop this work. Nothing is lost.", status.cancel)
+        self.cancel.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self._busy_row = row(self.bar, self.cancel)
+        self._busy_row.hide()
+        self.add(self._busy_row, self.message)
+        self._patience = deferred(self, self._busy_row.show, _PATIENCE_MS)
+        follow(self._show, status.changed)
+
+    def _show(self) -> None:
+        status = self._status
+        self.message.setText(status.text)
+        if self.message.property("error") != status.is_error:
+            self.message.setProperty("error", status.is_error)
+            self.message.setStyleSheet(
+                "border-left: 3px solid #e0563c; padding-left: 4px;" if status.is_error else ""
+            )
+        if status.progress is None:
+            self._patience.stop()
+            self._busy_row.hide()
+            return
+        step, fraction = status.progress
+        self.bar.setFormat(f"{step[:1].upper()}{step[1:]}…")
+        self.bar.setValue(round(100 * fraction))
+        if self._busy_row.isHidden() and not self._patience.isActive():
+            self._patience.start()
