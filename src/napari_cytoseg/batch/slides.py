@@ -86,11 +86,30 @@ def segment_slide(
     scheduler: str | None = None,
     overwrite: bool = False,
 ) -> SlideResult:
-    """Segment a slide, or the cells centred in `regions`, going on from where an equal run stopped.
+    """Segment a whole slide tile by tile, going on from where an equal run stopped.
 
-    `regions` is in the slide's pixels. `pixel_size` overrides the slide's own. Earlier outputs stay as they
-    are until the new ones are whole. Another slide's results, and files that were edited or are not ours,
-    are replaced only with `overwrite`.
+    Parameters
+    ----------
+    slide : str, Path or Slide
+    model : Model
+    output : str or Path
+        A folder. Earlier outputs in it stay as they are until the new ones are whole.
+    pixel_size : float, optional
+        In µm. Overrides the slide's own.
+    regions : shapely.Geometry, optional
+        In the slide's pixels. Only cells centred in it are kept.
+    strokes : Strokes, optional
+        A project's strokes on this slide, which the result obeys.
+    tile : int, optional
+        A tile's side. By default it suits the model.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    overwrite : bool, optional
+        Also replace another slide's results, and files that were edited or are not ours.
+
+    Returns
+    -------
+    result : SlideResult
     """
     slide = slide if isinstance(slide, Slide) else open_slide(slide)
     size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)

@@ -11,6 +11,7 @@ from napari_cytoseg.cli.options import Hints
 from napari_cytoseg.cli.trained import open_model
 from napari_cytoseg.core.cache import digest
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import size_of
 from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import check_size
@@ -66,12 +67,10 @@ class Scoring:
         if trained_on is not None:
             self._divide(trained_on)
         self._from_proposal = set() if from_proposal is None else self._corrected(from_proposal)
-        self._tuned_on = {
-            key
-            for source in filter(is_project, filter(None, (model, trained_on, truth)))
-            for key in self._results
-            if any(entry.record.review.tuned_on for entry in self._entries(key, self._project(source)))
-        }
+        self._tuned_on: set[str] = set()
+        for source in (model, trained_on, truth):
+            if source is not None and is_project(source):
+                self._tuned_on |= self._results_of(source, self._project(source).tuned_on)
         sides = [side for side in (self._truth, self._images) if side is not None]
         self.keys = [key for key in self._results if all(key in side for side in sides)]
 
@@ -125,9 +124,9 @@ class Scoring:
             truth = truth or read_truth(sized_by(found))
         if truth is not None and true_files is not None:
             if truth.classes.shape != found.classes.shape:
-                sizes = ("×".join(map(str, side.classes.shape[::-1])) for side in (found, truth))
+                size, true_size = size_of(found.classes.shape), size_of(truth.classes.shape)
                 raise CytosegError(
-                    f"{own.name} is {next(sizes)} pixels, but its truth {true_files.name} is {next(sizes)}."
+                    f"{own.name} is {size} pixels, but its truth {true_files.name} is {true_size}."
                 )
             if not truth.classes.any():
                 raise CytosegError(
@@ -171,15 +170,17 @@ class Scoring:
 
     def _corrected(self, source: Path) -> set[str]:
         if is_project(source):
-            project = self._project(source)
-            return {
-                key for key in self._results if project.corrected.intersection(self._entries(key, project))
-            }
+            return self._results_of(source, self._project(source).corrected)
         if not (pairs := partners(self._results, file_sets(source))):
             raise CytosegError(
                 f"No file in {source} is named after one in {self._source}: check --from-proposal."
             )
         return set(pairs)
+
+    def _results_of(self, source: Path, entries: set[Entry]) -> set[str]:
+        return {
+            key for key in self._results if entries.intersection(self._entries(key, self._project(source)))
+        }
 
     def _entries(self, key: str, project: LabelledProject) -> list[Entry]:
         """The project's images that a result may be of: by its image's contents, or else by name."""
@@ -201,8 +202,7 @@ class Scoring:
             raise CytosegError(
                 f"The project {source} has no approved or imported truth for any image of {self._source}."
             )
-        if lone := [files.name for key, files in self._results.items() if key not in pairs]:
-            self.unpaired.append(f"Left out, with no truth: {', '.join(lone)}.")
+        self._leave_out(self._results, pairs, "with no truth")
         return pairs
 
     def _paired(self, source: Path | None, noun: str) -> dict[str, FileSet] | None:
@@ -219,11 +219,11 @@ class Scoring:
                 f"No file in {source} is named after one in {self._source}: "
                 "NAME_classes.png pairs with NAME.png or NAME_mask.png."
             )
-        if lone := [files.name for key, files in self._results.items() if key not in pairs]:
-            self.unpaired.append(f"Left out, with no {noun}: {', '.join(lone)}.")
-        taken = set(pairs.values())
-        if self._source.is_dir() and (
-            lone := [files.name for key, files in others.items() if key not in taken]
-        ):
-            self.unpaired.append(f"Left out, as {noun} with no result: {', '.join(lone)}.")
+        self._leave_out(self._results, pairs, f"with no {noun}")
+        if self._source.is_dir():
+            self._leave_out(others, set(pairs.values()), f"as {noun} with no result")
         return {key: others[other] for key, other in pairs.items()}
+
+    def _leave_out(self, sets: dict[str, FileSet], paired: Collection[str], reason: str) -> None:
+        if lone := [files.name for key, files in sets.items() if key not in paired]:
+            self.unpaired.append(f"Left out, {reason}: {', '.join(lone)}.")

@@ -1,4 +1,4 @@
-"""Fuzzy c-means on weighted samples of a colour plane (Schmid and Fischer, section 2.4).
+"""Fuzzy c-means on weighted samples of a colour plane (Bezdek, 1981; Schmid and Fischer, section 2.4).
 
     U_ik = 1 / Σ_j (‖x_k − v_i‖ / ‖x_k − v_j‖)^(2 / (m − 1))        eq. 1
     v_i  = Σ_k w_k U_ik^m x_k / Σ_k w_k U_ik^m                      eq. 2

@@ -18,6 +18,7 @@ from napari_cytoseg.clustering.skin_field import (
 )
 from napari_cytoseg.imaging.color_spaces import convert
 
+# These were chosen by the mean Dice on 26 dermoscopy images. docs/clustering.md has that of 25 others.
 _WORKING_SIDE = 192
 _HAIR = 6
 _PENUMBRA = 4
@@ -28,6 +29,7 @@ _BLUR = 2.0
 _DARKNESS_WEIGHT = 1.3
 _SEED_LEVELS = 4 * 1.4 ** np.arange(9)
 _CENTRE_SPREAD = 0.45
+_AREA_POWER = 0.6
 _SKIN_GAP = 8
 _LEAST_SKIN = 0.03
 # The border lies this far from the skin's level to the lesion's, and then this share of the radius further
@@ -94,7 +96,7 @@ def _seed(pigment: np.ndarray, field: np.ndarray, at_edge: np.ndarray) -> np.nda
             np.bincount(blobs[outline], values, count)[1:]
             for values in (None, slope[outline], at_edge[outline])
         )
-        scores = area**0.6 * (nearness / area) * (sharpness / length) * (1 - cut / length) ** 2
+        scores = area**_AREA_POWER * (nearness / area) * (sharpness / length) * (1 - cut / length) ** 2
         if scores.max() > best:
             best, seed = scores.max(), blobs == scores.argmax() + 1
     return seed

@@ -171,10 +171,26 @@ def cluster(
     centres: np.ndarray | None = None,
     cache: StageCache = NO_CACHE,
 ) -> Clustering:
-    """Find an image's regions of even colour, after Schmid and Fischer.
+    """Find an image's regions of even colour, and a lesion's border, with no strokes.
 
-    `pixel_size` is in µm. `centres`, as (N, 2) points of the colour plane, replace the histogram's peaks
-    and any fixed number of clusters. With a `cache`, a changed setting reruns only what follows it.
+    Parameters
+    ----------
+    image : (H, W, 3) ndarray
+    settings : Settings, optional
+    pixel_size : float, optional
+        In µm, for the table.
+    centres : (N, 2) ndarray, optional
+        Points of the colour plane, in place of the histogram's peaks and any fixed number of clusters.
+    cache : StageCache, optional
+        With one, a changed setting reruns only what follows it.
+
+    Returns
+    -------
+    found : Clustering
+
+    References
+    ----------
+    .. [1] Ph. Schmid and S. Fischer, "Colour segmentation for the analysis of pigmented skin lesions", 1997.
     """
     # The table and the lesion are made later, when the caller's array may hold another picture.
     image, chosen = as_rgb8(image).copy(), settings or Settings()

@@ -14,9 +14,17 @@ __all__ = ["count_planes", "read_image", "write_image"]
 
 
 def read_image(path: str | Path, plane: int | None = None) -> np.ndarray:
-    """The upright (H, W, 3) uint8 picture that a file shows. A stack needs a `plane`, counted from 0.
+    """Read the upright picture that a file shows. As in napari, colour profiles are never applied.
 
-    Colour profiles are never applied, as in napari, so equal stored colours give equal results.
+    Parameters
+    ----------
+    path : str or Path
+    plane : int, optional
+        Counted from 0. A stack needs one.
+
+    Returns
+    -------
+    image : (H, W, 3) ndarray of uint8
     """
     path = Path(path)
     raster = read_raster(path, plane)

@@ -213,11 +213,22 @@ def read_labels(
     image: str | Path | None = None,
     orientation: MaskOrientation | None = None,
 ) -> np.ndarray:
-    """(H, W) uint8 class values: 0 unknown, 1 background, 2 cytoplasm, 3 nucleus.
+    """Read strokes or a mask as class values.
 
-    A mask that could be read in several ways needs a `meaning`, such as "0=background,1=nucleus".
-    Given its `image` file, it is turned as `read_image` turns that. If it fits either way, `orientation`
-    says whether it was drawn on the "stored" or the "upright" picture.
+    Parameters
+    ----------
+    path : str or Path
+    meaning : str, optional
+        Such as "0=background,1=nucleus". A mask that could be read in several ways needs one.
+    image : str or Path, optional
+        The mask's image. The mask is then turned as `read_image` turns that.
+    orientation : {"stored", "upright"}, optional
+        Which picture the mask was drawn on, if it fits either.
+
+    Returns
+    -------
+    labels : (H, W) ndarray of uint8
+        0 unknown, 1 background, 2 cytoplasm, 3 nucleus.
     """
     if orientation not in (None, "stored", "upright") or (orientation and image is None):
         raise CytosegError('A mask\'s orientation is "stored" or "upright", and needs its image.')

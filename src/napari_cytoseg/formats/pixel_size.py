@@ -29,7 +29,13 @@ Sides = tuple[float, float]
 
 
 def read_pixel_size(path: str | Path) -> float | None:
-    """The side of a pixel in µm, or None if the file does not know it or its pixels are not square."""
+    """Read the side of a pixel from an image file's header.
+
+    Returns
+    -------
+    pixel_size : float or None
+        In µm. None if the file does not know it, or its pixels are not square.
+    """
     return side_of_square(read_pixel_sides(Path(path)))
 
 

@@ -36,18 +36,13 @@ class LabelledProject:
             for entry, truth in (painted or imported).items()
         }
         self._taught = classes_of(self._images.values())
+        self.teachers = set(self._images)
+        """The painted and approved images or, if there are none, those with imported truth."""
+        self.corrected = {entry for entry, truth in self.truths.items() if truth.origin == "corrected"}
+        """The images whose truth began as the model's proposal."""
+        self.tuned_on = {entry for entry in self.entries if entry.record.review.tuned_on}
         if problems := self.project.take_problems():
             raise CytosegError(problems[0])
-
-    @property
-    def teachers(self) -> set[Entry]:
-        """The painted and approved images or, if there are none, those with imported truth."""
-        return set(self._images)
-
-    @property
-    def corrected(self) -> set[Entry]:
-        """The images whose truth began as the model's proposal."""
-        return {entry for entry, truth in self.truths.items() if truth.origin == "corrected"}
 
     def labels(self, entry: Entry) -> np.ndarray:
         return self._images[entry].labels(self._taught)

@@ -32,7 +32,7 @@ class Project:
 
     def __init__(self, store: Store | None = None) -> None:
         self.store = store or Store(new_unsaved_folder())
-        self.saver = Saver(self._prepare_folder)
+        self.saver = Saver(lambda: self.store.folder.claim())
         self.entry_changed: Callable[[Entry], object] = lambda entry: None
         self.list_changed: Callable[[], object] = lambda: None
         self.settings = Settings()
@@ -222,9 +222,6 @@ class Project:
         for entry in list(self._entries.values()):
             if entry.is_loaded:
                 self._save(entry, partial(self._write_entry, entry))
-
-    def _prepare_folder(self) -> None:
-        self.store.folder.claim()
 
     def _write_everything(self, store: Store, *, only_loaded: bool = False) -> None:
         entries = list(self._entries.values())

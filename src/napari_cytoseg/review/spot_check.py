@@ -33,7 +33,7 @@ def error_rates(tallies: Sequence[Tally]) -> tuple[Rate, Rate]:
 
 
 def _rate(events: np.ndarray, totals: np.ndarray) -> Rate:
-    """Korn and Graubard's interval: mistakes come in clusters, so a field's cells count for fewer."""
+    """Korn and Graubard's interval (1998): mistakes come in clusters, so a field's cells count for fewer."""
     from scipy.special import betaincinv, stdtrit
 
     fields, cells = np.count_nonzero(totals), totals.sum()

@@ -16,6 +16,7 @@ COLOR_FEATURES, CONTEXT_FEATURES = 3, 16
 # After the pixel's own colour, each ever wider mean colour is given as its contrast with the one before.
 _CONTRASTS_END = 12
 # Standard deviations of logarithms: of the stain's density, of each channel's, and of each channel's light.
+# They were chosen on the even-numbered test images of docs/accuracy.md.
 _STRENGTH_SPREAD, _HUE_SPREAD, _LIGHT_SPREAD = 0.15, 0.07, 0.02
 
 

@@ -93,9 +93,23 @@ class Model:
         normalization: StainNormalization | None = None,
         cache: StageCache = NO_CACHE,
     ) -> Result:
-        """Find the cells. `strokes` are always obeyed, and `pixel_size` is in µm.
+        """Find the cells of an image.
 
-        For a window, give the whole image's `normalization`. With a `cache`, only what changed runs again.
+        Parameters
+        ----------
+        image : (H, W, 3) ndarray
+        strokes : (H, W) ndarray, optional
+            Class values, which the result always obeys.
+        pixel_size : float, optional
+            In µm. If the model knows its own too, it adapts to the image's magnification.
+        normalization : StainNormalization, optional
+            For a window of a larger image, that of the whole image.
+        cache : StageCache, optional
+            With one, only the stages that changed run again.
+
+        Returns
+        -------
+        result : Result
         """
         report("Segmenting")
         s, image, grid = self.settings, as_rgb8(image), self._grid(pixel_size)

@@ -26,7 +26,8 @@ from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.working_image import WorkingImage
 
 _PIXELS_A_BAND = 16384
-# The say that context has on nuclei and on cytoplasm.
+# The say that context has on nuclei and on cytoplasm,
+# chosen on the even-numbered test images of docs/accuracy.md.
 _CONTEXT_SHARES = 0.65, 0.2
 
 

@@ -93,10 +93,29 @@ def train(
     keys: Sequence[Hashable] | None = None,
     stains: Sequence[StainStatistics | None] | None = None,
 ) -> Model:
-    """Learn from images and their strokes or full masks. `pixel_size` is in µm: one for all, or one each.
+    """Learn a model from images and their strokes or full masks.
 
-    `keys` name each image and its strokes in the `cache`, so that those it knows need not be read at all.
-    `stains` are those of the whole slides that images were cut from.
+    Parameters
+    ----------
+    images : sequence of (H, W, 3) ndarray
+    strokes : sequence of (H, W) ndarray
+        Class values for each image: 0 unpainted, 1 background, 2 cytoplasm, 3 nucleus.
+    settings : Settings, optional
+    pixel_size : float or sequence of float, optional
+        In µm: one for all images, or one each.
+    cache, keys : optional
+        `keys` name each image and its strokes in the `cache`, so that those it knows are not read at all.
+    stains : sequence of StainStatistics, optional
+        Those of the whole slides that the images were cut from.
+
+    Returns
+    -------
+    model : Model
+
+    References
+    ----------
+    .. [1] C. Meurie, G. Lebrun, O. Lezoray and A. Elmoataz, "A comparison of supervised pixel-based color
+           image segmentation methods. Application in cancerology".
     """
     if np.ndim(strokes[0] if len(strokes) else 0) == 1 or (
         isinstance(images, np.ndarray) and len(images) != len(strokes)

@@ -68,8 +68,8 @@ def open_slide(path: str | Path, plane: int | None = None) -> Slide:
         if path.is_dir():
             raise CytosegError(f"{path} is a folder, and not an OME-Zarr image: name one slide.")
         plane = count_planes(path) // 2 if plane == MIDDLE else plane
-        levels = (level_of(read_image(path, plane)),)
-        return _SlideFile(levels, read_pixel_size(path), path, (path,), plane or 0)
+        whole = level_of(read_image(path, plane))
+        return _SlideFile((whole,), read_pixel_size(path), path, (path,), plane or 0)
     with reading(path, "a slide"), needing_extra("slide", "Opening a slide"):
         if path.is_dir():
             from napari_cytoseg.formats.slides.ome_zarr import open_ome_zarr

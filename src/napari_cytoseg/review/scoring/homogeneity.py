@@ -1,4 +1,7 @@
-"""Scores that need no truth: how even in colour a result's regions are. Lower is better."""
+"""Scores that need no truth: how even in colour a result's regions are. Lower is better.
+
+After Liu and Yang (IEEE PAMI 16, 1994), and Borsotti et al. (Pattern Recognition Letters 19, 1998).
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""Scores of numbered objects, matched where their IoU is above one half, which makes each match unique."""
+"""Scores of numbered objects, matched where their IoU is above one half, which makes each match unique.
+
+That, and panoptic quality, are from Kirillov et al., "Panoptic segmentation", CVPR 2019.
+"""
 
 from dataclasses import dataclass
 

@@ -66,7 +66,15 @@ def as_cells(given: Any, name: str = "result") -> Cells:
 def evaluate(result: Any, truth: Any) -> Scores:
     """Score a result against the truth, leaving out the pixels where that is 0.
 
-    Each is an (H, W) array of class values, or has `classes`, `nuclei` and `cells`, as a `Result` has.
+    Parameters
+    ----------
+    result, truth : (H, W) ndarray or Result
+        Class values, or anything that has `classes`, `nuclei` and `cells`.
+
+    Returns
+    -------
+    scores : Scores
+        Such as `scores.com_nuc`. Rates are fractions, and NaN where they are not defined.
     """
     found, true = as_cells(result), as_cells(truth, "truth")
     if found.classes.shape != true.classes.shape:

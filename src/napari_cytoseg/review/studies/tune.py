@@ -115,6 +115,7 @@ class Tuner:
     """Optuna proposes values for one or two stages at a time, while the others stay at the best so far.
 
     That needs far fewer trials than moving every setting at once, and the stages before are cached.
+    The sampler is the tree-structured Parzen estimator of Bergstra et al. (NIPS 2011).
     """
 
     def __init__(self, validator: CrossValidator, settings: Settings) -> None:

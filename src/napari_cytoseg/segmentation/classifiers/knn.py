@@ -1,4 +1,4 @@
-"""k nearest neighbours: a class's probability is its share of the k most similar painted pixels."""
+"""k nearest neighbours (Cover and Hart, 1967): a class's probability is its share of their votes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ _FOLDS = 3
 
 
 def _representatives(points: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Rows spread over the class's colours, rare ones included, as k-means++ seeds are."""
+    """Rows spread over the class's colours, rare ones included, by k-means++ (Arthur and Vassilvitskii)."""
     from sklearn.cluster import kmeans_plusplus
 
     step = -(-len(points) // (50 * count))

@@ -1,4 +1,4 @@
-"""Markers: the classified pixels that are trusted enough to seed the watershed."""
+"""Markers: the classified pixels that are trusted enough to seed the watershed, after Meurie et al."""
 
 import cv2
 import numpy as np
