@@ -8,12 +8,12 @@ import numpy as np
 from qtpy.QtCore import QTimer
 
 from napari_cytoseg.cells.drawing import OUTLINE_COLORS, draw_outlines
-from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.settings import STAGES, Method, Settings
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.specimens import specimens_key, specimens_of
 from napari_cytoseg.review.studies.specimens import divide
-from napari_cytoseg.review.studies.trials import STAGES, CrossValidator, Method
+from napari_cytoseg.review.studies.trials import CrossValidator
 from napari_cytoseg.ui.layers.overlays import LINES, Overlays
 from napari_cytoseg.ui.review.markup import WARY, colored
 from napari_cytoseg.ui.review.page import Page

@@ -5,11 +5,12 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem
 
+from napari_cytoseg.core.settings import STAGES
 from napari_cytoseg.review.reports import plots
 from napari_cytoseg.review.reports.studies import setting_title, sweep_picture
 from napari_cytoseg.review.scoring.names import written
 from napari_cytoseg.review.studies.sweep import has_effect, most_affected, sweep
-from napari_cytoseg.review.studies.trials import STAGES, Trial, method_of
+from napari_cytoseg.review.studies.trials import Trial, method_of
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.review.markup import PANEL, rich_label
 from napari_cytoseg.ui.review.plot_view import PlotView

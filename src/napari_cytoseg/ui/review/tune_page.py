@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from napari_cytoseg.core.settings import STAGES
 from napari_cytoseg.review.reports import plots
 from napari_cytoseg.review.reports.studies import changes_table, search_table, write_tuning
-from napari_cytoseg.review.studies.trials import STAGES
 from napari_cytoseg.review.studies.tune import FinalCheck, Tuner
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.review.markup import rich_label, tables_html
