@@ -158,7 +158,7 @@ def run(folder: Path, painted: int, limit: int | None) -> None:
                 tally["stroke"] += sum(ndimage.label(strokes == c, np.ones((3, 3)))[1] for c in (1, 2, 3))
             model = learn(project, cache).model
             assert model is not None
-            proposal = propose(entry, model, pixels, Window(0, 0, *entry.shape), cache)[1]
+            proposal = propose(entry, model, pixels, Window.of(entry.shape), cache)[1]
             cells = correct(entry, proposal, truth, User(truth, pixels, rng), tally)
             entry.change(entry.work.with_annotation(approved(entry, cells, "simulated")))
             tally["objects"] += len(np.unique(truth)) - 1

@@ -22,7 +22,7 @@ def strokes_after(steps, shape):
 def cells_after(steps):
     """Step n adds cell n, and deletes an old one."""
     numbers = range(max(steps - KEPT_CELLS, 0) + 1, steps + 1)
-    return {n: CellOutline(n, shapely.box(n % 100, 0, n % 100 + 9, 9), type=f"type {n}") for n in numbers}
+    return {n: CellOutline(n, shapely.box(n % 100, 0, n % 100 + 9, 9)) for n in numbers}
 
 
 def work_until_killed(folder, first_step, saved):

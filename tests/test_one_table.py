@@ -21,7 +21,7 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.reviewing import review_project
 
-WHOLE = Window(0, 0, *drawn.SHAPE)
+WHOLE = Window.of(drawn.SHAPE)
 
 
 @pytest.fixture(scope="module")

@@ -53,9 +53,11 @@ def test_a_case_stays_in_one_split():
 def test_an_ignored_area_never_passes_for_background(tmp_path):
     image = np.full((20, 30, 3), 230, np.uint8)
     image[12:18, 22:28] = 40
-    cells = (CellOutline(7, box(1, 1, 9, 9), box(3, 3, 5, 5), "basal"), CellOutline(9, box(6, 6, 12, 12)))
+    cells = (CellOutline(7, box(1, 1, 9, 9), box(3, 3, 5, 5)), CellOutline(9, box(6, 6, 12, 12)))
     item = DatasetImage(
-        image, Cells.from_outlines(Outlines(cells, (box(20, 10, 30, 20),)), image.shape), "test"
+        image,
+        Cells.from_outlines(Outlines(cells, (box(20, 10, 30, 20),), types={7: "basal"}), image.shape),
+        "test",
     )
     assert write_training_set(tmp_path, [item]) == ["0001"]
 

@@ -26,12 +26,13 @@ from napari_cytoseg.formats.reading import AmbiguousError
 
 OUTLINES = Outlines(
     (
-        CellOutline(2, box(1, 1, 12, 12), box(2, 2, 4, 4) | box(5, 5, 7, 7), "=lobé: 1"),
-        CellOutline(5, box(8, 8, 18, 18) - box(15, 15, 17, 17), box(9, 9, 11, 11), "Nucleus"),
-        CellOutline(6, None, shapely.Polygon([(20.25, 1), (25, 1.5), (22, 6)]), "cell"),
-        CellOutline(90_000, box(20, 10, 24, 14), None, "007"),
+        CellOutline(2, box(1, 1, 12, 12), box(2, 2, 4, 4) | box(5, 5, 7, 7)),
+        CellOutline(5, box(8, 8, 18, 18) - box(15, 15, 17, 17), box(9, 9, 11, 11)),
+        CellOutline(6, None, shapely.Polygon([(20.25, 1), (25, 1.5), (22, 6)])),
+        CellOutline(90_000, box(20, 10, 24, 14)),
     ),
     (box(0, 16, 5, 20),),
+    types={2: "=lobé: 1", 5: "Nucleus", 6: "cell", 90_000: "007"},
 )
 FILES = [("a.geojson", write_geojson, read_geojson), ("a.zip", write_rois, read_rois)]
 
@@ -95,8 +96,9 @@ def test_outlines_survive_the_round_trip(tmp_path, name, write, read):
     for outlines in (OUTLINES, Outlines(), *traced):
         write(tmp_path / name, outlines)
         again = read(tmp_path / name)
+        assert again.types == outlines.types
         for a, b in zip(outlines.cells, again.cells, strict=True):
-            assert (a.id, a.type) == (b.id, b.type)
+            assert a.id == b.id
             assert all(p is q or p.equals(q) for p, q in [(a.cell, b.cell), (a.nucleus, b.nucleus)])
         assert all(a.equals(b) for a, b in zip(outlines.ignored, again.ignored, strict=True))
 
@@ -140,7 +142,9 @@ def test_every_form_that_qupath_reads_is_read():
     searched = feature(box(0, 0, 20, 20), objectType="annotation", childObjects=cells)
     root = {"type": "Feature", "geometry": {}, "properties": {"objectType": "root", "children": [searched]}}
     found = from_geojson(root)
-    assert [(cell.id, cell.type) for cell in found.cells] == [(1, "Tumor: Positive"), (7, "Tumor: Positive")]
+    assert [cell.id for cell in found.cells] == [1, 7] and found.types == dict.fromkeys(
+        (1, 7), "Tumor: Positive"
+    )
     assert (found.cells[0].nucleus.area, found.skipped) == (4, 2)
 
 
@@ -242,7 +246,7 @@ def test_real_rois(shared_data):
 def test_real_qupath_files(shared_data):
     folder = shared_data / "formats/qupath"
     found = read_geojson(folder / "Single_cells.geojson")
-    assert (len(found.cells), found.skipped, found.cells[0].type) == (121, 10, "single_cells_demo")
+    assert (len(found.cells), found.skipped, found.types[found.cells[0].id]) == (121, 10, "single_cells_demo")
     for name, count in {"TD_01_verysmall_mIF.geojson": 6, "annotated_regions_Qupath.geojson": 2}.items():
         with pytest.raises(AmbiguousError):
             read_geojson(folder / name)

@@ -13,7 +13,7 @@ from napari_cytoseg.project.editor import Editor
 from napari_cytoseg.project.gestures import lasso
 from napari_cytoseg.project.project import Project
 
-WINDOW = Window(0, 0, *drawn.SHAPE)
+WINDOW = Window.of(drawn.SHAPE)
 
 
 class Editing:
@@ -112,7 +112,11 @@ def test_a_neighbour_fused_to_a_corrected_cell_by_retraining_is_not_lost(editing
     cells, nuclei = editing.proposal.cells.copy(), editing.proposal.nuclei
     cells[cells == 2] = 1
     editing.proposal = editing.entry.numbering.number(Cells.from_labels(cells, nuclei), frozenset([1]))
-    assert (editing.at(30, 30).type, editing.at(90, 30).id, len(editing.cells)) == ("LSIL", 2, 6)
+    assert (
+        editing.cells.annotation.types[editing.at(30, 30).id],
+        editing.at(90, 30).id,
+        len(editing.cells),
+    ) == ("LSIL", 2, 6)
 
 
 def test_overlapping_cells_keep_their_outlines_and_are_measured_whole(editing):

@@ -68,7 +68,7 @@ def work_on_every_image(project):
     notice_missing(project)
     for entry in project.entries:
         with suppress(CytosegError):
-            pixels, window = entry.pixels(), Window(0, 0, *entry.shape)
+            pixels, window = entry.pixels(), Window.of(entry.shape)
             blob = np.pad(np.ones((5, 5), np.int32), ((0, window.height - 5), (0, window.width - 5)))
             proposal = entry.numbering.number(Cells.from_labels(blob, blob, corner=window[:2]))
             for annotation in entry.work.annotations.values():

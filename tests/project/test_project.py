@@ -25,7 +25,7 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.relinking import notice_missing, relink_file, relink_folder
 
-WINDOW = Window(0, 0, *drawn.SHAPE)
+WINDOW = Window.of(drawn.SHAPE)
 NUMBERS = drawn.distances().argmin(axis=0) + 1
 CELLS, NUCLEI = NUMBERS * (drawn.truth() > 1), NUMBERS * (drawn.truth() == 3)
 
@@ -193,7 +193,7 @@ def test_the_first_releases_project_opens_whole(tmp_path):
 
     truth, second = finished.work.truth, finished.work.annotations["Second reading"]
     assert np.array_equal(compose(truth, None, WINDOW).classes, drawn.truth())
-    assert (truth.cells[2].type, truth.verdicts, truth.author) == ("LSIL", {3: "flagged"}, "synthetic")
+    assert (truth.types[2], truth.verdicts, truth.author) == ("LSIL", {3: "flagged"}, "synthetic")
     assert (second.origin, len(second.cells), len(second.ignored)) == ("drawn", 1, 1)
 
     proposal = begun.numbering.number(Cells.from_labels((7 - CELLS) * (CELLS > 0), NUCLEI))

@@ -30,7 +30,7 @@ from napari_cytoseg.project.specimens import specimens_of
 from napari_cytoseg.review.studies.specimens import DataSplit, Fold
 from napari_cytoseg.review.studies.trials import CrossValidator
 
-WINDOW = Window(0, 0, *drawn.SHAPE)
+WINDOW = Window.of(drawn.SHAPE)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,9 @@ def test_correcting_with_the_mouse_and_saving_through_napari(window_session, tmp
 
     for name in ("cells.geojson", "classes.png", "plain"):
         session.outlines.layer.save(str(tmp_path / name))
-    assert sorted(cell.type for cell in read_geojson(tmp_path / "cells.geojson").cells) == [""] * 5 + ["LSIL"]
+    assert len((saved := read_geojson(tmp_path / "cells.geojson")).cells) == 6 and [
+        *saved.types.values()
+    ] == ["LSIL"]
     assert np.array_equal(read_labels(tmp_path / "classes.png"), session.live.cells.classes)
     assert (tmp_path / "plain.tif").exists(), "napari's own writer stays the default"
     QTest.keyClick(canvas, Qt.Key.Key_PageDown)

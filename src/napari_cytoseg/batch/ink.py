@@ -16,7 +16,7 @@ def inked_windows(image: np.ndarray, strokes: np.ndarray | None, halo: int, alig
     The pixels are looked at in full resolution, since a lone cell vanishes from a thumbnail. The least even
     spot always counts as a mark, so that the model sees even a blank tile's colour.
     """
-    whole = Window(0, 0, *image.shape[:2])
+    whole = Window.of(image.shape)
     if min(whole.shape) < _BLOCK:
         return [whole]
     height, width = (side // _BLOCK for side in whole.shape)

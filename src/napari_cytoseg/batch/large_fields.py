@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from napari_cytoseg.batch.stitching import CELLS, NUCLEI, find_pieces, gather, join_pieces
-from napari_cytoseg.batch.tiles import Segmenter, TileGrid, fitting_side
+from napari_cytoseg.batch.tiles import Segmenter, fitting_side
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import BACKGROUND, NUCLEUS
 from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.tiles import TileGrid
 from napari_cytoseg.formats.slides.slide import Slide, level_of
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.stain import StainNormalization

@@ -20,10 +20,11 @@ from napari_cytoseg.batch.recipes import SLIDE_SUMMARY, key_of
 from napari_cytoseg.batch.stitching import CELLS, NUCLEI, Pieces, find_pieces, join_pieces
 from napari_cytoseg.batch.tasks import Engine, working_in
 from napari_cytoseg.batch.tile_store import TileStore, wait_for
-from napari_cytoseg.batch.tiles import BAND, Place, Segmenter, TileGrid, fitting_side
+from napari_cytoseg.batch.tiles import BAND, Segmenter, fitting_side
 from napari_cytoseg.core.errors import CytosegError, needing_extra
 from napari_cytoseg.core.inputs import checked_pixel_size
 from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.file_names import lies_in
@@ -115,6 +116,8 @@ def segment_slide(
     size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
     check_sizes(model, size)
     tiling, output = model.tiling(size), Path(output).absolute()
+    if tile is not None and tile not in range(64, 4097, 32):
+        raise CytosegError(f"A tile's side must be a multiple of 32 from 64 to 4096, not {tile}.")
     grid = TileGrid(slide.shape, fitting_side(tiling) if tile is None else tile)
     places = _places(grid, regions, max(tiling.halo, BAND))
     _check_output(output, slide)
@@ -171,7 +174,7 @@ def _places(grid: TileGrid, regions: shapely.Geometry | None, halo: int) -> list
     if not regions.intersects(shapely.box(0, 0, *grid.shape[::-1])):
         raise CytosegError("No region lies on the slide.")
     shapely.prepare(regions)
-    near = ((place, *grid.core(place).grown(halo).slices) for place in grid.places())
+    near = ((place, *grid.tile(place, halo).slices) for place in grid.places())
     return [
         place for place, y, x in near if regions.intersects(shapely.box(x.start, y.start, x.stop, y.stop))
     ]

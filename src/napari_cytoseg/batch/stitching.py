@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from napari_cytoseg.batch.tiles import Place, SegmentedTile, TileGrid
+from napari_cytoseg.batch.tiles import BAND, SegmentedTile
+from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.imaging.labels import label_bounds, renumbered
 from napari_cytoseg.review.scoring.cells import confidence_of
@@ -48,20 +49,20 @@ class StitchedObjects:
 
 
 def find_pieces(grid: TileGrid, tiles: Tiles, place: Place) -> tuple[Pieces, Pieces]:
-    tile, core = tiles(place), grid.core(place)
+    tile, core = tiles(place), grid.tile(place)
     assert tile is not None
     links: tuple[dict[Place, np.ndarray], ...] = {}, {}
     for axis, other in enumerate([(place[0] + 1, place[1]), (place[0], place[1] + 1)]):
         if (neighbour := tiles(other)) is not None:
-            band = grid.frame(place).overlap(grid.frame(other))
-            seam = grid.core(other)[axis] - band[axis]
+            band = grid.tile(place, BAND).overlap(grid.tile(other, BAND))
+            seam = grid.tile(other)[axis] - band[axis]
             for kind in (CELLS, NUCLEI):
-                ours = tile.labels[kind][band.within(grid.frame(place))].swapaxes(0, axis)
-                theirs = neighbour.labels[kind][band.within(grid.frame(other))].swapaxes(0, axis)
+                ours = tile.labels[kind][band.within(grid.tile(place, BAND))].swapaxes(0, axis)
+                theirs = neighbour.labels[kind][band.within(grid.tile(other, BAND))].swapaxes(0, axis)
                 links[kind][other] = np.hstack(
                     [_matches(ours, theirs, seam), _matches(theirs, ours, seam)[::-1]]
                 )
-    own = core.within(grid.frame(place))
+    own = core.within(grid.tile(place, BAND))
     cells, nuclei = (_boxes(labels, own, core) for labels in tile.labels)
     confidence = None if tile.confidence is None else tile.confidence[: len(cells)]
     return Pieces(cells, links[CELLS], confidence), Pieces(nuclei, links[NUCLEI], None)
@@ -134,7 +135,7 @@ def gather(
     labels = np.zeros(window.shape, np.int32)
     for place in grid.places(window):
         if place in numbers and numbers[place].any() and (tile := tiles(place)) is not None:
-            shared = grid.core(place).overlap(window)
-            own = tile.labels[kind][shared.within(grid.frame(place))]
+            shared = grid.tile(place).overlap(window)
+            own = tile.labels[kind][shared.within(grid.tile(place, BAND))]
             labels[shared.within(window)] = renumbered(np.array(own), numbers[place])
     return labels

@@ -13,12 +13,13 @@ from shapely.affinity import affine_transform
 
 from napari_cytoseg.batch.stitching import CELLS, NUCLEI, StitchedObjects, Tiles, gather
 from napari_cytoseg.batch.tile_store import TileStore
-from napari_cytoseg.batch.tiles import Place, Segmenter, TileGrid
+from napari_cytoseg.batch.tiles import Segmenter
 from napari_cytoseg.batch.wide_strokes import paint_thinned
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.measuring import placed
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.polygons import Area
+from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.geojson import feature_texts
@@ -75,7 +76,7 @@ class ShareWriter:
 
     def __call__(self, share: Share) -> None:
         grid, tiles = self.segmenter.grid, lru_cache(4)(self.store.get)
-        core = grid.core(share.place)
+        core = grid.tile(share.place)
         cells, nuclei = (gather(grid, tiles, share.numbers[kind], kind, core) for kind in (CELLS, NUCLEI))
         nuclei[cells == 0] = 0  # Those of cells outside the chosen regions.
         for name, labels in zip(GROUPS, (cells, nuclei), strict=True):
@@ -149,8 +150,7 @@ def _thinned(
     if step == 1:
         return gather(grid, tiles, numbers, kind, window)
     labels = np.zeros([-(-side // step) for side in window.shape], np.int32)
-    for place in grid.places(window):
-        part = grid.core(place).overlap(window)
+    for part in map(window.overlap, grid.tiles(window)):
         found = gather(grid, tiles, numbers, kind, part)
         paint_thinned(labels, found, part.top - window.top, part.left - window.left, step)
     return labels

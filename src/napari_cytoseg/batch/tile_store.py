@@ -8,8 +8,9 @@ from time import sleep
 import imagecodecs
 import numpy as np
 
-from napari_cytoseg.batch.tiles import Place, SegmentedTile
+from napari_cytoseg.batch.tiles import SegmentedTile
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.tiles import Place
 from napari_cytoseg.formats.atomic import atomic_write
 
 # A shared disk can take a while to show what another machine wrote.

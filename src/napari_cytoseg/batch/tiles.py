@@ -1,13 +1,12 @@
-"""Cutting a picture into tiles, and the cells of one tile."""
+"""The cells of one tile."""
 
-import itertools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.batch.ink import inked_windows
-from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.project.strokes import Strokes
@@ -24,38 +23,6 @@ _LEAST_AT_PLAIN_HALO = 1536
 # A window takes about 125 bytes a pixel of the engine's working grid, and 50 a pixel of its own. The engine
 # would cut a larger one into tiles again, with halos of their own.
 _WORKING_WINDOW, _LARGEST_WINDOW, _SMALLEST_TILE = 1728, 3072, 1024
-
-Place = tuple[int, int]
-"""A tile's row and column in the grid."""
-
-
-@dataclass(frozen=True)
-class TileGrid:
-    shape: tuple[int, int]
-    side: int
-
-    def __post_init__(self) -> None:
-        if self.side not in range(64, 4097, 32):
-            raise CytosegError(f"A tile's side must be a multiple of 32 from 64 to 4096, not {self.side}.")
-
-    @property
-    def whole(self) -> Window:
-        return Window(0, 0, *self.shape)
-
-    def core(self, place: Place) -> Window:
-        """The pixels that this tile decides."""
-        return Window(place[0] * self.side, place[1] * self.side, self.side, self.side).overlap(self.whole)
-
-    def frame(self, place: Place) -> Window:
-        return self.core(place).grown(BAND).overlap(self.whole)
-
-    def places(self, window: Window | None = None) -> list[Place]:
-        """The tiles that hold part of `window`, or all of them, row by row."""
-        rows, columns = (
-            range(part.start // self.side, -(-part.stop // self.side))
-            for part in (window or self.whole).slices
-        )
-        return list(itertools.product(rows, columns))
 
 
 @dataclass(frozen=True)
@@ -83,13 +50,13 @@ class Segmenter:
         alignment, halo, _ = self.model.tiling(self.pixel_size)
         # The engine's last small errors fade beyond its halo, and smaller tiles have more seams to show them.
         halo = max(round(halo * min(max(_LEAST_AT_PLAIN_HALO / self.grid.side, 1), 2)), BAND)
-        window = self.grid.core(place).grown(halo, alignment).overlap(self.grid.whole)
+        window = self.grid.tile(place, halo, alignment)
         image = self.slide.levels[0][window.slices]
         strokes = self.strokes.read(window) if self.strokes else None
         inked = inked_windows(image, strokes, halo, alignment)
         attempts = (
             self._segment(place, window, image, strokes, parts)
-            for parts in (inked, [Window(0, 0, *window.shape)])
+            for parts in (inked, [Window.of(window.shape)])
         )
         return next(filter(None, attempts))
 
@@ -97,7 +64,7 @@ class Segmenter:
         self, place: Place, window: Window, image: np.ndarray, strokes: np.ndarray | None, parts: list[Window]
     ) -> SegmentedTile | None:
         """The tile from these parts of its window, or None if the model finds that the rest is not glass."""
-        core, frame = self.grid.core(place), self.grid.frame(place)
+        core, frame = self.grid.tile(place), self.grid.tile(place, BAND)
         found, confidence = [], [np.zeros((1, 2, 2))]
         for part in parts:
             result = self.model.segment(

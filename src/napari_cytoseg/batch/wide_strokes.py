@@ -4,17 +4,16 @@ import cv2
 import numpy as np
 import shapely
 
-from napari_cytoseg.batch.tiles import TileGrid
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.project.strokes import TILE, Strokes
+from napari_cytoseg.project.strokes import Strokes
 
 
 def with_line(strokes: Strokes, points: np.ndarray, width: int, value: int, spared: Window) -> Strokes:
     """`strokes` with a line through these (row, column) points, except inside `spared`."""
     xy = np.rint(points[[0, *range(len(points))], ::-1]).astype(np.int32)
-    line, grid = shapely.LineString(xy), TileGrid(strokes.shape, TILE)
+    line, grid = shapely.LineString(xy), strokes.grid
     around = Window(*xy.min(axis=0)[::-1].tolist(), *(np.ptp(xy, axis=0)[::-1] + 1).tolist())
-    for tile in map(grid.core, grid.places(around.grown(width).overlap(grid.whole))):
+    for tile in grid.tiles(around.grown(width)):
         rows, columns = tile.slices
         box = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
         if tile.overlap(spared) != tile and box.distance(line) <= width:

@@ -33,6 +33,7 @@ class Annotation:
     ignored: tuple[Area, ...] = ()
     cleared: tuple[Area, ...] = ()
     """Where the model's cells were deleted or replaced, and must not come back."""
+    types: Mapping[int, str] = field(default_factory=dict)
     verdicts: Mapping[int, Verdict] = field(default_factory=dict)
 
     @classmethod
@@ -41,12 +42,17 @@ class Annotation:
         if outlines is None:
             return cls(name, "drawn", author, now(), follows_model=False)
         cells = {cell.id: cell for cell in outlines.cells}
-        return cls(name, "imported", author, now(), False, cells=cells, ignored=outlines.ignored)
+        return cls(
+            name,
+            "imported",
+            author,
+            now(),
+            False,
+            cells=cells,
+            ignored=outlines.ignored,
+            types=outlines.types,
+        )
 
     @property
     def approved(self) -> bool:
         return bool(self.approved_on)
-
-    @property
-    def types(self) -> dict[int, str]:
-        return {cell.id: cell.type for cell in self.cells.values() if cell.type}

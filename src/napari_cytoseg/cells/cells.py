@@ -19,9 +19,9 @@ from napari_cytoseg.cells.overlaps import (
 from napari_cytoseg.cells.polygons import Area, area_mask, covered
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.threads import once
-from napari_cytoseg.core.window import Window
+from napari_cytoseg.core.window import Box, Window
 from napari_cytoseg.imaging.glass import glass_color, sample_pixels
-from napari_cytoseg.imaging.labels import Box, boxes_of, connected, renumbered
+from napari_cytoseg.imaging.labels import boxes_of, connected, renumbered
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -202,7 +202,8 @@ class Cells:
             flat = outlines_of_result(self.cells, self.nuclei, corner)
             whole = trace_patches({cell: self.overlapping[cell] for cell in self.masks}, corner)
             cells |= {cell.id: cell for cell in (*flat, *whole) if cell.id in self.proposed}
-        return Outlines(tuple(cells[cell] for cell in sorted(cells)), self.annotation.ignored)
+        in_order = tuple(cells[cell] for cell in sorted(cells))
+        return Outlines(in_order, self.annotation.ignored, types=self.attributes.get("type", {}))
 
     def renumbered(self, ids: np.ndarray) -> Self:
         """Cells that were given as pixels, each under the id that `ids` has at its present one.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.imaging.labels import Box
+from napari_cytoseg.core.window import Box
 
 # Points of cells that have vanished are remembered, since the next stroke may bring them back.
 _MOST_DORMANT = 5000

@@ -1,7 +1,7 @@
 """Cells as objects with their own outlines, which may overlap, and the label images derived from them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
@@ -20,7 +20,6 @@ class CellOutline:
     """The whole cell, nucleus included."""
     nucleus: Area | None = None
     """All of its nuclei and lobes."""
-    type: str = ""
 
     @property
     def extent(self) -> Area:
@@ -38,6 +37,8 @@ class Outlines:
     """How many of the file's shapes had no area, such as points and lines."""
     searched: tuple[Area, ...] = ()
     """The regions in which cells were looked for. If there are none, that was the whole image."""
+    types: Mapping[int, str] = field(default_factory=dict)
+    """By id, of the cells that have one."""
 
     def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Outlines":
         """With `move` applied to the (N, 2) corners."""
@@ -47,7 +48,7 @@ class Outlines:
 
         parts = (each([getattr(cell, part) for cell in self.cells]) for part in ("cell", "nucleus"))
         cells = (replace(o, cell=c, nucleus=n) for o, c, n in zip(self.cells, *parts, strict=True))
-        return Outlines(tuple(cells), each(self.ignored), self.skipped, each(self.searched))
+        return replace(self, cells=tuple(cells), ignored=each(self.ignored), searched=each(self.searched))
 
 
 def outlines_from_labels(cells: np.ndarray | None, nuclei: np.ndarray | None) -> tuple[CellOutline, ...]:

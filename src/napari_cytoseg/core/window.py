@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+Box = tuple[slice, slice]
+"""A window as NumPy indexes it."""
+
 
 class Window(NamedTuple):
     top: int
@@ -25,7 +28,7 @@ class Window(NamedTuple):
         return self.height, self.width
 
     @property
-    def slices(self) -> tuple[slice, slice]:
+    def slices(self) -> Box:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
     def overlap(self, other: "Window") -> "Window":
@@ -43,7 +46,7 @@ class Window(NamedTuple):
     def moved(self, down: int, right: int) -> "Window":
         return Window(self.top + down, self.left + right, *self.shape)
 
-    def within(self, outer: "Window") -> tuple[slice, slice]:
+    def within(self, outer: "Window") -> Box:
         """Where this window lies in an array that holds `outer`."""
         return self.moved(-outer.top, -outer.left).slices
 

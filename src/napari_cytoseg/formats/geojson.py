@@ -66,17 +66,18 @@ def _features(outlines: Outlines, measurements: Measurements) -> Iterator[dict[s
         feature = {"type": "Feature", "geometry": extent}
         if nucleus["coordinates"]:
             feature["nucleusGeometry"] = nucleus
-        yield feature | {"properties": _properties(cell, measurements.get(cell.id, {}))}
+        properties = _properties(cell, outlines.types.get(cell.id), measurements.get(cell.id, {}))
+        yield feature | {"properties": properties}
     for geometry in _geometries(outlines.ignored):
         properties = {"objectType": "annotation", "classification": _IGNORE}
         yield {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
-def _properties(cell: CellOutline, row: Mapping[str, Any]) -> dict[str, Any]:
+def _properties(cell: CellOutline, type_name: str | None, row: Mapping[str, Any]) -> dict[str, Any]:
     numbers = {name: float(v) for name, v in row.items() if isinstance(v, _NUMBERS) and math.isfinite(v)}
     properties: dict[str, Any] = {"objectType": "detection" if cell.cell is None else "cell"}
-    if cell.type:
-        properties["classification"] = _classification(cell.type)
+    if type_name:
+        properties["classification"] = _classification(type_name)
     return properties | {"measurements": numbers | {NUMBER: int(cell.id)}}
 
 

@@ -35,21 +35,22 @@ def write_rois(path: str | Path, outlines: Outlines, layout: Layout | None = Non
     if layout is not None and layout.orientation != 1:
         outlines = outlines.moved(layout.to_stored)
     at = Position() if layout is None else layout.position
-    parts = [("ignore", number, area, "") for number, area in enumerate(outlines.ignored, 1)]
+    parts = [("ignore", number, area) for number, area in enumerate(outlines.ignored, 1)]
     for cell in outlines.cells:
-        parts += [("cell", cell.id, cell.cell, cell.type), ("nucleus", cell.id, cell.nucleus, cell.type)]
+        parts += [("cell", cell.id, cell.cell), ("nucleus", cell.id, cell.nucleus)]
     with (
         atomic_write(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        for role, number, area, type_name in parts:
+        for role, number, area in parts:
             if area is None:
                 continue
             if max(map(abs, area.bounds)) >= _LARGEST:
                 raise CytosegError(f"Cannot write {path}: ROIs end at {_LARGEST:,} pixels, so use GeoJSON.")
             roi = _roi(area)
             roi.name, roi.stroke_color = f"{role}-{number:04}", bytes([255, *_COLORS[role]])
-            roi.props = f"type: {' '.join(type_name.splitlines())}\n" if type_name else ""
+            if role != "ignore" and (type_name := outlines.types.get(number)):
+                roi.props = f"type: {' '.join(type_name.splitlines())}\n"
             if at.page is not None:
                 roi.position = at.page + 1
             elif at.z is not None and at.t is not None:

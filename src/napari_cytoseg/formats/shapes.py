@@ -71,9 +71,10 @@ def assemble_cells(shapes: Sequence[Shape], outlines_are: PlainRole | None, skip
     unused = (number for number in count(1) if number not in stated)
 
     cells: dict[int, CellOutline] = {}
+    types: dict[int, str] = {}
     for shape in (shape for shape in shapes if (shape.role or outlines_are) == "cells"):
         number = next(unused) if shape.id is None or shape.id in cells else shape.id
-        cells[number] = CellOutline(number, shape.area, shape.nucleus, shape.type)
+        cells[number], types[number] = CellOutline(number, shape.area, shape.nucleus), shape.type
     nuclei = [shape for shape in shapes if (shape.role or outlines_are) == "nuclei"]
     for shape, owner in zip(nuclei, _owners(nuclei, list(cells.values())), strict=True):
         # A copied shape keeps its original's id, but no longer lies in that cell.
@@ -81,12 +82,12 @@ def assemble_cells(shapes: Sequence[Shape], outlines_are: PlainRole | None, skip
         number = (owner or next(unused)) if shape.id is None or is_copy else shape.id
         cell = cells.get(number, CellOutline(number))
         nucleus = shape.area if cell.nucleus is None else cell.nucleus.union(shape.area)
-        cells[number] = replace(cell, nucleus=nucleus, type=cell.type or shape.type)
+        cells[number], types[number] = replace(cell, nucleus=nucleus), types.get(number) or shape.type
     ignored = tuple(shape.area for shape in shapes if shape.role == "ignored")
     searched = tuple(shape.area for shape in shapes if shape.role == "searched")
-    return Outlines(
-        tuple(cells[number] for number in sorted(cells)), ignored, skipped + len(searched), searched
-    )
+    in_order = tuple(cells[number] for number in sorted(cells))
+    named = {cell.id: types[cell.id] for cell in in_order if types[cell.id]}
+    return Outlines(in_order, ignored, skipped + len(searched), searched, named)
 
 
 def _owners(nuclei: Sequence[Shape], cells: Sequence[CellOutline]) -> Iterable[int]:

@@ -115,7 +115,7 @@ def _annotations(outlines: Outlines, shape: tuple[int, int]) -> Iterator[dict[st
             if area is not None and (region := _region(area, shape, crowd=False)):
                 yield region | {
                     "category_id": category,
-                    "attributes": {"cell": int(cell.id), "type": cell.type},
+                    "attributes": {"cell": int(cell.id), "type": outlines.types.get(cell.id, "")},
                 }
     for area in outlines.ignored:
         if region := _region(area, shape, crowd=True):

@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.core.threads import kernel
-
-Box = tuple[slice, slice]
+from napari_cytoseg.core.window import Box
 
 
 def connected(mask: np.ndarray) -> np.ndarray:

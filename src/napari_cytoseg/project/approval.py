@@ -18,6 +18,7 @@ def approved(entry: Entry, cells: Cells, author: str) -> Annotation:
         annotation,
         cells={cell.id: cell for cell in cells.outlines.cells if cell.id not in rejected},
         verdicts={cell: verdict for cell, verdict in annotation.verdicts.items() if cell not in rejected},
+        types={cell: name for cell, name in annotation.types.items() if cell not in rejected},
         cleared=(),
         follows_model=False,
         author=annotation.author or author,

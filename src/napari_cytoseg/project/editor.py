@@ -1,6 +1,6 @@
 """Corrections: each is one gesture, and one step of undo."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -137,11 +137,10 @@ class Editor:
         second = None if cell is None or first is None else self._snapped(without(cell.extent, first))
         if cell is None or first is None or second is None:
             raise CytosegError("Draw the line across one cell.")
+        parts = {cell.id: first, self._new_id(): second}
         self._commit(
-            [
-                CellOutline(number, cell.cell and side, within(cell.nucleus, side), cell.type)
-                for number, side in ((cell.id, first), (self._new_id(), second))
-            ]
+            [CellOutline(n, cell.cell and side, within(cell.nucleus, side)) for n, side in parts.items()],
+            types=dict.fromkeys(parts, self._annotation.types.get(cell.id, "")),
         )
         return f"Split cell {cell.id}."
 
@@ -152,7 +151,8 @@ class Editor:
             raise CytosegError("Drag from one cell to the other.")
         whole = (first.cell or second.cell) and union([first.extent, second.extent])
         nucleus = union([first.nucleus, second.nucleus])
-        self._commit([CellOutline(first.id, whole, nucleus, first.type or second.type)], deleted=[second])
+        name = self._annotation.types.get(first.id) or self._annotation.types.get(second.id, "")
+        self._commit([CellOutline(first.id, whole, nucleus)], deleted=[second], types={first.id: name})
         return f"Merged cells {first.id} and {second.id}."
 
     def give_nucleus(self, start: Point, end: Point) -> str:
@@ -194,7 +194,7 @@ class Editor:
         return f"Moved the border of cell {cell.id}."
 
     def set_type(self, cell: int, name: str) -> str:
-        self._commit([replace(self._outline(cell), type=name)])
+        self._commit([self._outline(cell)], types={cell: name})
         return f"Cell {cell} is {name}." if name else f"Cell {cell} has no type."
 
     def set_verdict(self, cell: int, verdict: Verdict | None) -> str:
@@ -241,6 +241,7 @@ class Editor:
         changed: Sequence[CellOutline] = (),
         deleted: Iterable[CellOutline] = (),
         cleared: Area | None = None,
+        types: Mapping[int, str] | None = None,
         **more: object,
     ) -> None:
         annotation = self._annotation
@@ -259,6 +260,9 @@ class Editor:
             more["cleared"] = (*annotation.cleared, *filter(None, freed))
         self._save(
             cells={i: cell for i, cell in (cells | kept).items() if i not in gone},
+            types={
+                i: name for i, name in {**annotation.types, **(types or {})}.items() if name and i not in gone
+            },
             verdicts={i: said for i, said in annotation.verdicts.items() if i not in gone},
             **more,
         )

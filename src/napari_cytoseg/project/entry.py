@@ -111,7 +111,7 @@ class Entry:
     def pixels(self, window: Window | None = None, cache: StageCache = NO_CACHE) -> np.ndarray:
         """The (H, W, 3) uint8 picture. A file that is not the one that was added is refused."""
         if self.record.slide or self.is_windowed:
-            return self.slide().levels[0][(window or Window(0, 0, *self.shape)).slices]
+            return self.slide().levels[0][(window or Window.of(self.shape)).slices]
         if (source := self.source) is not None:
             return source.read(self.record.plane, window)
         try:

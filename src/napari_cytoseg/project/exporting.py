@@ -115,7 +115,7 @@ class Export:
         if entry.is_windowed:
             raise CytosegError(f"{name} is too large to export whole.")
         pixels = entry.pixels()
-        window, annotation = Window(0, 0, *pixels.shape[:2]), entry.work.truth or entry.work.annotation
+        window, annotation = Window.of(pixels.shape), entry.work.truth or entry.work.annotation
         if entry.record.state == "approved" and not annotation.approved:
             raise CytosegError(f"The approved cells of {name} cannot be read.")
         model = None

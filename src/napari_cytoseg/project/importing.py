@@ -1,5 +1,6 @@
 """Other tools' masks and outlines as strokes or annotations."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -83,8 +84,8 @@ def _outlines_of(classes: np.ndarray, objects: np.ndarray | None) -> Outlines:
 
 def adopt_types(project: Project, imported: Sequence[Imported]) -> None:
     """Add the imported cells' types, such as QuPath's classifications, to the project's list."""
-    cells = (cell for one in imported if isinstance(one.content, Outlines) for cell in one.content.cells)
-    project.set_types([*project.types, *(cell.type for cell in cells)])
+    types = (one.content.types.values() for one in imported if isinstance(one.content, Outlines))
+    project.set_types([*project.types, *itertools.chain(*types)])
 
 
 def pair_with_entries(

@@ -176,8 +176,8 @@ def _edits(work: Work) -> list[object]:
     edits: list[object] = []
     for a in work.annotations.values():
         cells = {n: cell for n, cell in a.cells.items() if not (a.follows_model and n in a.verdicts)}
-        if cells or a.cleared or a.ignored or not a.follows_model:
-            edits.append((a.name, a.approved_on, a.cleared, a.ignored, cells))
+        if cells or a.types or a.cleared or a.ignored or not a.follows_model:
+            edits.append((a.name, a.approved_on, a.cleared, a.ignored, a.types, cells))
     return edits
 
 
@@ -221,7 +221,7 @@ def _compared(entry: Entry, learned: Learned, wanted: Sequence[Reading | None]) 
     if entry.is_windowed:
         raise CytosegError(f"{entry.record.name} is too large to score whole.")
     pixels, work = entry.pixels(), entry.work
-    window, result, proposal = Window(0, 0, *pixels.shape[:2]), None, None
+    window, result, proposal = Window.of(pixels.shape), None, None
     if learned.model is not None:
         result, proposal = propose(entry, learned.model, pixels, window, NO_CACHE)
     pair = choose_pair(work, proposal is not None, wanted)

@@ -49,8 +49,7 @@ class ArraySource:
         """One plane, whose windows are all brought to 8 bits alike."""
 
         def read(rows: slice, columns: slice) -> np.ndarray:
-            window = Window(rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start)
-            return np.ascontiguousarray(np.atleast_3d(self._values(plane, window)))
+            return np.ascontiguousarray(np.atleast_3d(self._values(plane, Window.around((rows, columns)))))
 
         corner = read(slice(0, 1), slice(0, 1))
         return Slide(in_rgb8([Level((*self.shape, corner.shape[2]), read, corner.dtype)]))
@@ -58,5 +57,5 @@ class ArraySource:
     def _values(self, plane: int, window: Window | None) -> np.ndarray:
         position = tuple(map(int, np.unravel_index(plane, self.stack_shape))) if self.stack_shape else ()
         channels = (slice(None),) if self._channels_first else ()
-        values = np.asarray(self.data[(*position, *channels, *(window or Window(0, 0, *self.shape)).slices)])
+        values = np.asarray(self.data[(*position, *channels, *(window or Window.of(self.shape)).slices)])
         return np.moveaxis(values, 0, -1) if channels else values

@@ -190,7 +190,7 @@ def _write_annotation(path: Path, annotation: Annotation) -> None:
     header = {name: getattr(annotation, name) for name in _AnnotationHeader.model_fields}
     header["cleared"] = [area.wkt for area in annotation.cleared]
     cells = tuple(annotation.cells.values())
-    parts = [Outlines(cells[i : i + 100]) for i in range(0, len(cells), 100)] + [
+    parts = [Outlines(cells[i : i + 100], types=annotation.types) for i in range(0, len(cells), 100)] + [
         Outlines(ignored=annotation.ignored)
     ]
     lines = ",\n".join(text.decode() for part in parts for text in feature_texts(part))

@@ -1,13 +1,14 @@
 """Strokes on an image of any size, held only where there is paint."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from napari_cytoseg.core.classes import CLASS_NAMES
+from napari_cytoseg.core.tiles import TileGrid
 from napari_cytoseg.core.window import Window
 
 TILE = 1024
@@ -46,16 +47,19 @@ class Strokes:
         tiles = self.tiles.values()
         return {value: sum(tile.counts[i] for tile in tiles) for i, value in enumerate(CLASS_NAMES)}
 
+    @property
+    def grid(self) -> TileGrid:
+        return TileGrid(self.shape, TILE)
+
     def tile_window(self, corner: Corner) -> Window:
-        return Window(*corner, TILE, TILE).overlap(Window(0, 0, *self.shape))
+        return Window(*corner, TILE, TILE).overlap(Window.of(self.shape))
 
     def read(self, window: Window | None = None) -> np.ndarray:
         """A new array of the class values in `window`, by default the whole image."""
-        window = window or Window(0, 0, *self.shape)
+        window = window or Window.of(self.shape)
         values = np.zeros(window.shape, np.uint8)
-        for corner in _corners(window):
-            if corner in self.tiles:
-                place = self.tile_window(corner)
+        for place in self.grid.tiles(window):
+            if (corner := place[:2]) in self.tiles:
                 tile = np.frombuffer(zlib.decompress(self.tiles[corner].packed), np.uint8)
                 shared = place.overlap(window)
                 values[shared.within(window)] = tile.reshape(place.shape)[shared.within(place)]
@@ -65,9 +69,8 @@ class Strokes:
         """These strokes with `values` in place of what was there."""
         window = Window(top, left, *values.shape)
         tiles = dict(self.tiles)
-        for corner in _corners(window):
-            place = self.tile_window(corner)
-            shared = place.overlap(window)
+        for place in self.grid.tiles(window):
+            corner, shared = place[:2], place.overlap(window)
             tile = self.read(place)
             tile[shared.within(place)] = values[shared.within(window)]
             if tile.any():
@@ -80,9 +83,3 @@ class Strokes:
         """These strokes with `values` wherever nothing is painted."""
         painted = self.read(Window(top, left, *values.shape))
         return self.written(np.where(painted > 0, painted, values), top, left)
-
-
-def _corners(window: Window) -> Iterator[Corner]:
-    for top in range(window.top // TILE * TILE, window.top + window.height, TILE):
-        for left in range(window.left // TILE * TILE, window.left + window.width, TILE):
-            yield top, left

@@ -9,11 +9,12 @@ import numpy as np
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.settings.segmentation import ObjectSettings
 from napari_cytoseg.core.threads import once
+from napari_cytoseg.core.window import Box
 from napari_cytoseg.segmentation.geodesic import distance_to, joined_to, nearest_seeds
 from napari_cytoseg.segmentation.pixel_maps import PixelMaps
 from napari_cytoseg.segmentation.shapes.lobes import BETWEEN_LOBES_RADII, join_lobes
 from napari_cytoseg.segmentation.splitting import split_nuclei
-from napari_cytoseg.segmentation.tiled import Slices, in_tiles
+from napari_cytoseg.segmentation.tiled import in_tiles
 
 # A path from a nucleus may wind.
 _LONGEST_PATH_REACHES = 1.5
@@ -37,7 +38,7 @@ class Labelling:
     def _reached_from(self, anchors: np.ndarray) -> Sequence[np.ndarray]:
         """The stained pixels that are joined to an anchor and within its reach, and those beside one."""
 
-        def in_window(window: Slices) -> list[np.ndarray]:
+        def in_window(window: Box) -> list[np.ndarray]:
             distance = distance_to(anchors[window])
             near = (self.grown[window] > BACKGROUND) & (distance <= self.reach * self.radius)
             return [near, distance <= BETWEEN_LOBES_RADII * self.radius]

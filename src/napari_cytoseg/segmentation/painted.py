@@ -6,12 +6,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from napari_cytoseg.segmentation.tiled import Slices
+from napari_cytoseg.core.window import Box
 
 
-def painted_windows(
-    strokes: np.ndarray, margin: float, alignment: int
-) -> Iterator[tuple[Slices, np.ndarray]]:
+def painted_windows(strokes: np.ndarray, margin: float, alignment: int) -> Iterator[tuple[Box, np.ndarray]]:
     """Windows that hold each stroke once, with at least `margin` around it, and the strokes of each."""
     block = alignment * math.ceil(margin / alignment)
     rows = np.array([strokes[top : top + block].max(axis=0) for top in range(0, len(strokes), block)])

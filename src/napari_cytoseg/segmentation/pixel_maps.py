@@ -13,12 +13,13 @@ from napari_cytoseg.core.settings.segmentation import (
     ShapeSettings,
     WatershedSettings,
 )
+from napari_cytoseg.core.window import Box
 from napari_cytoseg.segmentation.geodesic import crossing_costs
 from napari_cytoseg.segmentation.growing import grow
 from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.shapes.refinement import ShapePrior, refine
-from napari_cytoseg.segmentation.tiled import Slices, in_tiles
+from napari_cytoseg.segmentation.tiled import in_tiles
 from napari_cytoseg.segmentation.working_image import WorkingImage
 
 # An edge's cost is squared, so that a membrane counts for more than any amount of grain.
@@ -88,7 +89,7 @@ def compute_maps(
 ) -> PixelMaps:
     """`strokes` are on the working grid."""
 
-    def in_window(window: Slices) -> list[np.ndarray]:
+    def in_window(window: Box) -> list[np.ndarray]:
         painted = (
             None if strokes is None or not strokes[window].any() else np.ascontiguousarray(strokes[window])
         )

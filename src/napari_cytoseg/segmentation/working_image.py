@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_cytoseg.core.cache import StageCache, Value, fingerprint
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings, SimplifySettings
+from napari_cytoseg.core.window import Box
 from napari_cytoseg.imaging.color_spaces import coordinates
 from napari_cytoseg.imaging.planes import GREY, mixed, planes_of
 from napari_cytoseg.imaging.scaling import blur, shrink
@@ -17,7 +18,6 @@ from napari_cytoseg.segmentation.distinct_colors import distinct_colors
 from napari_cytoseg.segmentation.meurie.gradient import color_gradient
 from napari_cytoseg.segmentation.meurie.pde import simplify
 from napari_cytoseg.segmentation.stain import StainNormalization
-from napari_cytoseg.segmentation.tiled import Slices
 
 SMALLEST_RADIUS, LARGEST_RADIUS = 2.0, 400.0
 _LARGEST_WORKING_RADIUS = 24
@@ -77,7 +77,7 @@ class WorkingImage:
     def shape(self) -> tuple[int, ...]:
         return self.simplified.shape[:2]
 
-    def part(self, window: Slices = np.s_[:, :]) -> "WorkingImage":
+    def part(self, window: Box = np.s_[:, :]) -> "WorkingImage":
         """A window as a field of its own. What is worked out for it is let go with it."""
         simplified = self.simplified[window]
         place = (

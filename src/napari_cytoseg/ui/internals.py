@@ -63,7 +63,7 @@ def narrowed(labels: np.ndarray) -> np.ndarray:
 def refresh_part(viewer: ViewerModel, layer: Labels, part: Window, *, thumbnail: bool = False) -> None:
     """Send what was written into a part of a Labels layer's array to the screen."""
     dims = viewer.dims
-    part = part.overlap(Window(0, 0, *layer.data.shape))
+    part = part.overlap(Window.of(layer.data.shape))
     is_upright = tuple(dims.displayed) == (dims.ndim - 2, dims.ndim - 1)
     # Only then does the screen's texture hold the array's own values, as they lie.
     if not (is_upright and layer.visible and not layer.contour and layer.data.itemsize <= 2):

@@ -13,6 +13,7 @@ import numcodecs
 import numpy as np
 import zarr
 
+from napari_cytoseg.core.tiles import TileGrid
 from napari_cytoseg.formats.reading import reading
 from napari_cytoseg.formats.slides.slide import Level, level_of
 
@@ -62,9 +63,9 @@ class LabelPyramid:
         """Make the smallest levels, once every tile is written."""
         for arrays in self._arrays.values():
             for larger, array in itertools.pairwise(arrays[self._tiled_count - 1 :]):
-                thinned, side = level_of(larger).thinned(2), _SMALLEST_LEVEL
-                for y, x in itertools.product(*(range(0, length, side) for length in array.shape)):
-                    array[y : y + side, x : x + side] = thinned[y : y + side, x : x + side]
+                thinned = level_of(larger).thinned(2)
+                for tile in TileGrid(array.shape, _SMALLEST_LEVEL).tiles():
+                    array[tile.slices] = thinned[tile.slices]
 
     @property
     def _count(self) -> int:

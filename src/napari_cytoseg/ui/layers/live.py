@@ -40,7 +40,7 @@ def _part_to_preview(
     window: Window, sight: Window, stroke: tuple[int, int] | None, side: int
 ) -> Window | None:
     """In the image's pixels; `sight` and `stroke` are in the window's. None if it would save little."""
-    sight = sight.overlap(Window(0, 0, *window.shape))
+    sight = sight.overlap(Window.of(window.shape))
     start, size = np.array(sight[:2]), np.minimum(sight.shape, side)
     centre = stroke if stroke and sight.holds(*stroke) else start + np.array(sight.shape) // 2
     # In steps, so that strokes near each other find the same part in the cache.

@@ -208,9 +208,7 @@ class Tools(QObject):
     def _point(self, _: object, event: Any) -> None:
         if (cells := self._live.cells) is not None:
             row, column = map(round, self._overlays.camera.pixel_at(event.position))
-            cell = (
-                int(cells.cells[row, column]) if Window(0, 0, *cells.window.shape).holds(row, column) else 0
-            )
+            cell = int(cells.cells[row, column]) if Window.of(cells.window.shape).holds(row, column) else 0
             if cell != self.cell_under_pointer:
                 self.cell_under_pointer = cell
                 self.pointed.emit()

@@ -51,7 +51,7 @@ class ViewLoader(QObject):
             import_for_layers()
             if entry.is_windowed and entry.source is None:
                 pyramid_of(entry.slide()).read_overview()
-            return View(entry, window or Window(0, 0, *pixels.shape[:2]), pixels, note)
+            return View(entry, window or Window.of(pixels.shape), pixels, note)
 
         def fail(problem: str) -> None:
             self._show(None)
@@ -79,7 +79,7 @@ class ViewLoader(QObject):
         corner = np.rint((centre - _WINDOW / 2) / _WINDOW_STEP).astype(int) * _WINDOW_STEP
         furthest = np.maximum(-((_WINDOW - shape) // _WINDOW_STEP) * _WINDOW_STEP, 0)
         top, left = np.clip(corner, 0, furthest).tolist()
-        return Window(top, left, _WINDOW, _WINDOW).overlap(Window(0, 0, *entry.shape))
+        return Window(top, left, _WINDOW, _WINDOW).overlap(Window.of(entry.shape))
 
     def _moved(self, _: object) -> None:
         entry = self._workspace.entry

@@ -100,7 +100,7 @@ class OverviewStrokes(QObject):
             return
         affine = plane_affine(slide)
         live, strokes = workspace.view.window, workspace.view.entry.work.strokes
-        seen = self._overlays.camera.in_sight(affine).overlap(Window(0, 0, *strokes.shape))
+        seen = self._overlays.camera.in_sight(affine).overlap(Window.of(strokes.shape))
         if seen.overlap(live).shape == seen.shape or 0 in seen.shape:
             self._drawer.cancel()
             self._overlays.blank(_KEY)
