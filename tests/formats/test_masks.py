@@ -147,7 +147,8 @@ def test_a_few_numbered_objects_never_pass_for_classes(tmp_path, numbers, dtype)
     tifffile.imwrite(path := tmp_path / "a.tif", objects)
     with pytest.raises(AmbiguousError, match="numbered objects"):
         read_labels(path)
-    classes, nuclei, _ = read_result(path, None, "nuclei", None)
+    found = read_result(path, None, "nuclei", None)
+    classes, nuclei = found.classes, found.nuclei
     np.testing.assert_array_equal(classes, np.where(objects, 3, 1))
     np.testing.assert_array_equal(read_objects(path), objects)
     if len(numbers) > 1:

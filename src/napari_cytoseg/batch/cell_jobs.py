@@ -9,6 +9,7 @@ import numpy as np
 from napari_cytoseg.batch.folders import Job, Warn
 from napari_cytoseg.batch.large_fields import segment_field
 from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.cell_files import CELL_FILES, LABEL_IMAGES, CellFile, ImageCells
 from napari_cytoseg.formats.checksums import checksum
@@ -19,21 +20,22 @@ from napari_cytoseg.formats.slides.opening import is_slide
 from napari_cytoseg.segmentation.model import Model
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from napari_cytoseg.formats.annotations import CellFiles
+
+# The first ending names an image's manifest, so it must stay the same as kinds are added.
+_FILES = {"classes": CELL_FILES["classes"]} | CELL_FILES
 
 
 @dataclass(frozen=True, kw_only=True)
 class _CellJob(Job):
-    ALL_ENDINGS = tuple(ending for file in CELL_FILES.values() for ending in file.endings)
+    ALL_ENDINGS = tuple(ending for file in _FILES.values() for ending in file.endings)
 
     also: Collection[str] = ()
     """Keys of `CELL_FILES`, besides the label images."""
 
     @property
     def _files(self) -> list[CellFile]:
-        return [file for kind, file in CELL_FILES.items() if kind in (*LABEL_IMAGES, *self.also)]
+        return [file for kind, file in _FILES.items() if kind in self.also or file.title == LABEL_IMAGES]
 
     @property
     def endings(self) -> Sequence[str]:

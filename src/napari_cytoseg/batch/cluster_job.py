@@ -1,20 +1,17 @@
 """Clustering one image file: read it, find its colour regions and lesion, write them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.batch.folders import Job, Warn
 from napari_cytoseg.clustering.pipeline import cluster
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.manifests import Draft
 from napari_cytoseg.formats.masks import write_objects
 from napari_cytoseg.formats.pairing import NamedFile
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 REGIONS, LESION = "_regions.tif", "_lesion.png"
 

@@ -7,12 +7,13 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from napari_cytoseg.batch.recipes import key_of
 from napari_cytoseg.batch.tasks import Engine, WorkerKilledError
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.file_names import comparable, identity
@@ -22,9 +23,6 @@ from napari_cytoseg.formats.pairing import NamedFile, find_images, named_apart
 from napari_cytoseg.formats.pictures_only import split_off_masks
 from napari_cytoseg.formats.pixel_size import read_pixel_sides, read_pixel_size
 from napari_cytoseg.formats.reading import naming
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Warn = Callable[[str], object]
 # A large image keeps every core busy by itself, and eight at once could fill a laptop's memory.
@@ -195,8 +193,6 @@ def _attempt(job: Job, file: NamedFile) -> FileOutcome:
 
 def join_tables(outcomes: Iterable[FileOutcome], *, planes: bool = False) -> "pd.DataFrame | None":
     """All rows, after a column `image` and, if asked, `plane`. None if every file failed."""
-    import pandas as pd
-
     tables = {
         (done.file.relative, done.file.plane or 0): pd.DataFrame(done.columns)
         for done in outcomes

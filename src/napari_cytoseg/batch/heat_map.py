@@ -2,14 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.batch.slides import SlideResult
-
-if TYPE_CHECKING:
-    import pandas as pd
+from napari_cytoseg.core import lazy_pandas as pd
 
 DENSITY = "Cell density"
 

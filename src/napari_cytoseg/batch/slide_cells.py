@@ -7,6 +7,7 @@ import numpy as np
 from napari_cytoseg.batch.slides import LABELS, TABLE, SlideResult
 from napari_cytoseg.batch.verdicts import Verdicts
 from napari_cytoseg.cells.annotation import Verdict
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError, needing_extra
 from napari_cytoseg.formats.reading import reading
 from napari_cytoseg.project.cell_set import CellSet
@@ -18,8 +19,6 @@ VERDICTS = "verdicts.csv"
 
 class SlideCells(CellSet):
     def __init__(self, entry: Entry, folder: Path) -> None:
-        import pandas as pd
-
         with needing_extra("slide", "Opening a slide's results"):
             from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,14 +17,12 @@ from napari_cytoseg.cells.overlaps import (
     trace_patches,
 )
 from napari_cytoseg.cells.polygons import Area, area_mask, covered
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.window import Box, Window
 from napari_cytoseg.imaging.glass import glass_color, sample_pixels
 from napari_cytoseg.imaging.labels import boxes_of, connected, renumbered
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 WholeMasks = Mapping[int, tuple[Window, np.ndarray]]
 """By cell id: a window of the label images, and the boolean mask of the whole cell in that window."""
@@ -245,8 +243,6 @@ class Cells:
 
         `image` is the window's uint8 RGB pixels, and `pixel_size` is in µm.
         """
-        import pandas as pd
-
         glass = glass_color(sample_pixels(image)) if self.glass is None else np.array(self.glass)
         table = measure_cells(image, self.cells, self.nuclei, pixel_size, glass, self._looked_for)
         if self.overlapping:

@@ -11,6 +11,7 @@ from napari_cytoseg.cells.polygons import Area, covered
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import in_bands, kernel
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.imaging.scaling import spread_over
 
 IGNORED, GESTURE, FIRST_TYPE = 4, 5, 6
 TYPE_COLORS = (
@@ -77,12 +78,10 @@ def draw_overlay(image: np.ndarray, cells: Cells, part: Window | None = None) ->
     """
     part, picture = part or Window.of(cells.window.shape), image.copy()
     reach = max(round(max(image.shape[:2]) / _PIXELS_A_THICKNESS), 1)
-    rows, columns = (
-        start + ((np.arange(n) + 0.5) * length / n).astype(int)
-        for start, length, n in zip(part[:2], part.shape, image.shape[:2], strict=True)
-    )
+    rows = part.top + spread_over(part.height, image.shape[0])
+    columns = part.left + spread_over(part.width, image.shape[1])
     for window, mask, _ in cells.overlapping.values():
-        y, x = (at - start for at, start in ((rows, window.top), (columns, window.left)))
+        y, x = rows - window.top, columns - window.left
         down, across = (
             slice(max(np.searchsorted(at, 0) - reach, 0), np.searchsorted(at, length) + reach)
             for at, length in zip((y, x), window.shape, strict=True)

@@ -1,18 +1,17 @@
 """The table: a row of measurements for each cell."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.inputs import checked_pixel_size
 from napari_cytoseg.core.threads import in_parallel, kernel
 from napari_cytoseg.imaging.glass import density_table
+from napari_cytoseg.imaging.labels import consecutive
 from napari_cytoseg.imaging.shape import measure_shapes
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @kernel
@@ -44,12 +43,11 @@ def _stain_sums(
     return sums
 
 
-def _consecutive(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _as_indices(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Labels that can index an array, and the number that each stands for."""
     if (highest := int(cells.max())) <= cells.size:
         return np.ascontiguousarray(cells, np.int32), np.arange(highest + 1)
-    numbers = np.union1d(cells, np.zeros(1, cells.dtype))
-    return np.searchsorted(numbers, cells).astype(np.int32), numbers
+    return consecutive(cells)
 
 
 def _nuclei_in_each(cells: np.ndarray, nuclei: np.ndarray, count: int) -> np.ndarray:
@@ -74,10 +72,8 @@ def measure_cells(
     colour of the empty slide. `classes` are those that were looked for: with no cytoplasm, say, a nucleus
     tells nothing of its cell.
     """
-    import pandas as pd
-
     unit, length = ("px", 1.0) if pixel_size is None else ("um", checked_pixel_size(pixel_size))
-    cells, numbers = _consecutive(cells)
+    cells, numbers = _as_indices(cells)
     nuclei, count = np.ascontiguousarray(nuclei, np.int32), len(numbers)
     cell, nucleus = in_parallel(lambda labels: measure_shapes(labels, count), (cells, cells * (nuclei > 0)))
     outer, inner, squares, steps, pairs = _stain_sums(image, density_table(glass), cells, nuclei, count).T

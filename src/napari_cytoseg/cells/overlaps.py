@@ -6,7 +6,7 @@ images, and those images are hardly larger than the cells.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -14,11 +14,9 @@ import shapely
 from napari_cytoseg.cells.measuring import measure_cells, placed
 from napari_cytoseg.cells.outlines import CellOutline, outlines_of_result
 from napari_cytoseg.cells.polygons import paint_each, shifted, windows_around
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.threads import in_parallel
 from napari_cytoseg.core.window import Window
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _STRIP_ROWS = 4096
 

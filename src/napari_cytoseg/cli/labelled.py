@@ -18,6 +18,7 @@ from napari_cytoseg.cli.options import Hints
 from napari_cytoseg.cli.terminal import listed, progress_bar, say, warn
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.wording import counted
+from napari_cytoseg.formats.annotations import read_outlines
 from napari_cytoseg.formats.images import read_image
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.mask_meaning import MaskMeaning
@@ -102,8 +103,6 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
     def read_classes(file: NamedFile) -> np.ndarray:
         path, layout = masks[file], layout_of(file)
         if is_outline_file(path):
-            from napari_cytoseg.formats.annotations import read_outlines
-
             outlines = read_outlines(path, layout, hints.outlines_are)
             meanings[file] = "outlines on a background"
             meanings[file] += ", within the regions that were searched" if outlines.searched else ""
@@ -115,9 +114,7 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
         return mask.classes(given)
 
     def read_truth(file: NamedFile) -> Cells:
-        return Cells.from_classes(
-            *read_result(masks[file], layout_of(file), hints.mask_meaning, hints.outlines_are)
-        )
+        return read_result(masks[file], layout_of(file), hints.mask_meaning, hints.outlines_are)
 
     def specimen(file: NamedFile) -> Specimen:
         read_classes(file)

@@ -11,6 +11,7 @@ from napari_cytoseg.cli import options
 from napari_cytoseg.cli.folders import pair_files, run_folder
 from napari_cytoseg.cli.segment import Also, cell_tables
 from napari_cytoseg.cli.terminal import progress_bar, say, warn
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.pairing import NamedFile
@@ -105,8 +106,6 @@ def export(
 
     Example: cytoseg export images --outlines outlines -o set --key names.csv
     """
-    import pandas as pd
-
     from napari_cytoseg.cells.cells import Cells
     from napari_cytoseg.formats.images import read_image
     from napari_cytoseg.formats.layout import Layout

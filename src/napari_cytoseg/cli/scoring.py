@@ -18,7 +18,7 @@ from napari_cytoseg.formats.masks import check_size
 from napari_cytoseg.formats.pairing import is_outline_file
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import explain_unused, naming
-from napari_cytoseg.formats.result_files import FileSet, Labels, file_sets, partners
+from napari_cytoseg.formats.result_files import FileSet, file_sets, partners
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.labelled import LabelledProject, is_project
 from napari_cytoseg.review.provenance import ScoreProvenance
@@ -36,9 +36,8 @@ class _ProjectTruth:
     def name(self) -> str:
         return self.project.files[self.entry].relative
 
-    def read(self, *_: object) -> Labels:
-        truth = self.project.truth(self.entry)
-        return truth.classes, truth.nuclei, truth.cells
+    def read(self, *_: object) -> Cells:
+        return self.project.truth(self.entry)
 
 
 class Scoring:
@@ -101,9 +100,7 @@ class Scoring:
             return layout or Layout(side.classes.shape, plane=plane)
 
         def read_truth(layout: Layout | None) -> Cells | None:
-            if true_files is None:
-                return None
-            return Cells.from_classes(*true_files.read(layout, hints.mask_meaning, hints.outlines_are))
+            return true_files.read(layout, hints.mask_meaning, hints.outlines_are) if true_files else None
 
         result = None
         if self.model is not None and image is not None:
@@ -115,9 +112,7 @@ class Scoring:
             # Outlines take their size from the other side's mask.
             truth = read_truth(layout) if all(is_outline_file(file.path) for file in own.files) else None
             try:
-                found = Cells.from_classes(
-                    *own.read(sized_by(truth) if truth else layout, result_meaning, hints.outlines_are)
-                )
+                found = own.read(sized_by(truth) if truth else layout, result_meaning, hints.outlines_are)
             except CytosegError as error:
                 raise type(error)(str(error).replace("--mask-meaning", "--result-meaning")) from None
             check_size(own.files[0].path, found.classes, sized_by(found).shape)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -13,6 +12,7 @@ from napari_cytoseg.clustering.histogram import Histogram, count_colors, find_pe
 from napari_cytoseg.clustering.lesion import find_lesion
 from napari_cytoseg.clustering.region_cleaning import absorb_small_pieces, smooth_borders
 from napari_cytoseg.clustering.region_tables import count_lesion_colors, measure_lesion, measure_regions
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.cache import NO_CACHE, StageCache, Value, fingerprint
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.inputs import checked_pixel_size
@@ -29,9 +29,6 @@ from napari_cytoseg.core.settings.clustering import (
 )
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.imaging.pixels import as_rgb8
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,11 @@
 """Measurements of colour regions and of a lesion. Columns end in their unit."""
 
-from typing import TYPE_CHECKING
-
 import cv2
 import numpy as np
 
 from napari_cytoseg.clustering.skin_field import depth_in
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.threads import kernel
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _LEAST_COLOR_SHARE = 0.05
 _RIM_SHARE_OF_DEPTH = 0.15
@@ -34,8 +30,6 @@ def _color_sums(image: np.ndarray, regions: np.ndarray) -> np.ndarray:
 
 def measure_regions(image: np.ndarray, regions: np.ndarray, pixel_size: float | None) -> "pd.DataFrame":
     """A row for each region that has pixels. Colours are those of the image before filtering."""
-    import pandas as pd
-
     unit, side = _unit(pixel_size)
     sums = _color_sums(image, regions)
     numbers = np.flatnonzero(sums[1:, 0]) + 1

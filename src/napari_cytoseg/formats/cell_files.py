@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.geojson_parts import ZIPPED, zip_if_large
@@ -16,9 +18,6 @@ from napari_cytoseg.formats.imagej import write_rois
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import write_classes, write_objects
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class ImageCells:
 
 
 class CellFile(NamedTuple):
+    title: str
+    """In the Export menu. Kinds that share one are written together."""
     ending: str
     """What follows the image's name."""
     write: Callable[[Path, ImageCells], None]
@@ -54,12 +55,29 @@ def _write_geojson(path: Path, item: ImageCells) -> None:
     zip_if_large(path)
 
 
+def _write_classes(path: Path, item: ImageCells) -> None:
+    write_classes(path, item.cells.classes, item.layout)
+
+
+def _write_labels(part: str, path: Path, item: ImageCells) -> None:
+    write_objects(path, getattr(item.cells, part), item.pixel_size)
+
+
+def _write_rois(path: Path, item: ImageCells) -> None:
+    write_rois(path, item.cells.outlines, item.layout)
+
+
+def _write_overlay(path: Path, item: ImageCells) -> None:
+    write_image(path, draw_overlay(item.image, item.cells))
+
+
+LABEL_IMAGES = "Label images"
 CELL_FILES = {
-    "classes": CellFile("_classes.png", lambda path, i: write_classes(path, i.cells.classes, i.layout)),
-    "nuclei": CellFile("_nuclei.tif", lambda path, i: write_objects(path, i.cells.nuclei, i.pixel_size)),
-    "cells": CellFile("_cells.tif", lambda path, i: write_objects(path, i.cells.cells, i.pixel_size)),
-    "overlay": CellFile("_overlay.png", lambda path, i: write_image(path, draw_overlay(i.image, i.cells))),
-    "geojson": CellFile("_cells.geojson", _write_geojson, (ZIPPED,)),
-    "rois": CellFile("_rois.zip", lambda path, i: write_rois(path, i.cells.outlines, i.layout)),
+    "geojson": CellFile("QuPath GeoJSON", "_cells.geojson", _write_geojson, (ZIPPED,)),
+    "rois": CellFile("ImageJ ROI sets", "_rois.zip", _write_rois),
+    "classes": CellFile(LABEL_IMAGES, "_classes.png", _write_classes),
+    "nuclei": CellFile(LABEL_IMAGES, "_nuclei.tif", partial(_write_labels, "nuclei")),
+    "cells": CellFile(LABEL_IMAGES, "_cells.tif", partial(_write_labels, "cells")),
+    "overlay": CellFile("Overlay pictures", "_overlay.png", _write_overlay),
 }
-LABEL_IMAGES = ("classes", "nuclei", "cells")
+"""By the names that `--also` takes. Commands always write the label images."""

@@ -12,6 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import size_of
 from napari_cytoseg.formats import mask_looks
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.decoding import open_with_pillow, read_raster
@@ -256,9 +257,7 @@ def noted_layout(path: Path) -> Layout | None:
 
 def check_size(path: Path, mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     if mask.shape != shape[:2]:
-        raise CytosegError(
-            f"{path} is {mask.shape[1]}×{mask.shape[0]} pixels, but its image is {shape[1]}×{shape[0]}."
-        )
+        raise CytosegError(f"{path} is {size_of(mask.shape)} pixels, but its image is {size_of(shape[:2])}.")
     return mask
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.formats.annotations import read_outlines
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import check_size, noted_layout, read_mask, read_objects
 from napari_cytoseg.formats.pairing import (
@@ -21,9 +22,6 @@ from napari_cytoseg.formats.pairing import (
     is_outline_file,
     last_word_of,
 )
-
-Labels = tuple[np.ndarray, np.ndarray | None, np.ndarray | None]
-"""Class values, numbered nuclei and numbered cells."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class FileSet:
         """What our own result remembers of its image."""
         return next(filter(None, (noted_layout(file.path) for file in self._ending("classes"))), None)
 
-    def read(self, layout: Layout | None, meaning: str | None = None, outlines_are: Any = None) -> Labels:
+    def read(self, layout: Layout | None, meaning: str | None = None, outlines_are: Any = None) -> Cells:
         """Outline files need the image's `layout`, whose size masks are not held to."""
         numbered = {kind: self._ending(kind) for kind in ("nuclei", "cells")}
         others = [file for file in self.files if last_word_of(file) not in (*numbered, "overlay", "regions")]
@@ -57,18 +55,23 @@ class FileSet:
             None if path is None else read_objects(path, layout, kind)
             for path, kind in zip(paths, numbered, strict=True)
         )
+        main = None
         if masks or not any(paths):
-            main = self._one(self._ending("classes") or masks or others or self.files)
-            classes, *own = read_result(main, layout, meaning, outlines_are)
-        else:
-            size = next(labels.shape for labels in (nuclei, cells) if labels is not None)
-            classes, own = np.full(size, BACKGROUND, np.uint8), [None, None]
+            chosen = self._one(self._ending("classes") or masks or others or self.files)
+            main = read_result(chosen, layout, meaning, outlines_are)
+            if not any(paths):
+                return main
+        size = next(labels.shape for labels in (nuclei, cells) if labels is not None)
+        classes = np.full(size, BACKGROUND, np.uint8) if main is None else main.classes
         for path, labels, value in ((paths[1], cells, CYTOPLASM), (paths[0], nuclei, NUCLEUS)):
             if path is not None and labels is not None:
                 check_size(path, labels, classes.shape)
                 if not masks:
                     classes[labels > 0] = value
-        return classes, own[0] if nuclei is None else nuclei, own[1] if cells is None else cells
+        if main is not None:
+            nuclei = main.nuclei if nuclei is None and main.is_numbered(NUCLEUS) else nuclei
+            cells = main.cells if cells is None and main.is_numbered(CYTOPLASM) else cells
+        return Cells.from_classes(classes, nuclei, cells)
 
     def _ending(self, word: str) -> list[NamedFile]:
         return [file for file in self.files if last_word_of(file) == word]
@@ -81,21 +84,18 @@ class FileSet:
         return files[0].path
 
 
-def read_result(path: Path, layout: Layout | None, meaning: str | None, outlines_are: Any) -> Labels:
+def read_result(path: Path, layout: Layout | None, meaning: str | None, outlines_are: Any) -> Cells:
     """One mask or outline file."""
     if is_outline_file(path):
-        from napari_cytoseg.formats.annotations import read_outlines
-
         if layout is None:
             raise CytosegError(f"{path} does not say how large its image is: give the images with --images.")
-        flat = Cells.from_outlines(
+        return Cells.from_outlines(
             read_outlines(path, layout, outlines_are), layout.shape
         ).with_lobes_joined()
-        return flat.classes, flat.nuclei, flat.cells
     mask = read_mask(path, layout)
     classes = mask.classes(meaning)
     objects = mask.objects_among(classes)
-    return classes, objects if (classes == NUCLEUS).any() else None, objects
+    return Cells.from_classes(classes, objects if (classes == NUCLEUS).any() else None, objects)
 
 
 def _numbers_objects(path: Path) -> bool:

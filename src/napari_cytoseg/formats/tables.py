@@ -3,13 +3,11 @@
 import io
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SHEET_ROWS = 1_048_575
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -53,8 +51,6 @@ def _write_csv(file: BinaryIO, table: "pd.DataFrame") -> None:
 
 
 def _decimals(column: "pd.Series") -> "pd.Series":
-    import pandas as pd
-
     texts = [f"{value:.8g}" if value == value else "" for value in column.tolist()]
     return pd.Series(texts, column.index, object)
 

@@ -21,6 +21,7 @@ from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.file_names import looks_empty
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
+from napari_cytoseg.imaging.labels import consecutive
 
 Split = Literal["train", "validation", "test"]
 
@@ -102,8 +103,7 @@ def _write_pairs(folder: Path, name: str, item: DatasetImage) -> None:
     cells, flat = item.cells.outlines.cells, item.cells.with_lobes_joined()
     for kind, part, labels in (("cells", "cell", flat.cells), ("nuclei", "nucleus", flat.nuclei)):
         if not cells or any(getattr(cell, part) is not None for cell in cells):
-            labels = labels * ~ignored
-            in_order = np.searchsorted(np.union1d(labels, 0), labels)
+            in_order, _ = consecutive(labels * ~ignored)
             write_image(folder / f"cellpose-{kind}/{name}.png", image)
             write_objects(folder / f"cellpose-{kind}/{name}_masks.tif", in_order, item.pixel_size)
 

@@ -47,6 +47,18 @@ def renumbered(labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     return looked_up(numbers.astype(np.int32, copy=False), labels)
 
 
+def consecutive(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The objects numbered 1, 2, 3… in their order, and the old number of each, after a 0 for the ground."""
+    inside = labels > 0
+    values = labels[inside]
+    # Runs of equal pixels are far quicker to sort.
+    starts = np.flatnonzero(np.diff(values, prepend=0))
+    numbers, runs = np.unique(values[starts], return_inverse=True)
+    in_order = np.zeros(labels.shape, np.int32)
+    in_order[inside] = np.repeat(runs + 1, np.diff(starts, append=len(values)))
+    return in_order, np.append(0, numbers).astype(np.int64)
+
+
 def on_labels(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The value of each label, from 1, on its pixels, and 0 elsewhere."""
     return looked_up(np.concatenate([np.zeros(1, values.dtype), values]), labels)

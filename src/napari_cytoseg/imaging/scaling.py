@@ -40,6 +40,20 @@ def enlarge(image: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarra
     return image[: shape[0], : shape[1]]
 
 
+def spread_over(length: int, count: int) -> np.ndarray:
+    """Of `length` pixels, those under the centres of `count` that cover the same span."""
+    return ((np.arange(count) + 0.5) * length / count).astype(int)
+
+
+def fitted(array: np.ndarray, side: int) -> np.ndarray:
+    """A picture or label image with this longer side. Only a picture's values are blended."""
+    scale = side / max(array.shape[:2])
+    height, width = (max(round(length * scale), 1) for length in array.shape[:2])
+    if array.ndim == 2:
+        return array[spread_over(array.shape[0], height)][:, spread_over(array.shape[1], width)]
+    return cv2.resize(array, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+
+
 @kernel
 def _between(place: int, factor: int, length: int) -> tuple[np.uint32, np.uint32, np.float32]:
     """The coarse pixels on either side of a fine one, and the share of the second."""

@@ -1,15 +1,12 @@
 """Cells to look through, wherever they come from: one image, a whole project or a slide."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.cells.annotation import Verdict
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.project.entry import Entry
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class CellSet(ABC):

@@ -5,11 +5,12 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.formats.cell_files import CELL_FILES, LABEL_IMAGES, ImageCells
+from napari_cytoseg.formats.cell_files import CELL_FILES, ImageCells
 from napari_cytoseg.formats.file_names import comparable, legal_stem
 from napari_cytoseg.formats.manifests import OutputManifest, Source
 from napari_cytoseg.formats.tables import check_table_name, mixed_units, write_table
@@ -23,13 +24,9 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import normalization_of, propose
 from napari_cytoseg.project.unsaved import export_manifests
 
-WRITERS = {
-    "QuPath GeoJSON": [CELL_FILES["geojson"]._replace(ending=".geojson")],
-    "ImageJ ROI sets": [CELL_FILES["rois"]],
-    "Label images": [CELL_FILES[kind] for kind in LABEL_IMAGES],
-    "Overlay pictures": [CELL_FILES["overlay"]],
-}
-"""The Export menu's entries, and the files that each writes of an image."""
+_FILES = CELL_FILES | {"geojson": CELL_FILES["geojson"]._replace(ending=".geojson")}
+WRITERS = list(dict.fromkeys(file.title for file in _FILES.values()))
+"""The Export menu's entries."""
 
 
 class Export:
@@ -44,7 +41,7 @@ class Export:
     def to_files(self, kind: str, folder: Path, *, overwrite: bool = False) -> None:
         """A file or files for each image, of one of the `WRITERS`' kinds."""
         stems = dict(zip(self._project.entries, file_stems(self._project.entries), strict=True))
-        home, files = export_manifests(folder), WRITERS[kind]
+        home, files = export_manifests(folder), [file for file in _FILES.values() if file.title == kind]
         endings = [ending for file in files for ending in file.endings]
         manifests = {
             entry: OutputManifest(folder, stems[entry], endings, _source(entry), overwrite, home)
@@ -58,8 +55,6 @@ class Export:
                     file.write(draft.path(file.ending), item)
 
     def to_table(self, path: Path) -> None:
-        import pandas as pd
-
         check_table_name(path)
         tables, names = [], distinct_names(self._project.entries)
         for entry, item in self._items(self._entries, measured=True):

@@ -9,10 +9,12 @@ import shapely
 
 from napari_cytoseg.cells.annotation import PROPOSAL, Annotation, Verdict
 from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import as_step
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.comparing import MODEL, Comparison, Reading, Side, choose_pair
 from napari_cytoseg.project.composing import compose
@@ -26,7 +28,7 @@ from napari_cytoseg.project.proposing import propose
 from napari_cytoseg.project.work import Work
 from napari_cytoseg.review.reports.assessment import Assessment
 from napari_cytoseg.review.reports.evaluation import Evaluation
-from napari_cytoseg.review.reports.pictures import fitted, scored_cell_picture
+from napari_cytoseg.review.reports.pictures import scored_cell_picture
 from napari_cytoseg.review.scoring.cells import BOX
 
 _PICTURE_SIDE = 96
@@ -126,8 +128,6 @@ class Reviewed:
 
 class ReviewedCells(CellSet):
     def __init__(self, images: Sequence[Reviewed], cache: StageCache) -> None:
-        import pandas as pd
-
         self._images, self._cache = images, cache
         self.is_part = any(image.entry.is_windowed for image in images)
         lengths = [len(image.table) for image in images]

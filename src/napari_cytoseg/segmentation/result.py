@@ -1,12 +1,12 @@
 """What segmenting an image gives."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import in_bands, once
 from napari_cytoseg.imaging.scaling import enlarge, enlarge_labels
@@ -16,9 +16,6 @@ from napari_cytoseg.segmentation.meurie.markers import number_markers
 from napari_cytoseg.segmentation.pixel_maps import PixelMaps
 from napari_cytoseg.segmentation.stain import StainNormalization
 from napari_cytoseg.segmentation.working_image import WorkingImage
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _BAND = 96
 

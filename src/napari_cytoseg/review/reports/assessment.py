@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.review.reports.tables import Table, confusion_table, score_table
 from napari_cytoseg.review.scoring.cells import score_cells
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
@@ -15,9 +15,6 @@ from napari_cytoseg.review.scoring.names import COUNTS, PAPER_SCORES, SCORE_LABE
 from napari_cytoseg.review.scoring.pixels import confusion_matrix, pixel_scores
 from napari_cytoseg.review.scoring.scores import Scores, evaluate, mean_scores
 from napari_cytoseg.segmentation.result import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _HEADLINES = ("error", "confidence", "borsotti")
 

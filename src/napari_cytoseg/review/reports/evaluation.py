@@ -2,30 +2,24 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.review.provenance import ScoreProvenance
 from napari_cytoseg.review.quality import ImageQuality, flags_of, quality_of
 from napari_cytoseg.review.reports import plots
 from napari_cytoseg.review.reports.assessment import Assessment, assess, summary_tables
 from napari_cytoseg.review.reports.page import settings_table, write_page
-from napari_cytoseg.review.reports.pictures import (
-    error_picture,
-    fitted,
-    plain_picture,
-    scored_cell_picture,
-)
+from napari_cytoseg.review.reports.pictures import error_picture, plain_picture, scored_cell_picture
 from napari_cytoseg.review.scoring.cells import worst_first
 from napari_cytoseg.review.scoring.names import SCORE_LABELS
 from napari_cytoseg.segmentation.result import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _WORST_IMAGES, _WORST_CELLS, _WORST_CELLS_AN_IMAGE = 8, 24, 4
 _COLUMNS = ("error", "dice_nuc", "dice_cyt", "nucleus_f1", "delta", "cells", "confidence", "liu", "borsotti")
@@ -118,8 +112,6 @@ class Evaluation:
 
     def table(self) -> "pd.DataFrame":
         """A row an image. A score that is not defined is an empty cell."""
-        import pandas as pd
-
         return pd.DataFrame(
             {
                 "image": name,

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
+from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, error_map
 
@@ -19,21 +20,6 @@ _LEAST_CELL_SPAN = 24
 def plain_picture(classes: np.ndarray) -> np.ndarray:
     """Grey levels, to stand in for an image that was not given."""
     return _PLAIN[classes]
-
-
-def fitted(array: np.ndarray, side: int) -> np.ndarray:
-    """A picture or label image with this longer side. Only a picture's values are blended."""
-    scale = side / max(array.shape[:2])
-    height, width = (max(round(length * scale), 1) for length in array.shape[:2])
-    if array.ndim == 3:
-        return cv2.resize(
-            array, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-        )
-    rows, columns = (
-        ((np.arange(n) + 0.5) * old / n).astype(int)
-        for n, old in zip((height, width), array.shape, strict=True)
-    )
-    return array[rows][:, columns]
 
 
 def error_picture(image: np.ndarray, classes: np.ndarray, truth: np.ndarray, side: int) -> np.ndarray:

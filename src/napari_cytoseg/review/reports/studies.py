@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from napari_cytoseg.cells.drawing import draw_overlay
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.review.reports import plots
 from napari_cytoseg.review.reports.page import settings_table, write_page
-from napari_cytoseg.review.reports.pictures import crop_around, error_picture, fitted
+from napari_cytoseg.review.reports.pictures import crop_around, error_picture
 from napari_cytoseg.review.reports.tables import Table, grid_of, heat_color, paper_tables, score_table
 from napari_cytoseg.review.studies.compare import COLOR_SPACES, PAPER_CLASSIFIERS, Compared
 from napari_cytoseg.review.studies.specimens import Specimen
 from napari_cytoseg.review.studies.trials import CrossValidator, Trial
 from napari_cytoseg.review.studies.tune import FinalCheck, Tuner
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _WORST_IMAGES = 3
 _SUMMARY = ("error", "dice_nuc", "dice_cyt", "delta", "seconds")
@@ -96,8 +95,6 @@ def write_comparison(
 
 def search_table(tuner: Tuner) -> "pd.DataFrame":
     """A row a trial, with every setting that the search moved."""
-    import pandas as pd
-
     steps = tuner.steps
     moved = [name for name, value in tuner.start if any(getattr(s.settings, name) != value for s in steps)]
     return pd.DataFrame(

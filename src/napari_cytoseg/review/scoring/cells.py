@@ -1,17 +1,13 @@
 """Scores of single cells: where each lies, how well it fits the truth, and how sure the model is of it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import kernel
-from napari_cytoseg.imaging.labels import label_bounds
+from napari_cytoseg.imaging.labels import consecutive, label_bounds
 from napari_cytoseg.review.scoring.objects import Instances, match_objects
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 BOX = ["top", "bottom", "left", "right"]
 
@@ -23,8 +19,6 @@ def score_cells(
 
     A true cell that nothing was found on has a row too, with its number negated.
     """
-    import pandas as pd
-
     cells = found.cells
     numbers, boxes, labels = locate(cells)
     table = pd.DataFrame(boxes, columns=BOX).assign(cell=numbers)
@@ -65,14 +59,8 @@ def worst_first(table: "pd.DataFrame") -> "pd.DataFrame":
 
 def locate(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cells' numbers and boxes and the cells numbered 1, 2, 3… in that order."""
-    inside = cells > 0
-    values = cells[inside]
-    starts = np.flatnonzero(np.diff(values, prepend=0))
-    numbers, runs = np.unique(values[starts], return_inverse=True)
-    index = np.repeat(runs, np.diff(starts, append=len(values)))
-    labels = np.zeros(cells.shape, np.int32)
-    labels[inside] = index + 1
-    return numbers.astype(np.int64), label_bounds(labels, len(numbers))[1:], labels
+    labels, numbers = consecutive(cells)
+    return numbers[1:], label_bounds(labels, len(numbers) - 1)[1:], labels
 
 
 @kernel

@@ -10,6 +10,7 @@ from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.inputs import are_class_values
+from napari_cytoseg.core.wording import size_of
 from napari_cytoseg.review.scoring.objects import OBJECT_SCORES, Matching, match_objects
 from napari_cytoseg.review.scoring.pixels import border_distances, confusion_matrix, pixel_scores
 
@@ -77,8 +78,8 @@ def evaluate(result: Any, truth: Any) -> Scores:
         Such as `scores.com_nuc`. Rates are fractions, and NaN where they are not defined.
     """
     found, true = as_cells(result), as_cells(truth, "truth")
-    if found.classes.shape != true.classes.shape:
-        sizes = ("×".join(map(str, side.classes.shape[::-1])) for side in (found, true))
+    if found.window.shape != true.window.shape:
+        sizes = (size_of(side.window.shape) for side in (found, true))
         raise CytosegError("The result is {} pixels, but its truth is {}.".format(*sizes))
     confusion = confusion_matrix(found.classes, true.classes)
     values = pixel_scores(confusion)

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.progress import as_step
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.settings.segmentation import ColorSpace
 from napari_cytoseg.review.scoring.scores import evaluate
 from napari_cytoseg.review.studies.trials import CrossValidator, Trial
 from napari_cytoseg.segmentation.training import train
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 PAPER_CLASSIFIERS = {"bayes": "Bayes", "svm": "SVM", "knn": "kNN"}
 COLOR_SPACES: tuple[str, ...] = get_args(ColorSpace)
@@ -92,8 +90,6 @@ def _warm_up(settings: Settings) -> None:
 
 def comparison_table(results: Sequence[Compared]) -> "pd.DataFrame":
     """Two rows a trial, before and after the watershed, of means over the held-out images."""
-    import pandas as pd
-
     return pd.DataFrame(
         {
             "classifier": result.candidate.settings.classifier,

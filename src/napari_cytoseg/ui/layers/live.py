@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.dependencies import model_key
@@ -22,10 +22,6 @@ from napari_cytoseg.ui.state.advice import advice
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import deferred
 from napari_cytoseg.ui.state.workspace import View, Workspace
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 _Segmented = tuple[Learned, Result | None, Cells | None, Drawing | None]
 

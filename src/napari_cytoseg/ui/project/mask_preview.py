@@ -16,6 +16,7 @@ from napari_cytoseg.core.classes import CLASS_COLORS, UNPAINTED
 from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MEANING_NAMES, Level, MaskMeaning
 from napari_cytoseg.formats.masks import Mask, check_size, read_mask
+from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.state.status import counted
@@ -24,14 +25,6 @@ from napari_cytoseg.ui.widgets.basics import as_qimage, text_label
 _SIDE = 380
 # A mask with more values than this gets a line for its first few, and one for all the others.
 _MOST_LINES = 6
-
-
-def _shrunk(values: np.ndarray) -> np.ndarray:
-    scale = _SIDE / max(values.shape[:2])
-    rows, columns = (
-        np.linspace(0, side - 1, max(round(side * scale), 1)).astype(int) for side in values.shape[:2]
-    )
-    return values[rows][:, columns]
 
 
 @dataclass(frozen=True)
@@ -44,15 +37,13 @@ class MaskGlimpse:
     @classmethod
     def read(cls, entry: Entry, path: Path, orientation: MaskOrientation | None = None) -> "MaskGlimpse":
         mask = read_mask(path, replace(layout_of(entry), masks=orientation))
-        small = _shrunk(check_size(path, mask.indices, entry.shape))
+        small = fitted(check_size(path, mask.indices, entry.shape), _SIDE)
         mask.classes(mask.guess)  # What no meaning can mend is refused here, before the dialog.
-        return cls(replace(mask, indices=small), _shrunk(entry.pixels()))
+        return cls(replace(mask, indices=small), fitted(entry.pixels(), _SIDE))
 
 
 def outlined(entry: Entry, outlines: Outlines) -> np.ndarray:
-    return draw_overlay(
-        _shrunk(entry.pixels()), Cells.from_outlines(outlines, entry.shape).with_lobes_joined()
-    )
+    return draw_overlay(fitted(entry.pixels(), _SIDE), Cells.from_outlines(outlines, entry.shape))
 
 
 class Preview(QDialog):

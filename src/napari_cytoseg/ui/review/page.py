@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.ui.state.runner import save_file
 from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.widgets.basics import Column, toggle
 from napari_cytoseg.ui.widgets.dialogs import ask_save_path, confirm
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Page(Column):
