@@ -25,7 +25,7 @@ from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.settings_file import read_settings
 from napari_cytoseg.project.importing import ClassMask, Imported
-from napari_cytoseg.project.learning import learn
+from napari_cytoseg.project.learning import learn, save_model
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.review.studies import compare
 
@@ -212,11 +212,14 @@ def test_a_project_gives_truth_and_says_what_was_trained_on(run, project):
     assert {path: path.stat().st_mtime_ns for path in project.path.rglob("*")} == before
 
 
-@pytest.mark.parametrize("words", ["results --trained-on project", "images --model project"])
+@pytest.mark.parametrize(
+    "words", ["results --trained-on project", "images --model project", "images --model a.cytoseg"]
+)
 def test_images_that_a_projects_settings_were_tuned_on_are_not_held_out(run, project, words):
     for entry in project.entries[1:3]:
         entry.note(tuned_on=True)
     assert project.saver.flush()
+    save_model(project, StageCache(), None, Path("a.cytoseg"))
     run(f"evaluate {words} --truth truth -o out")
     assert scores()["standing"].tolist() == ["held out", "trained on", "tuned on", "held out"]
 

@@ -127,12 +127,12 @@ class Scoring:
                 raise CytosegError(
                     f"The truth {true_files.name} is unknown everywhere, so there is nothing to score."
                 )
-        learned = self.model is not None and image is not None and digest(image) in self.model.trained_on
+        model, pixels_name = self.model, None if image is None else digest(image)
         provenance = ScoreProvenance.of(
-            trained_on=learned or key in self._trained_on,
+            trained_on=key in self._trained_on or bool(model and pixels_name in model.trained_on),
             from_proposal=from_proposal,
             known=key in self._held_out,
-            tuned_on=key in self._tuned_on,
+            tuned_on=key in self._tuned_on or bool(model and pixels_name in model.tuned_on),
         )
         evaluation.add((pictured or own).name, provenance, found, truth, image, result)
 

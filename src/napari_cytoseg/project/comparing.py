@@ -154,11 +154,14 @@ class Comparison:
         if annotation is None:
             provenance = ScoreProvenance.UNKNOWN if truth is None else ScoreProvenance.AGREEMENT
         else:
+            model, pixels_name = learned and learned.model, digest(pixels)
+            taught = learned and model and (entry in learned.entries or pixels_name in model.trained_on)
             provenance = ScoreProvenance.of(
                 corrected=bool(annotation.cleared or annotation.cells.keys() - annotation.verdicts.keys()),
-                trained_on=_has_seen(learned, entry, pixels),
+                # Strokes are obeyed even in the test set, which gives the answer away where they lie.
+                trained_on=bool(entry.work.strokes or taught),
                 from_proposal=truth is not None and truth.is_models,
-                tuned_on=entry.record.review.tuned_on,
+                tuned_on=entry.record.review.tuned_on or bool(model and pixels_name in model.tuned_on),
             )
         follows = annotation is not None and annotation.follows_model
         glass = None if result is None else result.normalization.glass
@@ -178,11 +181,3 @@ class Comparison:
         places = np.rint(points).astype(np.intp) - self.window[:2]
         inside = ((places >= 0) & (places < self.window.shape)).all(axis=1)
         return self.cells.cells[*(places * inside[:, None]).T] * inside
-
-
-def _has_seen(learned: Learned | None, entry: Entry, pixels: np.ndarray) -> bool:
-    if entry.work.strokes:  # They are obeyed even in the test set, which gives the answer away.
-        return True
-    if learned is None or learned.model is None:
-        return False
-    return entry in learned.entries or digest(pixels) in learned.model.trained_on

@@ -1,13 +1,15 @@
 """One model from all of a project's strokes and approved truth."""
 
 from collections.abc import Hashable, Iterable, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.cache import StageCache, digest
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.on_demand import OnDemand
@@ -129,6 +131,18 @@ def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Le
         raise
     skipped = tuple(dict.fromkeys(image.entry for image in every if image.entry.problem))
     return Learned(model, tuple(dict.fromkeys(entries)), taught, skipped)
+
+
+def save_model(project: Project, cache: StageCache, shown: Entry | None, path: Path) -> None:
+    """The file remembers which images the settings were tuned on, so that none passes for held out."""
+    if (model := learn(project, cache, shown).model) is None:
+        raise CytosegError("There is no model to save: paint at least two classes.")
+    tuned_on = set(model.tuned_on)
+    for entry in project.entries:
+        if entry.record.review.tuned_on and not entry.is_windowed:
+            with suppress(CytosegError):  # A lost image must not cost the model.
+                tuned_on.add(digest(entry.pixels()))
+    replace(model, tuned_on=frozenset(tuned_on)).save(path)
 
 
 def stain_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> StainStatistics:

@@ -60,6 +60,8 @@ class Model:
     trained_on: frozenset[str]
     """The digests of the painted images."""
     prior: ShapePrior
+    tuned_on: frozenset[str] = frozenset()
+    """The digests of the images by whose scores its settings were chosen."""
 
     @property
     def classes(self) -> tuple[int, ...]:
@@ -147,6 +149,7 @@ class Model:
             "typical_nucleus": self.prior.nucleus._asdict(),
             "reach": self.prior.reach,
             "trained_on": sorted(self.trained_on),
+            "tuned_on": sorted(self.tuned_on),
         }
         return description, self.classifier.arrays() | self.stain._asdict()
 
@@ -165,6 +168,7 @@ class Model:
                 None if saved["pixel_size"] is None else checked_pixel_size(saved["pixel_size"]),
                 frozenset(map(str, saved["trained_on"])),
                 ShapePrior(typical, float(saved["reach"])),
+                frozenset(map(str, saved.get("tuned_on", ()))),
             )
         except DAMAGE as error:
             raise damaged(path) from error

@@ -3,12 +3,11 @@
 import numpy as np
 from napari.components import ViewerModel
 
-from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
 from napari_cytoseg.formats.tables import write_table
-from napari_cytoseg.project.learning import learn
+from napari_cytoseg.project.learning import save_model
 from napari_cytoseg.segmentation.guidance import where_to_paint
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.samples import open_painted_sample
@@ -144,17 +143,9 @@ class SegmentDock(Dock):
 
     def _save_model(self) -> None:
         if path := ask_save_path(self, "Save the model", "model.cytoseg", _MODELS):
-            session = self.session
-            project, entry = session.project, session.entry
-
-            def save() -> None:
-                # Asked afresh, since the last stroke may still be on its way to the screen.
-                model = learn(project, session.cache, entry).model
-                if model is None:
-                    raise CytosegError("There is no model to save: paint at least two classes.")
-                model.save(path)
-
-            save_file(self.status, path, save)
+            # Learned afresh, since the last stroke may still be on its way to the screen.
+            project, cache, entry = self.session.project, self.session.cache, self.session.entry
+            save_file(self.status, path, lambda: save_model(project, cache, entry, path))
 
     def _save_table(self) -> None:
         if self.slide.state.entry is not None:
