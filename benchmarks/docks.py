@@ -209,10 +209,10 @@ def time_review_dock(watch: Watch) -> None:
     with watch.timing("a slider, with all those layers"):
         watch.session.change_settings(watershed_alpha=0.3)
     release_all(watch, dock.scores.layers.buttons)
-    turn_to = dock.book.switch.choose
+    turn_to = dock.tabs.bar.choose
     for what, action in {
         "the gallery": partial(turn_to, "Cells"),
-        "next cell": partial(dock.cells.listing.step, 1),
+        "next cell": partial(dock.cells.selection.step, 1),
         "a verdict": partial(dock.cells.judge, "flagged"),
         "the table": partial(dock.cells.views.choose, "Table"),
         "the plot": dock.cells.show_plot.click,
@@ -225,7 +225,7 @@ def time_review_dock(watch: Watch) -> None:
         with watch.timing(what):
             action()
     for name, page in dock.studies.pages.items():
-        dock.studies.switch.choose(name)
+        dock.studies.bar.choose(name)
         with watch.timing(f"{name}, cancelled after 4 s"):
             page.start.click()
             watch.wait(4000)
@@ -282,7 +282,7 @@ def time_slide(watch: Watch, image: np.ndarray, strokes: np.ndarray, scratch: Pa
     with watch.timing("a heat map"):
         panel.measure.activated.emit(1)
     with watch.timing("open Review on its cells"):
-        (review := show_dock(session.viewer, "Review")).book.switch.choose("Cells")
+        (review := show_dock(session.viewer, "Review")).tabs.bar.choose("Cells")
     review.parentWidget().destroyOnClose()
     close_images(watch)
 

@@ -176,18 +176,20 @@ def dock(cells: int = 50_000) -> None:
     settle_dock(review)
     review.scores.found.pick(next(reading for reading in review.scorer.readings if reading.kind == "classes"))
     page = review.cells
-    review.book.switch.choose("Cells")
+    review.tabs.bar.choose("Cells")
     settle_dock(review)
     page.show_plot.click()
     page.plot.up.pick("nucleus_mean_od")
     settle_dock(review)
-    print(f"{len(page.listing.order):,} cells in {layer.data.shape[:2]}")
+    print(f"{len(page.selection.order):,} cells in {layer.data.shape[:2]}")
     rng = np.random.default_rng(0)
     actions = {
-        "sort": lambda: page.sorting.pick(rng.choice(page.listing.measurements)),
+        "sort": lambda: page.sorting.pick(rng.choice(page.selection.measurements)),
         "scroll": lambda: page.gallery.bar.setValue(rng.integers(page.gallery.bar.maximum())),
         "next cell": lambda: QTest.keyClick(page.gallery, Qt.Key.Key_Right),
-        "pick half in the plot": lambda: page.listing.narrow(rng.random(len(page.listing.cells.table)) < 0.5),
+        "pick half in the plot": lambda: page.selection.narrow(
+            rng.random(len(page.selection.cells.table)) < 0.5
+        ),
     }
     for name, action in actions.items():
         held, whole = [], []

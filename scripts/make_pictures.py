@@ -24,7 +24,7 @@ from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.samples.papanicolaou import PIXEL_SIZE, papanicolaou_field
 from napari_cytoseg.ui.launch import open_viewer, show_dock
-from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview
+from napari_cytoseg.ui.project.mask_preview import MaskThumbnail, MeaningPreview
 from napari_cytoseg.ui.session import Session, session_of
 
 Pictures = Iterator[tuple[str, QWidget]]
@@ -76,7 +76,7 @@ def ground_truth(session: Session, scratch: Path) -> Pictures:
 
     mask = scratch / "field 2_mask.png"
     Image.fromarray(samples[1].truth - np.uint8(1)).save(mask)
-    preview = MeaningPreview(dock, MaskGlimpse.read(entries[1], mask), 1)
+    preview = MeaningPreview(dock, MaskThumbnail.read(entries[1], mask), 1)
     preview.show()
     yield "mask-preview", preview
 

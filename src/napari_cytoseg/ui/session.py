@@ -13,7 +13,7 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui import internals, keys
 from napari_cytoseg.ui.layers.camera import Camera
 from napari_cytoseg.ui.layers.image_layers import ImageLayers
-from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.notifier import EntryNotifier
 from napari_cytoseg.ui.layers.outline_layer import OutlineLayer
 from napari_cytoseg.ui.layers.overlays import Overlays
@@ -70,7 +70,7 @@ class Session(Workspace):
         self.images = ImageLayers(self, overlays)
         self.strokes = StrokeLayer(self, overlays, self.images)
         self.outlines = OutlineLayer(self, overlays)
-        self.live = Live(self, self.camera, self.strokes, self.outlines)
+        self.live = LiveSegmentation(self, self.camera, self.strokes, self.outlines)
         self.tools = Tools(self, overlays, self.strokes, self.outlines, self.live)
         ViewLoader(self, overlays, self.images)
         EntryNotifier(self, self.live, self.outlines)

@@ -188,11 +188,11 @@ def test_a_correction_sets_off_no_segmenting_to_talk_over_it(session, dock):
 def test_locking_an_image_holds_out_its_case(session, dock):
     add_strokes(session, drawn.strokes())
     dock.images.selectAll()
-    dock.facts.case.textEdited.emit("case 9")
+    dock.properties.case.textEdited.emit("case 9")
     dock.next.click()
     settle(session)
     assert session.live.result is not None
-    dock.facts.test.click()
+    dock.properties.test.click()
     settle(session)
     assert session.live.result is None
     assert all("test set · case 9" in line for line in details(dock))
@@ -203,10 +203,10 @@ def test_a_lost_image_is_said_and_relinked(session, dock, tmp_path, monkeypatch)
     session.project.entries[2].record.path.rename(tmp_path / "moved" / "other.png")
     session.show(session.project.entries[2])
     settle(session)
-    assert "relink" in session.status.text and dock.facts.find_lost.isVisibleTo(dock)
+    assert "relink" in session.status.text and dock.properties.find_lost.isVisibleTo(dock)
     assert not any(layer.visible for layer in session.viewer.layers)
     answer_dialogs(monkeypatch, tmp_path / "moved")
-    dock.facts.find_lost.click()
+    dock.properties.find_lost.click()
     settle(session)
     assert np.array_equal(session.view.pixels, drawn.field(2))
     assert session.viewer.layers[0].visible

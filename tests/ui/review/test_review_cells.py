@@ -17,9 +17,9 @@ from napari_cytoseg.project.spot_checks import SpotCheck
 
 
 def turn_to(dock, name):
-    dock.book.switch.choose(name)
+    dock.tabs.bar.choose(name)
     settle_dock(dock)
-    return dock.book.page
+    return dock.tabs.page
 
 
 def click_tile(page, place):
@@ -35,7 +35,7 @@ def test_the_worst_cell_of_a_project_is_first_and_verdicts_are_saved_and_exporte
     page = turn_to(dock, "Cells")
     page.scope.pick("All images")
     settle_dock(dock)
-    assert len(page.listing.order) == 24
+    assert len(page.selection.order) == 24
     click_tile(page, 0)
     settle_dock(dock)
     assert session.entry is entries[3] and session.viewer.scene.camera.center[-2:] == pytest.approx(
@@ -43,15 +43,15 @@ def test_the_worst_cell_of_a_project_is_first_and_verdicts_are_saved_and_exporte
     )
     assert session.viewer.layers["Selected cells"].data[60:, 120:].any()
 
-    judged = page.listing.order[:3].tolist()
+    judged = page.selection.order[:3].tolist()
     for key in "xyf":  # Faster than the images open.
         QTest.keyClick(page.gallery, key)
     settle_dock(dock)
     verdicts = ["rejected", "accepted", "flagged"]
-    assert list(map(page.listing.cells.verdict_of, judged)) == verdicts and page.listing.place == 3
+    assert list(map(page.selection.cells.verdict_of, judged)) == verdicts and page.selection.place == 3
     assert entries[3].work.active == "truth" and not dock.reviewer.is_stale
     page.sorting.pick("Flagged first")
-    assert page.listing.order[0] == judged[2]
+    assert page.selection.order[0] == judged[2]
     answer_dialogs(monkeypatch, tmp_path / "cells.csv")
     page.save_table.click()
     settle_dock(dock)
@@ -73,13 +73,13 @@ def test_a_saved_table_says_that_it_mixes_units(dock, entries, tmp_path, monkeyp
 def test_verdicts_on_one_image_keep_the_order_can_be_undone_and_outlast_the_session(dock, entries, tmp_path):
     session, page = dock.session, turn_to(dock, "Cells")
     page.sorting.pick("x_px")
-    assert (np.diff(page.listing.columns["x_px"][page.listing.order]) <= 0).all()
-    numbers = page.listing.columns["cell"][page.listing.order].tolist()
+    assert (np.diff(page.selection.columns["x_px"][page.selection.order]) <= 0).all()
+    numbers = page.selection.columns["cell"][page.selection.order].tolist()
     click_tile(page, 0)
     for verdict in ("accepted", "rejected", "flagged"):
         page.verdicts[verdict].click()
         settle_dock(dock)
-    assert page.listing.columns["cell"][page.listing.current] == numbers[3]
+    assert page.selection.columns["cell"][page.selection.current] == numbers[3]
     session.undo()
     session.project.save_as(tmp_path / "project")
     session.close()
@@ -101,10 +101,10 @@ def test_on_a_very_large_image_the_list_stays_while_the_view_goes_from_cell_to_c
     page, windows = turn_to(dock, "Cells"), set()
     page.sorting.pick("x_px")
     for place in (0, 11):
-        page.listing.select(int(page.listing.order[place]))
+        page.selection.select(int(page.selection.order[place]))
         settle_dock(dock)
         windows.add(session.view.window)
-        assert (len(page.listing.order), page.listing.place) == (12, place)
+        assert (len(page.selection.order), page.selection.place) == (12, place)
         page.judge("flagged")
     assert len(windows) == 2 and len(session.entry.work.annotation.verdicts) == 2
 
@@ -135,7 +135,7 @@ def test_another_docks_cells_are_shown_lazily_and_linked_across_gallery_table_an
     ratios = cells.table["nc_ratio"]
     dock.session.offer_cells("Whole slide", cells)
     page = turn_to(dock, "Cells")
-    assert page.listing.cells is cells and 6 <= len(cells.drawn) < 30
+    assert page.selection.cells is cells and 6 <= len(cells.drawn) < 30
     page.views.choose("Table")
     page.table.horizontalHeader().sectionClicked.emit(page.table.rows.names.index("nc_ratio"))
     QTest.keyClick(page.table, Qt.Key.Key_Down)
@@ -150,14 +150,14 @@ def test_another_docks_cells_are_shown_lazily_and_linked_across_gallery_table_an
     )
     QTest.mousePress(plot, LEFT, pos=start)
     QTest.mouseRelease(plot, LEFT, pos=end)
-    picked = ratios[page.listing.order]
+    picked = ratios[page.selection.order]
     assert (picked.min(), picked.max()) == pytest.approx((0.2, 0.4), abs=0.01)
     assert page.table.rows.rowCount() == len(picked) == ratios.between(picked.min(), picked.max()).sum()
     settle_dock(dock)
     QTest.mouseClick(plot, LEFT, pos=end + QPoint(40, 0))
-    assert ratios[page.listing.current] > 0.5 and page.table.rows.rowCount() == 50_000
+    assert ratios[page.selection.current] > 0.5 and page.table.rows.rowCount() == 50_000
     dock.session.offer_cells("Whole slide", None)
-    assert len(page.listing.order) == 6
+    assert len(page.selection.order) == 6
 
 
 def test_images_are_listed_worst_first_with_flags_and_standings_apart(
@@ -225,7 +225,7 @@ def test_mouse_and_keys_on_a_real_canvas_and_closing_the_dock(window_session):
     viewer.reset_view()
     drag(viewer, (90, 150))
     cell = session.live.cells.cells[90, 150]
-    assert page.listing.columns["cell"][page.listing.current] == cell
+    assert page.selection.columns["cell"][page.selection.current] == cell
     QTest.keyClick(canvas_of(viewer), "x")
     settle_dock(dock)
     assert session.entry.work.annotation.verdicts == {cell: "rejected"}
@@ -258,12 +258,12 @@ def test_a_verdict_does_not_pass_to_an_outline_that_the_model_makes_later(dock, 
     session = dock.session
     give_reading(entries[1])
     page = turn_to(dock, "Cells")
-    page.listing.cells.judge(0, "accepted", "")
-    cell, top, left = page.listing.cells.table.loc[0, ["cell", "top", "left"]]
+    page.selection.cells.judge(0, "accepted", "")
+    cell, top, left = page.selection.cells.table.loc[0, ["cell", "top", "left"]]
 
     def verdict():
         settle_dock(dock)
-        cells = page.listing.cells
+        cells = page.selection.cells
         return cells.verdict_of(row := cells.table["cell"].tolist().index(cell)), row
 
     assert verdict()[0] == "accepted"
@@ -273,6 +273,6 @@ def test_a_verdict_does_not_pass_to_an_outline_that_the_model_makes_later(dock, 
     said, row = verdict()
     assert said is None
     with pytest.raises(CytosegError, match="another outline"):
-        page.listing.cells.judge(row, "rejected", "")
+        page.selection.cells.judge(row, "rejected", "")
     session.undo()
     assert verdict()[0] == "accepted"

@@ -34,7 +34,7 @@ def test_the_scores_on_show_are_those_of_the_image_on_show(dock, entries, give_r
         *[press] * 8,
         *[pick] * 2,
         lambda: QTest.keyClick(dock.cells.gallery, rng.choice("yxf")),
-        lambda: dock.cells.listing.step(rng.randint(-3, 3)),
+        lambda: dock.cells.selection.step(rng.randint(-3, 3)),
         lambda: rng.choice([dock.cells, dock.spot_check]).marks.clicked.emit(*point(), False),
         lambda: session.show(rng.choice([*entries, None])),
         lambda: give_reading(rng.choice(entries), rng.choice("ab"), drawn.CENTRES[: rng.randint(1, 6)]),

@@ -121,7 +121,7 @@ def test_any_two_label_layers_are_compared_and_followed(dock, entries):
 @pytest.mark.parametrize("page", ["Scores", "Cells", "Images", "Spot check", "Improve"])
 def test_every_page_fits_and_survives_having_no_cells_and_no_image(dock, entries, give_reading, page):
     give_reading(entries[1])
-    dock.book.switch.choose(page)
+    dock.tabs.bar.choose(page)
     settle_dock(dock)
     assert dock.body.minimumSizeHint().width() <= 340
     entries[0].change(replace(entries[0].work, strokes=entries[2].work.strokes))

@@ -8,8 +8,8 @@ from napari_cytoseg.project.reviewing import review_project
 
 
 def open_study(dock, name):
-    dock.book.switch.choose("Improve")
-    dock.studies.switch.choose(name)
+    dock.tabs.bar.choose("Improve")
+    dock.studies.bar.choose(name)
     settle_dock(dock)
     return dock.studies.page
 

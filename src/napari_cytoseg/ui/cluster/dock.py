@@ -31,7 +31,7 @@ from napari_cytoseg.ui.widgets.basics import Column, Fold, button, heading, row,
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_save_path
 from napari_cytoseg.ui.widgets.form import SettingRows, SettingsForm
 from napari_cytoseg.ui.widgets.image_rows import ImageChoice, PixelSize
-from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons
+from napari_cytoseg.ui.widgets.layer_buttons import LayerButtons, LayerPixels
 
 _ALWAYS_SHOWN = ("histogram_closing", "histogram_opening", "clusters", "scope")
 
@@ -122,7 +122,7 @@ class ClusterDock(Dock):
             return
         self._asked = asked
 
-        def work() -> tuple[Clustering, dict[str, Drawn | None], str]:
+        def work() -> tuple[Clustering, dict[str, LayerPixels | None], str]:
             found = cluster(view.pixels, settings, pixel_size=size, centres=centres, cache=cache)
             found.table  # noqa: B018 (measured here, so that the GUI thread never has to)
             about_lesion = _describe_lesion(found) if LESION in names or settings.scope == "lesion" else ""
@@ -130,7 +130,9 @@ class ClusterDock(Dock):
 
         self._runner.submit(work, lambda outcome: self._take(*outcome), "Clustering colours")
 
-    def _take(self, found: Clustering, layers: dict[str, Drawn | None], about_lesion: str) -> Iterator[None]:
+    def _take(
+        self, found: Clustering, layers: dict[str, LayerPixels | None], about_lesion: str
+    ) -> Iterator[None]:
         self._show_result(found, about_lesion)
         if found.warnings:
             self.status.fail(" ".join(found.warnings))

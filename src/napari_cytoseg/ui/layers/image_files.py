@@ -17,7 +17,7 @@ SAMPLE_MARK = "cytoseg_sample"
 
 
 @dataclass(frozen=True)
-class Identity:
+class IdentifiedImage:
     record: Record
     source: ArraySource
     correction: str = ""
@@ -25,7 +25,7 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class LayerFacts:
+class LayerSnapshot:
     """What a worker needs to know of a layer, which it may not touch."""
 
     name: str
@@ -35,7 +35,7 @@ class LayerFacts:
     is_sample: bool
 
     @classmethod
-    def of(cls, layer: Image) -> "LayerFacts":
+    def of(cls, layer: Image) -> "LayerSnapshot":
         data = layer.data[0] if layer.multiscale else layer.data  # np.asarray would give the smallest level.
         # napari takes three channels for colour only above 30 pixels a side.
         is_tiny_color = not layer.rgb and len(data.shape) == 3 and data.shape[-1] in (3, 4)
@@ -43,7 +43,7 @@ class LayerFacts:
         source = ArraySource(data, bool(layer.rgb) or is_tiny_color)
         return cls(layer.name, source, is_tiny_color, path, SAMPLE_MARK in layer.metadata)
 
-    def identify(self) -> Identity:
+    def identify(self) -> IdentifiedImage:
         source = self.source
         planes = int(np.prod(source.stack_shape))
         pixels = None if source.is_windowed else source.read(0)
@@ -52,24 +52,24 @@ class LayerFacts:
         if record and record.slide:
             # Another plugin may show a part of the file, or one of several planes.
             if record.shape == source.shape and planes == 1:
-                return Identity(record, source, correction)
+                return IdentifiedImage(record, source, correction)
         elif record:
             on_file = None if pixels is None else _read(record)
             if pixels is None or (
                 on_file is not None and record.planes == planes and np.array_equal(on_file, pixels)
             ):
                 record = record.model_copy(update={"shape": source.shape})
-                return Identity(record, source, correction)
+                return IdentifiedImage(record, source, correction)
             if on_file is not None and record.planes == 1 and self._is_as_napari_read_it():
                 record = record.model_copy(update={"shape": on_file.shape[:2]})
                 reason = "napari showed this file turned or in the wrong colours; that is corrected."
-                return Identity(record, ArraySource(on_file, True), reason)
+                return IdentifiedImage(record, ArraySource(on_file, True), reason)
         sample = np.ascontiguousarray(source.as_slide(0).sample if pixels is None else pixels)
         checksum = f"pixels:{source.shape}:{xxhash.xxh3_128_hexdigest(sample.data)}"
         record = Record(
             name=self.name, checksum=checksum, shape=source.shape, planes=planes, sample=self.is_sample
         )
-        return Identity(record, source, correction)
+        return IdentifiedImage(record, source, correction)
 
     def _describe_file(self) -> Record | None:
         try:

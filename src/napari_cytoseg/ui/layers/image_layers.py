@@ -17,7 +17,7 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.work import Work
 from napari_cytoseg.ui import internals
-from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK, Identity, LayerFacts
+from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK, IdentifiedImage, LayerSnapshot
 from napari_cytoseg.ui.layers.overlays import Overlays, is_overlay, reveal
 from napari_cytoseg.ui.layers.placement import (
     go_to_plane,
@@ -268,12 +268,12 @@ class ImageLayers(QObject):
 
     def _identify(self) -> None:
         layers = list(self._waiting)
-        facts = list(map(LayerFacts.of, layers))
+        snapshots = list(map(LayerSnapshot.of, layers))
 
-        def identify() -> list[Identity | CytosegError]:
-            found: list[Identity | CytosegError] = []
-            for index, one in enumerate(facts):
-                report("Reading images", index / len(facts))
+        def identify() -> list[IdentifiedImage | CytosegError]:
+            found: list[IdentifiedImage | CytosegError] = []
+            for index, one in enumerate(snapshots):
+                report("Reading images", index / len(snapshots))
                 try:
                     found.append(one.identify())
                 except CytosegError as error:
@@ -282,7 +282,7 @@ class ImageLayers(QObject):
 
         self._identifier.submit(identify, lambda found: self._adopt(layers, found))
 
-    def _adopt(self, layers: list[Image], found: list[Identity | CytosegError]) -> None:
+    def _adopt(self, layers: list[Image], found: list[IdentifiedImage | CytosegError]) -> None:
         if layers != self._waiting or self._soon.isActive():
             self._soon.start()
             return

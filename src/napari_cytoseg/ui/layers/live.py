@@ -16,14 +16,14 @@ from napari_cytoseg.project.learning import Learned, learn
 from napari_cytoseg.project.proposing import propose, propose_part
 from napari_cytoseg.segmentation.result import Result
 from napari_cytoseg.ui.layers.camera import Camera
-from napari_cytoseg.ui.layers.outline_layer import Drawing, OutlineLayer
+from napari_cytoseg.ui.layers.outline_layer import OutlineImage, OutlineLayer
 from napari_cytoseg.ui.layers.stroke_layer import StrokeLayer
 from napari_cytoseg.ui.state.advice import advice
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import deferred
 from napari_cytoseg.ui.state.workspace import View, Workspace
 
-_Segmented = tuple[Learned, Result | None, Cells | None, Drawing | None]
+_Segmented = tuple[Learned, Result | None, Cells | None, OutlineImage | None]
 
 # On a large image, the part in sight is segmented first, or this much of it around the last stroke.
 _QUICK_SIDE, _QUICK_SIDE_RADII = 800, 50
@@ -45,7 +45,7 @@ def _part_to_preview(
     return Window(*(corner + window[:2]).tolist(), *size.tolist()) if is_worth_it else None
 
 
-class Live(QObject):
+class LiveSegmentation(QObject):
     """Each step has its own runner, so that a correction never waits for training.
 
     All attributes belong to the workspace's present view, and are None until they are known.
@@ -139,19 +139,19 @@ class Live(QObject):
 
     def _preview(self, view: View) -> None:
         workspace = self._workspace
-        project, cache, pen = workspace.project, workspace.cache, self._outlines.pen()
+        project, cache, style = workspace.project, workspace.cache, self._outlines.style()
         sight, stroke = self._camera.in_sight(), self._strokes.last_place
 
-        def preview() -> tuple[Drawing, Window] | None:
+        def preview() -> tuple[OutlineImage, Window] | None:
             if (model := learn(project, cache, view.entry).model) is None:
                 return None
             side = max(_QUICK_SIDE, round(_QUICK_SIDE_RADII * model.nucleus_radius))
             if (part := _part_to_preview(view.window, sight, stroke, side)) is None:
                 return None
             proposal = propose_part(view.entry, model, view.pixels, view.window, part, cache)
-            return pen.draw(compose(view.entry.work.annotation, proposal, proposal.window)), part
+            return style.draw(compose(view.entry.work.annotation, proposal, proposal.window)), part
 
-        def show(previewed: tuple[Drawing, Window] | None) -> None:
+        def show(previewed: tuple[OutlineImage, Window] | None) -> None:
             if previewed and previewed[0].cells.annotation is view.entry.work.annotation:
                 self._outlines.paste(*previewed)
             self._segment_soon.start()
@@ -164,7 +164,7 @@ class Live(QObject):
         workspace, view = self._workspace, self._workspace.view
         if view is None:
             return
-        project, cache, pen = workspace.project, workspace.cache, self._outlines.pen()
+        project, cache, style = workspace.project, workspace.cache, self._outlines.style()
 
         def segment() -> _Segmented:
             learned = learn(project, cache, view.entry)
@@ -172,7 +172,7 @@ class Live(QObject):
                 return learned, None, None, None
             result, proposal = propose(view.entry, learned.model, view.pixels, view.window, cache)
             cells = compose(view.entry.work.annotation, proposal, view.window)
-            return learned, result, proposal, pen.draw(cells)
+            return learned, result, proposal, style.draw(cells)
 
         self._previewer.cancel()
         self._segmenter.submit(segment, self._take_result, "Segmenting", self._fail)
@@ -208,12 +208,12 @@ class Live(QObject):
     def _compose(self) -> None:
         if (view := self._workspace.view) is not None:
             self._composed = annotation = view.entry.work.annotation
-            proposal, pen = self.proposal, self._outlines.pen()
+            proposal, style = self.proposal, self._outlines.style()
             self._composer.submit(
-                lambda: pen.draw(compose(annotation, proposal, view.window)), self._take_cells
+                lambda: style.draw(compose(annotation, proposal, view.window)), self._take_cells
             )
 
-    def _take_cells(self, drawing: Drawing) -> None:
+    def _take_cells(self, drawing: OutlineImage) -> None:
         workspace, view, cells = self._workspace, self._workspace.view, drawing.cells
         assert view is not None
         self.cells, self.table = cells, None

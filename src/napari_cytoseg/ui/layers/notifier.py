@@ -2,7 +2,7 @@
 
 from qtpy.QtCore import QObject
 
-from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.outline_layer import OutlineLayer
 from napari_cytoseg.ui.state.signals import deferred
 from napari_cytoseg.ui.state.workspace import Workspace
@@ -15,7 +15,7 @@ class EntryNotifier(QObject):
     segmenting. So the widgets change in the same frame as the outlines.
     """
 
-    def __init__(self, workspace: Workspace, live: Live, outlines: OutlineLayer) -> None:
+    def __init__(self, workspace: Workspace, live: LiveSegmentation, outlines: OutlineLayer) -> None:
         super().__init__(workspace)
         self._workspace, self._live = workspace, live
         self._soon = deferred(self, self._tell_unless_segmenting)

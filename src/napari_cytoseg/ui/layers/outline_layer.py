@@ -21,18 +21,18 @@ CELLS_KEY = "cytoseg_cells"
 _KEY = "Outlines"
 
 
-class Pen(NamedTuple):
+class OutlineStyle(NamedTuple):
     """How outlines are drawn just now. Workers may use it."""
 
     types: tuple[str, ...]
     thickness: int
 
-    def draw(self, cells: Cells) -> "Drawing":
-        return Drawing(self, cells, draw_outlines(cells, *self))
+    def draw(self, cells: Cells) -> "OutlineImage":
+        return OutlineImage(self, cells, draw_outlines(cells, *self))
 
 
-class Drawing(NamedTuple):
-    pen: Pen
+class OutlineImage(NamedTuple):
+    style: OutlineStyle
     cells: Cells
     lines: np.ndarray
 
@@ -64,20 +64,20 @@ class OutlineLayer(QObject):
             self.redraw()
         return self._overlays.get(_KEY)
 
-    def pen(self) -> Pen:
-        return Pen(tuple(self._workspace.project.types), self._overlays.camera.line_thickness())
+    def style(self) -> OutlineStyle:
+        return OutlineStyle(tuple(self._workspace.project.types), self._overlays.camera.line_thickness())
 
-    def take(self, drawing: Drawing) -> None:
+    def take(self, drawing: OutlineImage) -> None:
         """Show the new cells, as the worker that made them has drawn them."""
         self._cells, self._ring = drawing.cells, None
-        if drawing.pen == self.pen() and self._is_worth_a_layer(drawing.cells):
+        if drawing.style == self.style() and self._is_worth_a_layer(drawing.cells):
             self._drawer.cancel()
-            self._thickness = drawing.pen.thickness
+            self._thickness = drawing.style.thickness
             self._show(drawing.lines)
         else:
             self.redraw()
 
-    def paste(self, drawing: Drawing, part: Window) -> None:
+    def paste(self, drawing: OutlineImage, part: Window) -> None:
         """Show one part of the image anew, ahead of the rest."""
         assert self._workspace.view is not None
         window = self._workspace.view.window

@@ -17,7 +17,7 @@ from napari_cytoseg.project.editor import Correction, Editor, Part
 from napari_cytoseg.project.gestures import Point, lasso
 from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.layers.camera import CLICK_PIXELS
-from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.outline_layer import OutlineLayer
 from napari_cytoseg.ui.layers.overlays import Overlays, reveal
 from napari_cytoseg.ui.layers.stroke_layer import StrokeLayer
@@ -58,7 +58,7 @@ class Tools(QObject):
         overlays: Overlays,
         strokes: StrokeLayer,
         outlines: OutlineLayer,
-        live: Live,
+        live: LiveSegmentation,
     ) -> None:
         super().__init__()
         self._workspace, self._overlays = workspace, overlays
@@ -219,13 +219,8 @@ class Tools(QObject):
 
     def _gesture(self, _: object, event: Any) -> Iterator[None]:
         workspace, view = self._workspace, self._workspace.view
-        if (
-            self.tool is None
-            or view is None
-            or event.button != 1
-            or self._layer is None
-            or self._layer.mouse_pan
-        ):
+        is_in_hand = self.tool is not None and self._layer is not None and not self._layer.mouse_pan
+        if not is_in_hand or view is None or event.button != 1:
             return
         trail = [self._overlays.camera.pixel_at(event.position)]
         yield

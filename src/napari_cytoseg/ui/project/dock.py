@@ -13,8 +13,8 @@ from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.unsaved import last_project, remember_project
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.project.exports import Exports
-from napari_cytoseg.ui.project.image_facts import ImageFacts
 from napari_cytoseg.ui.project.image_list import ImageList
+from napari_cytoseg.ui.project.image_properties import ImageProperties
 from napari_cytoseg.ui.project.imports import Imports
 from napari_cytoseg.ui.project.readings import Readings
 from napari_cytoseg.ui.project.tool_panel import ToolPanel
@@ -54,8 +54,8 @@ class ProjectDock(Dock):
                     "Add files…": lambda: session.open.ask_for_images(self),
                     "Add a folder…": self._add_folder,
                     "Select all": lambda: self.images.selectAll(),
-                    "Pixel size of the selected…": lambda: self.facts.ask_pixel_size(),
-                    "Take each one's case from its folder": lambda: self.facts.name_cases_by_folder(),
+                    "Pixel size of the selected…": lambda: self.properties.ask_pixel_size(),
+                    "Take each one's case from its folder": lambda: self.properties.name_cases_by_folder(),
                     "Remove the selected": self._remove,
                 },
             ),
@@ -68,7 +68,7 @@ class ProjectDock(Dock):
         self.least_sure = button(
             "Next image to paint", "Go to the image that the model is least sure of.", self._choose
         )
-        self.facts = ImageFacts(session, self.images)
+        self.properties = ImageProperties(session, self.images)
         self.tools = ToolPanel(session, session.tools)
         self.readings = Readings(session, session.tools)
         self.body.add(
@@ -80,7 +80,7 @@ class ProjectDock(Dock):
             row(*self.menus.values()),
             self.images,
             row(row(self.previous, self.next), self.least_sure),
-            self.facts,
+            self.properties,
             heading("Correct"),
             self.tools,
             self.readings,

@@ -48,17 +48,14 @@ class Exports:
     def _files(self, scope: _Scope, kind: str) -> None:
         ask = partial(ask_folder, self._parent, f"A folder for the {kind}")
 
-        def replace_all(export: Export, folder: Path) -> None:
-            export.to_files(kind, folder, overwrite=True)
+        def write(export: Export, folder: Path, overwrite: bool = False) -> None:
+            export.to_files(kind, folder, overwrite=overwrite)
 
-        self._run(scope, ask, lambda export, folder: export.to_files(kind, folder), replace_all)
+        self._run(scope, ask, write, partial(write, overwrite=True))
 
     def _table(self, scope: _Scope) -> None:
-        self._run(
-            scope,
-            partial(ask_save_path, self._parent, "Save the table", "cells.csv", TABLES),
-            Export.to_table,
-        )
+        ask = partial(ask_save_path, self._parent, "Save the table", "cells.csv", TABLES)
+        self._run(scope, ask, Export.to_table)
 
     def _training_set(self, scope: _Scope) -> None:
         self._run(scope, partial(ask_folder, self._parent, "An empty folder"), Export.to_training_set)

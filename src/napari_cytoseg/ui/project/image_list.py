@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QAbstractItemView, QListView, QStyle, QStyledItemDele
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui.state.runner import Runner
-from napari_cytoseg.ui.state.signals import deferred
+from napari_cytoseg.ui.state.signals import debounced
 from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import as_qimage, tooltip
@@ -46,7 +46,7 @@ class _Images(QAbstractListModel):
         self._thumbnails: dict[object, QImage | None] = {}
         self._wanted: dict[Entry, None] = {}
         self._maker = Runner(workspace.status, self, quiet=True)
-        self._make_soon = deferred(self, self._make_thumbnails)
+        self._make_soon = debounced(self, self._make_thumbnails)
         workspace.project_changed.connect(self.refresh)
         workspace.refresh_due.connect(self.refresh)
 
@@ -73,7 +73,7 @@ class _Images(QAbstractListModel):
         if _key(entry) not in self._thumbnails:
             self._wanted.pop(entry, None)
             self._wanted[entry] = None
-            self._make_soon.start()
+            self._make_soon()
         return self._thumbnails.get(_key(entry))
 
     def refresh(self) -> None:

@@ -1,9 +1,10 @@
 """The Import menu: choose files, see what they would mean, and take them in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from qtpy.QtWidgets import QInputDialog, QWidget
@@ -18,7 +19,7 @@ from napari_cytoseg.formats.reading import AmbiguousError, TurnedMaskError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.importing import ClassMask, Imported, Source, adopt_types, pair_with_entries
 from napari_cytoseg.project.layouts import layout_of
-from napari_cytoseg.ui.project.mask_preview import MaskGlimpse, MeaningPreview, Preview, outlined
+from napari_cytoseg.ui.project.mask_preview import MaskThumbnail, MeaningPreview, Preview, outlined
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.status import counted, some_of
 from napari_cytoseg.ui.state.workspace import Workspace
@@ -42,6 +43,19 @@ _ORIENTATIONS: dict[str, MaskOrientation] = {
 _Files = dict[Entry, dict[str, Path]]
 
 
+def _has_turned_mask(files: _Files) -> bool:
+    for entry, paths in files.items():
+        try:
+            if "outlines" not in paths and (layout := layout_of(entry)).orientation != 1:
+                for path in paths.values():
+                    read_mask(path, layout)
+        except TurnedMaskError:
+            return True
+        except CytosegError:
+            continue  # The import itself names it.
+    return False
+
+
 class Imports:
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         self._workspace, self._parent = workspace, parent
@@ -56,25 +70,29 @@ class Imports:
             },
         }
 
-    def _ask(self, parts: Sequence[str], ask: Callable[[str], Path | None]) -> dict[str, Path]:
+    def _ask(
+        self, parts: Sequence[str], kind: str, ask: Callable[[QWidget, str], Path | None]
+    ) -> dict[str, Path]:
         paths = {}
         for part in parts:
-            if (path := ask(_CALLED[part])) is None:
+            if (path := ask(self._parent, f"The {kind} of the {_CALLED[part]}")) is None:
                 return {}
             paths[part] = path
         return paths
+
+    def _choose(self, question: str, answers: Iterable[str]) -> Any:
+        answer, accepted = QInputDialog.getItem(self._parent, "Import", question, list(answers), 0, False)
+        return answer if accepted else None
 
     def _ask_files(self, parts: Sequence[str]) -> None:
         entry = self._workspace.entry
         if entry is None:
             self._workspace.status.say("Open an image first.")
-        elif paths := self._ask(
-            parts, lambda called: ask_open_path(self._parent, f"The file of the {called}", "")
-        ):
+        elif paths := self._ask(parts, "file", partial(ask_open_path, kinds="")):
             self._show_first({entry: paths}, [])
 
     def _ask_folders(self, parts: Sequence[str]) -> None:
-        folders = self._ask(parts, lambda called: ask_folder(self._parent, f"The folder of the {called}"))
+        folders = self._ask(parts, "folder", ask_folder)
         entries = self._workspace.project.entries
 
         def pair() -> tuple[_Files, list[str]]:
@@ -94,39 +112,23 @@ class Imports:
     def _show_first(self, files: _Files, notes: list[str]) -> None:
         entry = next(iter(files))
 
-        def has_turned_mask() -> bool:
-            for other, paths in files.items():
-                try:
-                    if "outlines" not in paths and (layout := layout_of(other)).orientation != 1:
-                        for path in paths.values():
-                            read_mask(path, layout)
-                except TurnedMaskError:
-                    return True
-                except CytosegError:
-                    continue  # The import itself names it.
-            return False
-
         def go_on(must_ask: bool) -> None:
+            question = "A photograph has an orientation tag, and its mask fits either way. The mask was made:"
             if not must_ask:
                 self._show(files, notes, None)
-                return
-            question = "A photograph has an orientation tag, and its mask fits either way. The mask was made:"
-            said, accepted = QInputDialog.getItem(
-                self._parent, "Import", question, list(_ORIENTATIONS), 0, False
-            )
-            if accepted:
+            elif said := self._choose(question, _ORIENTATIONS):
                 self._show(files, notes, _ORIENTATIONS[said])
 
         if entry.is_windowed:
             self._workspace.status.fail(f"{entry.record.name} is too large to import a whole file for.")
         else:
-            self._runner.submit(has_turned_mask, go_on, "Reading files")
+            self._runner.submit(partial(_has_turned_mask, files), go_on, "Reading files")
 
     def _show(self, files: _Files, notes: list[str], orientation: MaskOrientation | None) -> None:
         entry, paths = next(iter(files.items()))
         if "" in paths:
             self._runner.submit(
-                lambda: MaskGlimpse.read(entry, paths[""], orientation),
+                lambda: MaskThumbnail.read(entry, paths[""], orientation),
                 partial(self._confirm_meaning, files, notes, orientation),
             )
         else:
@@ -134,16 +136,14 @@ class Imports:
             self._show_cells(sources, notes)
 
     def _confirm_meaning(
-        self, files: _Files, notes: list[str], orientation: MaskOrientation | None, glimpse: MaskGlimpse
+        self, files: _Files, notes: list[str], orientation: MaskOrientation | None, thumbnail: MaskThumbnail
     ) -> None:
-        self.preview = dialog = MeaningPreview(self._parent, glimpse, len(files))
+        self.preview = dialog = MeaningPreview(self._parent, thumbnail, len(files))
 
         def accepted() -> None:
             meaning, as_strokes = dialog.meaning, dialog.as_strokes
-            self._import(
-                {e: ClassMask(paths[""], meaning, as_strokes, orientation) for e, paths in files.items()},
-                notes,
-            )
+            masks = {e: ClassMask(paths[""], meaning, as_strokes, orientation) for e, paths in files.items()}
+            self._import(masks, notes)
 
         dialog.accepted.connect(accepted)
         dialog.open()
@@ -160,25 +160,20 @@ class Imports:
 
         def confirm(found: tuple[Outlines, np.ndarray] | None) -> None:
             if found is None:
-                self._ask_role(sources, notes)
+                question = "The file does not say what its shapes outline. They are:"
+                if role := self._choose(question, ("cells", "nuclei")):
+                    self._show_cells({e: replace(s, outlines_are=role) for e, s in sources.items()}, notes)
                 return
             outlines, picture = found
             words = [f"{first.paths[0].name} outlines {counted(len(outlines.cells), 'cell')}."]
-            words += (
-                [f"{counted(outlines.skipped, 'other shape')} will be left out."] if outlines.skipped else []
-            )
+            if outlines.skipped:
+                words.append(f"{counted(outlines.skipped, 'other shape')} will be left out.")
             words += [f"{counted(len(sources), 'image')} will get an annotation."] if len(sources) > 1 else []
             self.preview = Preview(self._parent, picture, " ".join(words + notes))
             self.preview.accepted.connect(lambda: self._import(sources, notes))
             self.preview.open()
 
         self._runner.submit(read, confirm, "Reading outlines")
-
-    def _ask_role(self, sources: dict[Entry, CellFiles], notes: list[str]) -> None:
-        question = "The file does not say what its shapes outline. They are:"
-        role, accepted = QInputDialog.getItem(self._parent, "Import", question, ["cells", "nuclei"], 0, False)
-        if accepted:
-            self._show_cells({e: replace(s, outlines_are=role) for e, s in sources.items()}, notes)  # type: ignore[arg-type]
 
     def _import(self, sources: Mapping[Entry, Source], notes: list[str]) -> None:
         workspace, project = self._workspace, self._workspace.project

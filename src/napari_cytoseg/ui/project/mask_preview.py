@@ -28,14 +28,14 @@ _MOST_LINES = 6
 
 
 @dataclass(frozen=True)
-class MaskGlimpse:
+class MaskThumbnail:
     """A mask and its image at the size of the preview. Made off the GUI thread."""
 
     mask: Mask
     pixels: np.ndarray
 
     @classmethod
-    def read(cls, entry: Entry, path: Path, orientation: MaskOrientation | None = None) -> "MaskGlimpse":
+    def read(cls, entry: Entry, path: Path, orientation: MaskOrientation | None = None) -> "MaskThumbnail":
         mask = read_mask(path, replace(layout_of(entry), masks=orientation))
         small = fitted(check_size(path, mask.indices, entry.shape), _SIDE)
         mask.classes(mask.guess)  # What no meaning can mend is refused here, before the dialog.
@@ -74,16 +74,16 @@ class Preview(QDialog):
 
 
 class MeaningPreview(Preview):
-    def __init__(self, parent: QWidget, glimpse: MaskGlimpse, files: int) -> None:
-        mask, guess = glimpse.mask, glimpse.mask.guess
+    def __init__(self, parent: QWidget, thumbnail: MaskThumbnail, files: int) -> None:
+        mask, guess = thumbnail.mask, thumbnail.mask.guess
         doubt = (
             f"Check {mask.path.name} with care: {guess.doubt}."
             if guess.doubt
             else f"This is {mask.path.name}."
         )
         others = f" The same meaning is used for all {counted(files, 'mask')}." if files > 1 else ""
-        super().__init__(parent, glimpse.pixels, doubt + others)
-        self._glimpse = glimpse
+        super().__init__(parent, thumbnail.pixels, doubt + others)
+        self._thumbnail = thumbnail
         self.boxes: dict[Level | None, QComboBox] = {}
         """The class of each value. None stands for all other values."""
         total = max(sum(mask.counts), 1)
@@ -101,7 +101,7 @@ class MeaningPreview(Preview):
 
     @property
     def meaning(self) -> MaskMeaning:
-        guess = self._glimpse.mask.guess
+        guess = self._thumbnail.mask.guess
         chosen = {level: box.currentIndex() for level, box in self.boxes.items()}
         listed = {level: value for level, value in chosen.items() if level is not None}
         return MaskMeaning(guess.classes | listed, chosen.get(None))
@@ -118,7 +118,7 @@ class MeaningPreview(Preview):
         self.form.addRow(label, box)
 
     def _repaint(self) -> None:
-        pixels, classes = self._glimpse.pixels, self._glimpse.mask.classes(self.meaning)
+        pixels, classes = self._thumbnail.pixels, self._thumbnail.mask.classes(self.meaning)
         colors = np.array([(0, 0, 0), *CLASS_COLORS.values()], np.uint8)[classes]
         tinted = cv2.addWeighted(pixels, 0.5, colors, 0.5, 0)
         self.show_picture(np.where(classes[..., None] == UNPAINTED, pixels, tinted))

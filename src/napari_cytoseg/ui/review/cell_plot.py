@@ -3,9 +3,9 @@
 import numpy as np
 
 from napari_cytoseg.review.reports import plots
-from napari_cytoseg.ui.review.listing import Listing, column_label
 from napari_cytoseg.ui.review.page import Page
 from napari_cytoseg.ui.review.plot_view import PlotView
+from napari_cytoseg.ui.review.selection import CellSelection, column_label
 from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.widgets.basics import Picker, row, tooltip
 
@@ -13,9 +13,9 @@ _COUNT = ""
 
 
 class CellPlot(Page):
-    def __init__(self, status: Status, listing: Listing) -> None:
+    def __init__(self, status: Status, selection: CellSelection) -> None:
         super().__init__(status)
-        self._listing = listing
+        self._selection = selection
         self.across, self.up = Picker("The measurement along the plot."), Picker("The one up it.")
         self.view = PlotView(status, 160)
         self.view.setToolTip(tooltip("Drag to list only some cells. Click to go to the nearest."))
@@ -24,25 +24,25 @@ class CellPlot(Page):
             picker.picked.connect(self._draw)
         self.view.clicked.connect(self._select_nearest)
         self.view.dragged.connect(self._narrow)
-        listing.ordered.connect(self._draw)
-        listing.moved.connect(self._mark)
+        selection.ordered.connect(self._draw)
+        selection.moved.connect(self._mark)
 
     def _points(self) -> np.ndarray:
         """(N, 2). A histogram's second column is not a number."""
-        columns = self._listing.columns
+        columns = self._selection.columns
         across = columns[self.across.value].astype(float)
         return np.column_stack([across, columns.get(self.up.value, np.full(len(across), np.nan))])
 
     def _draw(self, _: object = None) -> None:
-        listing = self._listing
-        if not listing.measurements:
+        selection = self._selection
+        if not selection.measurements:
             self.view.show_drawing(None)
             return
-        labels = {name: column_label(name) for name in listing.measurements}
+        labels = {name: column_label(name) for name in selection.measurements}
         self.across.offer(labels, None if self.across.value in labels else "nc_ratio")
         self.up.offer({_COUNT: "Count"} | labels)
         (x, y), names = self._points().T, (labels[self.across.value], labels.get(self.up.value, "Cells"))
-        picked = np.zeros(len(x), bool) if listing.narrowed is None else listing.narrowed
+        picked = np.zeros(len(x), bool) if selection.narrowed is None else selection.narrowed
         if self.up.value == _COUNT:
             self.view.show_drawing(lambda axes: plots.histogram(axes, x, *names, picked))
         else:
@@ -50,7 +50,7 @@ class CellPlot(Page):
         self._mark()
 
     def _mark(self) -> None:
-        row, columns = self._listing.current, self._listing.columns
+        row, columns = self._selection.current, self._selection.columns
         if row is None or self.across.value not in columns:
             self.view.mark(None)
         else:
@@ -63,9 +63,9 @@ class CellPlot(Page):
         offsets = self.view.positions_of(np.nan_to_num(points)) - self.view.positions_of(point)
         distances = np.linalg.norm(offsets[:, :used], axis=1)
         if (defined := np.flatnonzero(np.isfinite(points[:, :used]).all(axis=1))).size:
-            self._listing.select(int(defined[distances[defined].argmin()]))
+            self._selection.select(int(defined[distances[defined].argmin()]))
 
     def _narrow(self, corners: np.ndarray) -> None:
         points = self._points()
         inside = (points >= corners[0]) & (points <= corners[1])
-        self._listing.narrow(inside[:, 0] & (inside[:, 1] | (self.up.value == _COUNT)))
+        self._selection.narrow(inside[:, 0] & (inside[:, 1] | (self.up.value == _COUNT)))

@@ -6,27 +6,27 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from napari_cytoseg.review.scoring.cells import BOX
-from napari_cytoseg.ui.review.listing import FLAGGED, Listing, column_label, value_text
 from napari_cytoseg.ui.review.markup import ACCENT
+from napari_cytoseg.ui.review.selection import FLAGGED, CellSelection, column_label, value_text
 
 _FIRST = ("cell", "iou", "confidence", "verdict", "problem", "nc_ratio")
 
 
 class _Rows(QAbstractTableModel):
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, selection: CellSelection) -> None:
         super().__init__()
-        self._listing = listing
+        self._selection = selection
         self.names: list[str] = []
         self._count = 0
 
     def refresh(self) -> None:
-        columns = [*self._listing.columns, "verdict"] if self._listing.columns else []
+        columns = [*self._selection.columns, "verdict"] if self._selection.columns else []
         names = list(
             dict.fromkeys(name for name in (*_FIRST, *columns) if name in columns and name not in BOX)
         )
-        if (names, len(self._listing.order)) != (self.names, self._count):
+        if (names, len(self._selection.order)) != (self.names, self._count):
             self.beginResetModel()
-            self.names, self._count = names, len(self._listing.order)
+            self.names, self._count = names, len(self._selection.order)
             self.endResetModel()
 
     def rowCount(self, parent: Any = None) -> int:
@@ -37,30 +37,27 @@ class _Rows(QAbstractTableModel):
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
         is_asked = role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole)
-        return (
-            column_label(self.names[section])
-            if is_asked and orientation == Qt.Orientation.Horizontal
-            else None
-        )
+        is_across = orientation == Qt.Orientation.Horizontal
+        return column_label(self.names[section]) if is_asked and is_across else None
 
     def data(self, index: Any, role: int = 0) -> Any:
-        listing = self._listing
+        selection = self._selection
         if role == Qt.ItemDataRole.TextAlignmentRole:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-        if role != Qt.ItemDataRole.DisplayRole or listing.cells is None:
+        if role != Qt.ItemDataRole.DisplayRole or selection.cells is None:
             return None
-        name, row = self.names[index.column()], int(listing.order[index.row()])
+        name, row = self.names[index.column()], int(selection.order[index.row()])
         if name == "verdict":
-            return listing.cells.verdict_of(row)
-        value = listing.columns[name][row]
+            return selection.cells.verdict_of(row)
+        value = selection.columns[name][row]
         return "" if name == "cell" and value < 0 else value_text(value)
 
 
 class CellTable(QTableView):
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, selection: CellSelection) -> None:
         super().__init__()
-        self._listing = listing
-        self.rows = _Rows(listing)
+        self._selection = selection
+        self.rows = _Rows(selection)
         self.setModel(self.rows)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -78,9 +75,9 @@ class CellTable(QTableView):
         header.sectionClicked.connect(self._sort)
         self.rows.modelReset.connect(self._size_columns)
         self.pressed.connect(self._select)
-        listing.ordered.connect(self._show_order)
-        listing.judged.connect(self._repaint)
-        listing.moved.connect(self._follow)
+        selection.ordered.connect(self._show_order)
+        selection.judged.connect(self._repaint)
+        selection.moved.connect(self._follow)
 
     def sizeHint(self) -> QSize:
         return QSize(300, self.minimumHeight())
@@ -91,25 +88,25 @@ class CellTable(QTableView):
             self.setColumnWidth(index, self.fontMetrics().horizontalAdvance(widest) + 26)
 
     def _sort(self, section: int) -> None:
-        name, listing = self.rows.names[section], self._listing
+        name, selection = self.rows.names[section], self._selection
         if name == "verdict":
-            listing.sort(FLAGGED)
+            selection.sort(FLAGGED)
         else:
-            listing.sort(name, name != listing.sorted_by or not listing.descending)
+            selection.sort(name, name != selection.sorted_by or not selection.descending)
 
     def _show_order(self) -> None:
         self.rows.refresh()
-        names, listing, order = self.rows.names, self._listing, Qt.SortOrder
+        names, selection, order = self.rows.names, self._selection, Qt.SortOrder
         self._header.setSortIndicator(
-            names.index(listing.sorted_by) if listing.sorted_by in names else -1,
-            order.DescendingOrder if listing.descending else order.AscendingOrder,
+            names.index(selection.sorted_by) if selection.sorted_by in names else -1,
+            order.DescendingOrder if selection.descending else order.AscendingOrder,
         )
 
     def _select(self, index: QModelIndex) -> None:
-        self._listing.select(int(self._listing.order[index.row()]))
+        self._selection.select(int(self._selection.order[index.row()]))
 
     def _follow(self) -> None:
-        if (place := self._listing.place) is None:
+        if (place := self._selection.place) is None:
             self.clearSelection()
         else:
             self.selectRow(place)

@@ -16,10 +16,10 @@ from napari_cytoseg.ui.review.canvas import FRAME_COLORS, MarkLayer, draw_frames
 from napari_cytoseg.ui.review.cell_plot import CellPlot
 from napari_cytoseg.ui.review.cell_table import CellTable
 from napari_cytoseg.ui.review.gallery import VERDICT_MARKS, Gallery
-from napari_cytoseg.ui.review.listing import FLAGGED, WORST, Listing, column_label, value_text
-from napari_cytoseg.ui.review.page import Page, Switch
+from napari_cytoseg.ui.review.page import Page, TabBar
 from napari_cytoseg.ui.review.reviewer import ALL_IMAGES, ProjectReviewer
 from napari_cytoseg.ui.review.scorer import Scorer
+from napari_cytoseg.ui.review.selection import FLAGGED, WORST, CellSelection, column_label, value_text
 from napari_cytoseg.ui.state.runner import Runner, save_file
 from napari_cytoseg.ui.state.status import Status, counted
 from napari_cytoseg.ui.state.workspace import FRAME_ONLY, Workspace
@@ -54,21 +54,21 @@ class CellsPage(Page):
         # Going to a cell of a very large image moves the part that is scored, which must not change the list.
         self._held_for: Entry | None = None
         self._framer = Runner(status, self, quiet=True)
-        self.listing = listing = Listing(self)
+        self.selection = selection = CellSelection(self)
         self.scope = Picker("Whose cells to list.")
         self.sorting = Picker("The order of the cells.")
         self.reverse = button(
-            "⇅", "Reverse the order.", lambda: self._sort(listing.sorted_by, not listing.descending)
+            "⇅", "Reverse the order.", lambda: self._sort(selection.sorted_by, not selection.descending)
         )
         self.reverse.setFixedWidth(26)
-        self.gallery, self.table = Gallery(status, listing), CellTable(listing)
-        self.plot = CellPlot(status, listing)
-        self.views = Switch({"Gallery": "A picture of each cell.", "Table": "Its measurements."})
+        self.gallery, self.table = Gallery(status, selection), CellTable(selection)
+        self.plot = CellPlot(status, selection)
+        self.views = TabBar({"Gallery": "A picture of each cell.", "Table": "Its measurements."})
         self.show_plot = toggle(
             "Plot", "A histogram or scatter plot of the measurements.", self.plot.setVisible
         )
         self.about = text_label()
-        self.show_all = button("Show all", "List every cell again.", lambda: listing.narrow(None))
+        self.show_all = button("Show all", "List every cell again.", lambda: selection.narrow(None))
         self.save_table = button("Save…", "Write these cells' scores, measurements and verdicts.", self._save)
         self.verdicts = {
             verdict: button(
@@ -91,10 +91,10 @@ class CellsPage(Page):
         self.table.hide()
 
         self._keys: dict[str, Callable[[], object]] = {
-            "Left": lambda: listing.step(-1),
-            "Right": lambda: listing.step(1),
-            "Up": lambda: listing.step(-self.gallery.across if self.table.isHidden() else -1),
-            "Down": lambda: listing.step(self.gallery.across if self.table.isHidden() else 1),
+            "Left": lambda: selection.step(-1),
+            "Right": lambda: selection.step(1),
+            "Up": lambda: selection.step(-self.gallery.across if self.table.isHidden() else -1),
+            "Down": lambda: selection.step(self.gallery.across if self.table.isHidden() else 1),
         } | {key: partial(self.judge, verdict) for verdict, (_, key) in _VERDICTS.items()}
         self.marks = MarkLayer(self, workspace, overlays, "Selected cells", FRAME_COLORS, self._keys)
         for view in (self.gallery, self.table):
@@ -104,10 +104,10 @@ class CellsPage(Page):
         self.sorting.picked.connect(self._sort)
         self.marks.clicked.connect(self._select_at)
         self.marks.arrived.connect(self._frame)
-        listing.ordered.connect(self._offer_orders)
-        listing.moved.connect(self._show_current)
-        listing.visited.connect(self._visit)
-        workspace.refresh_due.connect(listing.judged)
+        selection.ordered.connect(self._offer_orders)
+        selection.moved.connect(self._show_current)
+        selection.visited.connect(self._visit)
+        workspace.refresh_due.connect(selection.judged)
         scorer.changed.connect(self._list)
         workspace.cell_sets_changed.connect(self._offer_scopes)
         self._offer_scopes(next(reversed(self.workspace.cell_sets), THIS_IMAGE))
@@ -126,7 +126,7 @@ class CellsPage(Page):
         self.marks.remove()
 
     def judge(self, verdict: Verdict) -> None:
-        listing, cells, row = self.listing, self.listing.cells, self.listing.current
+        selection, cells, row = self.selection, self.selection.cells, self.selection.current
         if cells is None or row is None:
             self.status.say("Click a cell first.")
             return
@@ -135,13 +135,13 @@ class CellsPage(Page):
             lambda: cells.judge(row, None if again else verdict, self.workspace.author)
         ):
             return
-        is_last = listing.place == len(listing.order) - 1
-        said = f"Cell {listing.columns['cell'][row]} {'has no verdict' if again else f'is {verdict}'}."
+        is_last = selection.place == len(selection.order) - 1
+        said = f"Cell {selection.columns['cell'][row]} {'has no verdict' if again else f'is {verdict}'}."
         self.status.say(f"{said} That was the last one." if is_last and not again else said)
         if again or is_last:
-            listing.judged.emit()
+            selection.judged.emit()
         else:
-            listing.step(1)
+            selection.step(1)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:
@@ -172,59 +172,57 @@ class CellsPage(Page):
     def _list(self) -> None:
         scored = self._scorer.scored
         if self.scope.value != THIS_IMAGE:
-            self.listing.show(self.workspace.cell_sets.get(self.scope.value))
+            self.selection.show(self.workspace.cell_sets.get(self.scope.value))
         elif self._is_open and (self._held_for is None or self._held_for is not self.workspace.entry):
             self._held_for = None
-            self.listing.show(scored.cells if scored else None)
+            self.selection.show(scored.cells if scored else None)
 
     def _sort(self, by: str, descending: bool = True) -> None:
-        self.listing.sort(by, descending)
+        self.selection.sort(by, descending)
         self.gallery.bar.setValue(0)
 
     def _offer_orders(self) -> None:
-        listing = self.listing
+        selection = self.selection
         names = [
-            name for name in listing.columns if name in listing.measurements or name == listing.sorted_by
+            name
+            for name in selection.columns
+            if name in selection.measurements or name == selection.sorted_by
         ]
-        arrow = "↓" if listing.descending else "↑"
-        labels = {WORST: WORST if listing.descending else "Best first", FLAGGED: FLAGGED}
+        arrow = "↓" if selection.descending else "↑"
+        labels = {WORST: WORST if selection.descending else "Best first", FLAGGED: FLAGGED}
         self.sorting.offer(
-            labels | {name: f"{column_label(name)} {arrow}" for name in names}, listing.sorted_by
+            labels | {name: f"{column_label(name)} {arrow}" for name in names}, selection.sorted_by
         )
-        self.show_all.setVisible(listing.narrowed is not None)
-        if listing.cells is not None:
-            self.show_all.setText(f"{len(listing.order):,} picked. Show all {len(listing.cells.table):,}")
+        self.show_all.setVisible(selection.narrowed is not None)
+        if selection.cells is not None:
+            self.show_all.setText(f"{len(selection.order):,} picked. Show all {len(selection.cells.table):,}")
 
     def _show_current(self) -> None:
-        listing, row = self.listing, self.listing.current
+        selection, row = self.selection, self.selection.current
         for made in self.verdicts.values():
             made.setEnabled(row is not None)
-        self.save_table.setEnabled(listing.cells is not None)
-        if listing.cells is None or not len(listing.order):
+        self.save_table.setEnabled(selection.cells is not None)
+        if selection.cells is None or not len(selection.order):
             self.about.setText("No cells yet.")
-        elif row is None or (place := listing.place) is None:
+        elif row is None or (place := selection.place) is None:
             self.about.setText(
-                f"{counted(len(listing.order), 'cell')}, by {column_label(listing.shown_column)}."
+                f"{counted(len(selection.order), 'cell')}, by {column_label(selection.shown_column)}."
             )
         else:
-            number = listing.columns["cell"][row]
-            names = dict.fromkeys((listing.shown_column, "nc_ratio"))
-            values = (
-                (n, value_text(listing.columns[n][row]))
-                for n in names
-                if n in listing.columns and n != "cell"
-            )
+            number = selection.columns["cell"][row]
+            names = dict.fromkeys(n for n in (selection.shown_column, "nc_ratio") if n in selection.columns)
+            values = ((n, value_text(selection.columns[n][row])) for n in names if n != "cell")
             figures = ", ".join(f"{column_label(name)} {value}" for name, value in values if value)
-            name = listing.cells.entry_of(row).record.name
+            name = selection.cells.entry_of(row).record.name
             subject = f"Cell {number}" if number > 0 else "A missed cell"
-            self.about.setText(f"{place + 1:,} of {len(listing.order):,} · {subject} in {name}\n{figures}")
+            self.about.setText(f"{place + 1:,} of {len(selection.order):,} · {subject} in {name}\n{figures}")
         self._frame()
 
     def _boxes(self, rows: np.ndarray | list[int]) -> np.ndarray:
-        return np.column_stack([self.listing.columns[edge][rows] for edge in BOX]).astype(np.int64)
+        return np.column_stack([self.selection.columns[edge][rows] for edge in BOX]).astype(np.int64)
 
     def _visit(self) -> None:
-        cells, row = self.listing.cells, self.listing.current
+        cells, row = self.selection.cells, self.selection.current
         if cells is None or row is None:
             return
         if (entry := cells.entry_of(row)).record.removed:
@@ -238,14 +236,14 @@ class CellsPage(Page):
 
     def _frame(self) -> None:
         """Frame the current cell or, with none, those that were picked in the plot."""
-        listing, view = self.listing, self.workspace.view
+        selection, view = self.selection, self.workspace.view
         if not self._is_open or view is None:
             return
         boxes, thickness = np.empty((0, 4), np.int64), self.overlays.camera.line_thickness()
-        if listing.cells is not None:
-            rows = listing.cells.rows_in(view.entry)
-            picked = listing.narrowed if listing.current is None else None
-            rows = rows[rows == listing.current if picked is None else picked[rows]]
+        if selection.cells is not None:
+            rows = selection.cells.rows_in(view.entry)
+            picked = selection.narrowed if selection.current is None else None
+            rows = rows[rows == selection.current if picked is None else picked[rows]]
             boxes = self._boxes(rows) - np.repeat(view.window[:2], 2)
 
         def draw() -> np.ndarray:
@@ -264,7 +262,7 @@ class CellsPage(Page):
     def _select_at(self, row: float, column: float) -> None:
         self._held_for = None
         self._list()
-        cells, entry = self.listing.cells, self.workspace.entry
+        cells, entry = self.selection.cells, self.workspace.entry
         if cells is None or entry is None:
             return
         rows = cells.rows_in(entry)
@@ -277,10 +275,10 @@ class CellsPage(Page):
             clicked, *others = scored.comparison.cells_at(np.vstack([(row, column), middles]))
             holding = np.flatnonzero((np.array(others) == clicked) & (clicked > 0))
         nearest = min(holding, key=lambda index: np.hypot(*offsets[index]), default=None)
-        self.listing.select(None if nearest is None else int(rows[nearest]), visit=False)
+        self.selection.select(None if nearest is None else int(rows[nearest]), visit=False)
 
     def _save(self) -> None:
-        cells = self.listing.cells
+        cells = self.selection.cells
         if cells is None:
             return
         framed = cells.is_part

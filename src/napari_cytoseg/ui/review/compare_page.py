@@ -110,14 +110,8 @@ class ComparePage(StudyPage):
         self.save.setEnabled(bool(results))
         self.about.setText(self.scored_on() + " Brighter is better." if results else "")
         self.fold.setVisible(bool(results))
-        drawn = (
-            len(results),
-            results[-1:] and id(results[-1]),
-            pde,
-            stage,
-            self.previewed,
-            self.tables.isHidden(),
-        )
+        latest = id(results[-1]) if results else None
+        drawn = len(results), latest, pde, stage, self.previewed, self.tables.isHidden()
         if drawn == self._drawn:
             return
         self._drawn = drawn

@@ -7,7 +7,7 @@ from napari_cytoseg.ui.review.cells_page import CellsPage
 from napari_cytoseg.ui.review.compare_page import ComparePage
 from napari_cytoseg.ui.review.images_page import ImagesPage
 from napari_cytoseg.ui.review.markup import ACCENT
-from napari_cytoseg.ui.review.page import Book
+from napari_cytoseg.ui.review.page import Tabs
 from napari_cytoseg.ui.review.reviewer import ProjectReviewer
 from napari_cytoseg.ui.review.scored_outlines import ScoredOutlines
 from napari_cytoseg.ui.review.scorer import Scorer
@@ -41,34 +41,35 @@ class ReviewDock(Dock):
         self.compare = ComparePage(session, overlays, status, validators)
         self.sweep = SweepPage(session, overlays, status, validators)
         self.tune = TunePage(session, overlays, status, validators)
-        self.studies = Book(status, {"Compare": self.compare, "Sweep": self.sweep, "Tune": self.tune})
+        self.studies = Tabs(status, {"Compare": self.compare, "Sweep": self.sweep, "Tune": self.tune})
         self.studies.hint = "Find better settings."
         pages = {
             "Scores": self.scores,
             "Cells": self.cells,
             "Images": self.images,
             "Spot check": self.spot_check,
+            "Improve": self.studies,
         }
-        self.book = Book(status, pages | {"Improve": self.studies}, _TABS)
-        self.body.add(self.book)
+        self.tabs = Tabs(status, pages, _TABS)
+        self.body.add(self.tabs)
         self._passed_on = session.status.text
         session.status.changed.connect(self._pass_on_errors)
         self._outlines = ScoredOutlines(
             self, session, overlays, session.live, session.outlines, session.tools, self.scorer
         )
         self.raised_or_lowered.connect(self._turn)
-        self.book.switch.chosen.connect(self._dress_canvas)
-        self.book.enter()
+        self.tabs.bar.chosen.connect(self._update_canvas)
+        self.tabs.enter()
 
     def _turn(self) -> None:
         """Behind another dock's tab the scores still follow each stroke, but the canvas is that dock's."""
-        (self.book.enter if self.is_in_front else self.book.leave)()
-        self._dress_canvas()
+        (self.tabs.enter if self.is_in_front else self.tabs.leave)()
+        self._update_canvas()
 
-    def _dress_canvas(self) -> None:
+    def _update_canvas(self) -> None:
         self._outlines.want(self.is_in_front)
         self.scores.layers.show_fills(
-            not self.is_in_front or self.book.page not in (self.cells, self.spot_check)
+            not self.is_in_front or self.tabs.page not in (self.cells, self.spot_check)
         )
 
     def _pass_on_errors(self) -> None:

@@ -12,8 +12,8 @@ from qtpy.QtWidgets import QAbstractScrollArea, QFrame
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.project.cell_set import CellSet
-from napari_cytoseg.ui.review.listing import Listing, value_text
 from napari_cytoseg.ui.review.markup import ACCENT, BAD, GOOD, WARY
+from napari_cytoseg.ui.review.selection import CellSelection, value_text
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.widgets.basics import as_qimage
@@ -25,9 +25,9 @@ _MOST_KEPT, _BATCH = 400, 6
 
 
 class Gallery(QAbstractScrollArea):
-    def __init__(self, status: Status, listing: Listing) -> None:
+    def __init__(self, status: Status, selection: CellSelection) -> None:
         super().__init__()
-        self._listing = listing
+        self._selection = selection
         self.bar: Any = self.verticalScrollBar()
         self._port: Any = self.viewport()
         self._maker = Runner(status, self, quiet=True)
@@ -40,10 +40,10 @@ class Gallery(QAbstractScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMinimumHeight(120)
         self._maker.when_idle = self._lay_out
-        listing.replaced.connect(self._outdate)
-        listing.ordered.connect(self._lay_out)
-        listing.judged.connect(self._lay_out)
-        listing.moved.connect(self._follow)
+        selection.replaced.connect(self._outdate)
+        selection.ordered.connect(self._lay_out)
+        selection.judged.connect(self._lay_out)
+        selection.moved.connect(self._follow)
 
     def sizeHint(self) -> QSize:
         return QSize(300, self.minimumHeight())
@@ -62,7 +62,7 @@ class Gallery(QAbstractScrollArea):
     def _on_screen(self) -> range:
         top, height = self.bar.value(), self.tile(0).height()
         last = ((top + self._port.height()) // height + 1) * self.across
-        return range(top // height * self.across, min(last, len(self._listing.order)))
+        return range(top // height * self.across, min(last, len(self._selection.order)))
 
     def _outdate(self) -> None:
         self._maker.cancel()
@@ -70,14 +70,14 @@ class Gallery(QAbstractScrollArea):
 
     def _lay_out(self) -> None:
         bar, height, room = self.bar, self.tile(0).height(), self._port.height()
-        bar.setRange(0, max(-(-len(self._listing.order) // self.across) * height - room, 0))
+        bar.setRange(0, max(-(-len(self._selection.order) // self.across) * height - room, 0))
         bar.setPageStep(room)
         bar.setSingleStep(height // 3)
         self._port.update()
 
     def _follow(self) -> None:
         """Scroll to the current cell when it changes, and otherwise leave the user's scrolling alone."""
-        if (place := self._listing.place) is not None and place != self._followed:
+        if (place := self._selection.place) is not None and place != self._followed:
             tile, bar = self.tile(place), self.bar
             bar.setValue(bar.value() + min(tile.top(), max(tile.bottom() - self._port.height(), 0)))
         self._followed = place
@@ -89,23 +89,20 @@ class Gallery(QAbstractScrollArea):
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         for place in self._on_screen():
             if event is not None and self.tile(place).contains(event.position().toPoint()):
-                self._listing.select(int(self._listing.order[place]))
+                self._selection.select(int(self._selection.order[place]))
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
-        if (cells := self._listing.cells) is None:
+        if (cells := self._selection.cells) is None:
             return
-        rows = {place: int(self._listing.order[place]) for place in self._on_screen()}
+        rows = {place: int(self._selection.order[place]) for place in self._on_screen()}
         with QPainter(self._port) as painter:
             painter.setRenderHints(
                 QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
             )
             for place, row in rows.items():
                 self._paint(painter, self.tile(place), cells, row)
-        wanted = [
-            row
-            for row in rows.values()
-            if row not in self._fresh or self._listing.key(row) not in self._pictures
-        ]
+        key = self._selection.key
+        wanted = [row for row in rows.values() if row not in self._fresh or key(row) not in self._pictures]
         if wanted and not self._maker.busy:
             side = round(self.tile(0).width() * self.devicePixelRatioF())
             self._maker.submit(
@@ -114,21 +111,20 @@ class Gallery(QAbstractScrollArea):
 
     def _take(self, made: dict[int, QImage]) -> None:
         self._fresh |= made.keys()
-        self._pictures.update({self._listing.key(row): picture for row, picture in made.items()})
+        self._pictures.update({self._selection.key(row): picture for row, picture in made.items()})
 
     def _paint(self, painter: QPainter, tile: QRect, cells: CellSet, row: int) -> None:
-        listing = self._listing
+        selection = self._selection
         frame = QRect(tile.left(), tile.top(), tile.width(), tile.width()).adjusted(_GAP, _GAP, -_GAP, -_GAP)
         painter.setPen(Qt.PenStyle.NoPen)
-        if row == listing.current:
+        if row == selection.current:
             painter.setBrush(QColor(ACCENT))
             painter.drawRoundedRect(tile, 4, 4)
         painter.fillRect(frame, QColor(128, 128, 128, 50))
         verdict = cells.verdict_of(row)
-        if (picture := self._pictures.get(listing.key(row))) is not None:
-            place = QRect(
-                frame.topLeft(), picture.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio)
-            )
+        if (picture := self._pictures.get(selection.key(row))) is not None:
+            size = picture.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio)
+            place = QRect(frame.topLeft(), size)
             place.moveCenter(frame.center())
             painter.drawImage(place, picture)
         if verdict is not None:
@@ -138,14 +134,11 @@ class Gallery(QAbstractScrollArea):
             painter.setPen(QPen(QColor("white"), 1.2))
             painter.drawEllipse(badge)
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, mark)
-        names = (listing.shown_column, "problem")
-        caption = " · ".join(
-            filter(
-                None,
-                (value_text(listing.columns[n][row]) for n in dict.fromkeys(names) if n in listing.columns),
-            )
-        )
-        painter.setPen(QColor("white") if row == listing.current else self.palette().windowText().color())
+        names = [
+            name for name in dict.fromkeys((selection.shown_column, "problem")) if name in selection.columns
+        ]
+        caption = " · ".join(filter(None, (value_text(selection.columns[name][row]) for name in names)))
+        painter.setPen(QColor("white") if row == selection.current else self.palette().windowText().color())
         caption = self.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideRight, tile.width() - 2)
         painter.drawText(
             tile.adjusted(0, 0, 0, -1), Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom, caption

@@ -44,7 +44,7 @@ class Page(Column):
         """Take off the canvas whatever belongs to this page alone."""
 
 
-class Switch(QWidget):
+class TabBar(QWidget):
     """A row of buttons, one of which is down."""
 
     chosen = Signal(str)
@@ -61,8 +61,7 @@ class Switch(QWidget):
         for made in self.buttons.values():
             layout.addWidget(made)
         self.setStyleSheet(style)
-        self.current = next(iter(tips))
-        self.buttons[self.current].setChecked(True)
+        self.choose(next(iter(tips)))
 
     def choose(self, name: str) -> None:
         self.current = name
@@ -71,19 +70,19 @@ class Switch(QWidget):
         self.chosen.emit(name)
 
 
-class Book(Page):
-    """Pages behind a switch. Unlike a stacked widget's, hidden pages take no room."""
+class Tabs(Page):
+    """Pages behind a tab bar. Unlike a stacked widget's, hidden pages take no room."""
 
     def __init__(self, status: Status, pages: Mapping[str, Page], style: str = "") -> None:
         super().__init__(status)
         self.pages = pages
-        self.switch = Switch({name: page.hint for name, page in pages.items()}, style)
-        self.page = pages[self.switch.current]
-        self.add(self.switch)
+        self.bar = TabBar({name: page.hint for name, page in pages.items()}, style)
+        self.page = pages[self.bar.current]
+        self.add(self.bar)
         for page in pages.values():
             self.add(page, stretched=page)
             page.setVisible(page is self.page)
-        self.switch.chosen.connect(self._turn)
+        self.bar.chosen.connect(self._turn)
 
     def enter(self) -> None:
         self.page.enter()

@@ -60,17 +60,9 @@ class PlotView(QWidget):
 
     def _render(self) -> None:
         """One at a time, so that a stream of changes still shows."""
-        draw, size, ink = (
-            self._draw,
-            (self.width(), self.height()),
-            self.palette().windowText().color().name(),
-        )
-        if (
-            draw is not None
-            and self.isVisible()
-            and not self._runner.busy
-            and (draw, size, ink) != self._drawn
-        ):
+        draw, size = self._draw, (self.width(), self.height())
+        ink = self.palette().windowText().color().name()
+        if draw and self.isVisible() and not self._runner.busy and (draw, size, ink) != self._drawn:
             self._drawn, scale = (draw, size, ink), self.devicePixelRatioF()
             self._runner.submit(lambda: render(draw, size, scale, ink), self._take)
 

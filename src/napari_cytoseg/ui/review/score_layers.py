@@ -16,7 +16,7 @@ from napari_cytoseg.ui.review.scorer import Scored, Scorer
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import OnClose
 from napari_cytoseg.ui.state.status import Status
-from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons, Output
+from napari_cytoseg.ui.widgets.layer_buttons import LayerButtons, LayerPixels, Output
 
 # From bad to good, apart for colour-blind readers too.
 _GRADES = {1: (215, 25, 28), 2: (253, 140, 60), 3: (255, 235, 130), 4: (140, 205, 235), 5: (30, 110, 200)}
@@ -154,7 +154,7 @@ class ScoreLayers(LayerButtons):
             partial(self._show, pressed),
         )
 
-    def _show(self, pressed: str, drawn: dict[str, Drawn | None]) -> Iterator[None]:
+    def _show(self, pressed: str, drawn: dict[str, LayerPixels | None]) -> Iterator[None]:
         if pressed in drawn and drawn[pressed] is None:
             self._status.say(f"“{pressed}” needs {OUTPUTS[pressed].needs}, and will appear then.")
         legends = [OUTPUTS[name].legend for name, one in drawn.items() if one is not None]

@@ -7,7 +7,7 @@ from qtpy.QtCore import QObject
 
 from napari_cytoseg.cells.drawing import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.project.comparing import reading_on_show
-from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.outline_layer import OutlineLayer
 from napari_cytoseg.ui.layers.overlays import LINES, Overlays
 from napari_cytoseg.ui.layers.tools import Tools
@@ -25,7 +25,7 @@ class ScoredOutlines(QObject):
         parent: QObject,
         workspace: Workspace,
         overlays: Overlays,
-        live: Live,
+        live: LiveSegmentation,
         outlines: OutlineLayer,
         tools: Tools,
         scorer: Scorer,

@@ -20,10 +20,10 @@ from napari_cytoseg.project.comparing import (
 )
 from napari_cytoseg.project.reviewing import Reviewed, ReviewedCells
 from napari_cytoseg.review.reports.assessment import Assessment, assess
-from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.overlays import is_overlay
 from napari_cytoseg.ui.state.runner import Runner
-from napari_cytoseg.ui.state.signals import OnClose, deferred, listen
+from napari_cytoseg.ui.state.signals import OnClose, debounced, listen
 from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import Workspace
 
@@ -46,11 +46,11 @@ class Scorer(QObject):
     """`readings` and `pair`."""
 
     def __init__(
-        self, parent: QObject, workspace: Workspace, status: Status, live: Live, layers: LayerList
+        self, parent: QObject, workspace: Workspace, status: Status, live: LiveSegmentation, layers: LayerList
     ) -> None:
         super().__init__(parent)
         self._workspace, self._status = workspace, status
-        self._live, self._viewer_layers = live, layers
+        self._live, self._layer_list = live, layers
         self.scored: Scored | None = None
         self.readings: list[Reading] = []
         self.pair = NOTHING, NOTHING
@@ -61,7 +61,7 @@ class Scorer(QObject):
         self._edits = 0
         self._complaint = ""
         self._runner = Runner(status, self, quiet=True)
-        self._soon = deferred(self, self._update)
+        self._soon = debounced(self, self._update)
         workspace.view_changed.connect(self._start_over)
         live.cells_changed.connect(self._update_soon)
         workspace.entry_changed.connect(self._update_soon)
@@ -82,7 +82,7 @@ class Scorer(QObject):
         self._update()
 
     def _layers(self) -> dict[Reading, Labels]:
-        own = (x for x in self._viewer_layers if isinstance(x, Labels) and x.ndim == 2 and not is_overlay(x))
+        own = (x for x in self._layer_list if isinstance(x, Labels) and x.ndim == 2 and not is_overlay(x))
         return {Reading(kind, layer.name): layer for layer in own for kind in LABEL_KINDS}
 
     def _watch_layers(self, _: object = None) -> None:
@@ -104,7 +104,7 @@ class Scorer(QObject):
         self._update_soon()
 
     def _update_soon(self, _: object = None) -> None:
-        self._soon.start()
+        self._soon()
 
     def _start_over(self) -> None:
         self._runner.cancel()

@@ -34,7 +34,7 @@ _HOW = (
 
 
 @dataclass
-class _Field:
+class _CheckedField:
     entry: Entry
     window: Window
     cells: Cells | None = None
@@ -56,8 +56,8 @@ class SpotCheckPage(Page):
         self.workspace, self.overlays = workspace, overlays
         self._scorer = scorer
         self.check: SpotCheck | None = None
-        self.field: _Field | None = None
-        self._history: list[_Field] = []
+        self.field: _CheckedField | None = None
+        self._history: list[_CheckedField] = []
         self._random = np.random.default_rng()
         self._drawer, self._counter = Runner(status, self), Runner(status, self, quiet=True)
         self.marks = MarkLayer(self, workspace, overlays, "Spot check", _COLORS, {"Enter": self.go_on})
@@ -117,7 +117,7 @@ class SpotCheckPage(Page):
                 self.status.say("The model has changed, so the count starts again.")
             self.check, place = made
             if place is not None:
-                self._open(_Field(*place))
+                self._open(_CheckedField(*place))
             elif draw:
                 self.leave()
                 self.status.say("Every field has been checked.")
@@ -133,7 +133,7 @@ class SpotCheckPage(Page):
             self.check.record(last.entry, last.window, None)
             self._open(last)
 
-    def _open(self, shown: _Field) -> None:
+    def _open(self, shown: _CheckedField) -> None:
         self.field, shown.cells = shown, None
         top, left, height, width = shown.window
         self.marks.go_to(shown.entry, (top, top + height, left, left + width), 1.15 * max(height, width))
@@ -186,13 +186,11 @@ class SpotCheckPage(Page):
             shown.missed.append((row, column))
         self._draw(shown)
 
-    def _draw(self, shown: _Field, *, take_keys: bool = False) -> None:
+    def _draw(self, shown: _CheckedField, *, take_keys: bool = False) -> None:
         assert shown.cells is not None
         view, thickness = shown.cells.window, self.overlays.camera.line_thickness()
-        marks, radius = (
-            np.zeros(view.shape, np.uint8),
-            max(round(_MARK_PIXELS / self.overlays.camera.magnification()), 3),
-        )
+        marks = np.zeros(view.shape, np.uint8)
+        radius = max(round(_MARK_PIXELS / self.overlays.camera.magnification()), 3)
         rows, columns = shown.window.within(view)
         inset = 2 * thickness + 1  # A frame around the whole image must still be on it.
         box = np.array([[rows.start, rows.stop, columns.start, columns.stop]]) + inset * np.array(
@@ -248,7 +246,7 @@ class SpotCheckPage(Page):
 
 
 def _rate_html(rate: Rate, caption: str) -> str:
-    value, span = (
-        ("–", "") if math.isnan(rate.value) else (f"{rate.value:.1%}", f"{rate.low:.1%} to {rate.high:.1%}")
-    )
+    value, span = f"{rate.value:.1%}", f"{rate.low:.1%} to {rate.high:.1%}"
+    if math.isnan(rate.value):
+        value, span = "–", ""
     return f'<center><b style="font-size: 18px">{value}</b><br>{caption}<br>{span}</center>'

@@ -79,12 +79,8 @@ class SweepPage(StudyPage):
         def work() -> str:
             validator = self.validators.get(method_of(name))
             results: list[tuple[Trial, np.ndarray]] = []
-            self.validator, self._name, self._present, self.results = (
-                validator,
-                name,
-                getattr(settings, name),
-                results,
-            )
+            self.validator, self.results = validator, results
+            self._name, self._present = name, getattr(settings, name)
             first = validator.split.folds[0].test[0]
             for trial in sweep(validator, settings, name):
                 results.append((trial, sweep_picture(validator, trial.settings, first, _SIDE)))
@@ -122,11 +118,8 @@ class SweepPage(StudyPage):
         if 0 <= index < len(self._listed):
             trial = self._listed[index][0]
             self.pictures.setCurrentRow(index)
-            value = {self._name: getattr(trial.settings, self._name)}
-            self.try_on(
-                self.workspace.settings.replace(**value),
-                f"{setting_title(self._name)} = {_value(trial, self._name)}",
-            )
+            settings = self.workspace.settings.replace(**{self._name: getattr(trial.settings, self._name)})
+            self.try_on(settings, f"{setting_title(self._name)} = {_value(trial, self._name)}")
 
 
 def _value(trial: Trial, name: str) -> str:

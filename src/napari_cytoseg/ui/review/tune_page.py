@@ -74,11 +74,9 @@ class TunePage(StudyPage):
                 for _ in tuner.search(seconds):
                     pass
             self.verdict = verdict = tuner.conclude()
-            return (
-                "Preview the new settings, or adopt them."
-                if verdict.is_better
-                else tuner.caution or "Your settings stay."
-            )
+            if verdict.is_better:
+                return "Preview the new settings, or adopt them."
+            return tuner.caution or "Your settings stay."
 
         self.run("Tuning", work)
 
@@ -86,11 +84,8 @@ class TunePage(StudyPage):
         self.tuner = self.verdict = None
 
     def show_found(self) -> None:
-        steps, verdict, idle = (
-            list(self.tuner.steps) if self.tuner else [],
-            self.verdict,
-            not self.runner.busy,
-        )
+        steps = list(self.tuner.steps) if self.tuner else []
+        verdict, idle = self.verdict, not self.runner.busy
         self.start.setEnabled(idle)
         self.start.setText("Search further" if steps and idle else "Tune")
         self.conclude.setVisible(bool(steps) and idle and verdict is None)
@@ -105,11 +100,8 @@ class TunePage(StudyPage):
         for made in (self.preview, self.use):
             made.setVisible(verdict is not None and verdict.is_better)
         # Drawing takes the search's own time, so the curve waits until it has grown by a tenth.
-        if (
-            steps
-            and len(steps) != self._plotted
-            and (idle or not 1 <= len(steps) / max(self._plotted, 0.5) < 1.1)
-        ):
+        has_grown = not 1 <= len(steps) / max(self._plotted, 0.5) < 1.1
+        if steps and len(steps) != self._plotted and (idle or has_grown):
             self._plotted = len(steps)
             self.curve.show_drawing(lambda axes: plots.search_curve(axes, steps))
 

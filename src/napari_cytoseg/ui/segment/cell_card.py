@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QGridLayout, QLabel
 
 from napari_cytoseg.ui import keys
-from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.tools import Tools
 from napari_cytoseg.ui.state.signals import follow
 from napari_cytoseg.ui.state.status import counted
@@ -25,7 +25,7 @@ _FIGURES = {
 class CellCard(QFrame):
     """With no cell under the pointer, it shows the medians of all."""
 
-    def __init__(self, live: Live, tools: Tools) -> None:
+    def __init__(self, live: LiveSegmentation, tools: Tools) -> None:
         super().__init__()
         self._live, self._tools = live, tools
         self.setObjectName("card")

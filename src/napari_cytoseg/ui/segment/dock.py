@@ -16,6 +16,7 @@ from napari_cytoseg.ui.segment.cell_card import CellCard
 from napari_cytoseg.ui.segment.stage_layers import UNCERTAINTY, StageLayers
 from napari_cytoseg.ui.slide.panel import SlidePanel
 from napari_cytoseg.ui.state.runner import Runner, save_file
+from napari_cytoseg.ui.state.signals import follow
 from napari_cytoseg.ui.widgets.basics import Column, Fold, button, heading, menu_button, row
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_open_path, ask_save_path
 from napari_cytoseg.ui.widgets.form import SettingRows, SettingsForm
@@ -89,11 +90,9 @@ class SegmentDock(Dock):
             row(self.save_model, self.load_model, self.save_table),
             self.tuning,
         )
-        for signal in (session.live.segmented, session.live.cells_changed, session.settings_changed):
-            signal.connect(self._show_state)
-        self.slide.state.cells_changed.connect(self._show_state)
         session.live.segmented.connect(self._guide.cancel)
-        self._show_state()
+        results = session.live.segmented, session.live.cells_changed, session.slides.cells_changed
+        follow(self._show_state, session.settings_changed, *results)
         session.warm_up()
 
     def _show_state(self) -> None:

@@ -8,13 +8,13 @@ from napari.utils.colormaps import Colormap
 
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS
 from napari_cytoseg.segmentation.result import Result
-from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.outline_layer import CELLS_KEY
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import OnClose
 from napari_cytoseg.ui.state.status import Status
-from napari_cytoseg.ui.widgets.layer_buttons import Drawn, LayerButtons, Output, picture
+from napari_cytoseg.ui.widgets.layer_buttons import LayerButtons, LayerPixels, Output, picture
 
 
 def _class_mixture(result: Result) -> np.ndarray:
@@ -61,7 +61,7 @@ OUTPUTS = _OF_THE_RESULT | _OF_THE_CELLS
 class StageLayers(LayerButtons):
     """The button for uncertainty is left for the dock to place."""
 
-    def __init__(self, status: Status, overlays: Overlays, live: Live) -> None:
+    def __init__(self, status: Status, overlays: Overlays, live: LiveSegmentation) -> None:
         super().__init__(overlays, OUTPUTS, apart=[UNCERTAINTY])
         self._status, self._live = status, live
         self._maker = Runner(status, self, quiet=True)
@@ -88,10 +88,10 @@ class StageLayers(LayerButtons):
             self._maker.cancel()
             return
 
-        def draw() -> dict[str, Drawn | None]:
+        def draw() -> dict[str, LayerPixels | None]:
             return {name: None if s is None else OUTPUTS[name].draw(s) for name, s in stale.items()}
 
-        def show(drawn: dict[str, Drawn | None]) -> Iterator[None]:
+        def show(drawn: dict[str, LayerPixels | None]) -> Iterator[None]:
             for name, _ in zip(drawn, self.show_drawn(drawn), strict=True):
                 self._sources[name] = stale[name]
                 yield

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QInputDialog
 from napari_cytoseg.batch.heat_map import mappable
 from napari_cytoseg.batch.slides import OneSizeUnknownError, SlideResult, check_sizes
 from napari_cytoseg.core.errors import CytosegError
-from napari_cytoseg.ui.layers.live import Live
+from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.layers.placement import layer_arguments, plane_affine
 from napari_cytoseg.ui.slide.regions import drawn_regions
@@ -23,7 +23,9 @@ from napari_cytoseg.ui.widgets.status_line import StatusLine
 class SlidePanel(Column):
     """Shown only for slides."""
 
-    def __init__(self, workspace: Workspace, overlays: Overlays, live: Live, state: SlideState) -> None:
+    def __init__(
+        self, workspace: Workspace, overlays: Overlays, live: LiveSegmentation, state: SlideState
+    ) -> None:
         super().__init__()
         self._workspace, self._overlays, self._live = workspace, overlays, live
         self.state = state

@@ -100,11 +100,8 @@ class Runner:
         post = self._workers.posted.emit
 
         def watch(step: str, fraction: float) -> None:
-            if (
-                request is not self._wanted
-                or self._workers.is_closed
-                or not threading.main_thread().is_alive()
-            ):
+            is_ending = self._workers.is_closed or not threading.main_thread().is_alive()
+            if request is not self._wanted or is_ending:
                 raise CancelledError
             if not self._quiet and (now := time.monotonic()) - request.last_report > _SECONDS_BETWEEN_REPORTS:
                 request.last_report = now

@@ -17,7 +17,7 @@ from napari_cytoseg.ui.widgets.basics import toggle
 _COLUMNS = 3
 
 
-class Drawn(NamedTuple):
+class LayerPixels(NamedTuple):
     data: np.ndarray
     limits: tuple[float, float]
 
@@ -35,17 +35,17 @@ class Output:
     colormap: Any = None
     """Of a grey picture."""
 
-    def draw(self, found: Any) -> Drawn | None:
+    def draw(self, found: Any) -> LayerPixels | None:
         """All that takes a pass over the pixels, for a worker."""
         report("Drawing layers")
         if (data := self.make(found)) is None:
             return None
         if self.height != PICTURE:
-            return Drawn(narrowed(data), (0, 0))
+            return LayerPixels(narrowed(data), (0, 0))
         if data.dtype == np.uint8:
-            return Drawn(data, (0, 255))
+            return LayerPixels(data, (0, 255))
         low = float(data.min())
-        return Drawn(data, (low, max(float(data.max()), low + 1)))
+        return LayerPixels(data, (low, max(float(data.max()), low + 1)))
 
 
 def picture(
@@ -84,7 +84,7 @@ class LayerButtons(QWidget):
     def wanted(self) -> list[str]:
         return [name for name, made in self.buttons.items() if made.isChecked()]
 
-    def show_drawn(self, drawn: Mapping[str, Drawn | None]) -> Iterator[None]:
+    def show_drawn(self, drawn: Mapping[str, LayerPixels | None]) -> Iterator[None]:
         """One layer a step. None leaves a layer blank."""
         for name, one in drawn.items():
             output = self._outputs[name]
@@ -99,8 +99,8 @@ class LayerButtons(QWidget):
             yield
 
     def remove_layers(self) -> None:
+        self.shown.clear()
         for name in self._outputs:
-            self.shown.discard(name)
             self._overlays.remove(name)
 
     def _set(self, name: str, wanted: bool) -> None:

@@ -17,7 +17,7 @@ from napari_cytoseg.ui.widgets.basics import Column, button, row, tooltip
 from napari_cytoseg.ui.widgets.dialogs import ask_folder, ask_open_path
 
 
-class ImageFacts(Column):
+class ImageProperties(Column):
     def __init__(self, workspace: Workspace, images: ImageList) -> None:
         super().__init__()
         self._workspace, self._images = workspace, images

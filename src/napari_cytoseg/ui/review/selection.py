@@ -28,15 +28,12 @@ def value_text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else ""
     if isinstance(value, float | np.floating) and math.isfinite(number := float(value)):
-        return (
-            f"{number:,.0f}"
-            if abs(number) >= 100 or (number > 1 and number.is_integer())
-            else f"{number:.2f}"
-        )
+        is_whole = abs(number) >= 100 or (number > 1 and number.is_integer())
+        return f"{number:,.0f}" if is_whole else f"{number:.2f}"
     return str(value) if isinstance(value, str | int | np.integer) else ""
 
 
-class Listing(QObject):
+class CellSelection(QObject):
     """A `row` is a place in the set's table, and a `place` one in `order`."""
 
     replaced = Signal()
