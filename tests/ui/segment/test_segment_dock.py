@@ -136,6 +136,19 @@ def test_a_fold_that_opens_below_the_edge_comes_into_sight(dock):
     wait_until(lambda: not last.visibleRegion().isEmpty(), 30)
 
 
+def test_a_fold_within_a_fold_shows_all_its_rows_each_time_it_opens(dock):
+    dock.resize(340, 2000)
+    dock.show()
+    inner = dock.form.findChildren(Fold)[-1]
+    for _ in range(2):
+        dock.tuning.header.click()
+        inner.header.click()
+        wait_until(lambda: inner.body.visibleRegion().boundingRect().height() == inner.body.height() > 60, 30)
+        inner.header.click()
+        dock.tuning.header.click()
+        assert not inner.isVisible()
+
+
 def test_a_saved_two_class_model_segments_an_image_with_no_strokes(session, dock, tmp_path, monkeypatch):
     session.viewer.add_image(drawn.field())
     settle(session)

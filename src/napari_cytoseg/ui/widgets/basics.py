@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtGui import QImage
+from qtpy.QtGui import QIcon, QImage
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -18,6 +18,7 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from superqt import QCollapsible
 
 from napari_cytoseg.ui.state.signals import debounced
 
@@ -163,34 +164,34 @@ class Column(QWidget):
         self.lines.addStretch()
 
 
-class Fold(Column):
-    """A title that shows or hides `body`, with an optional small button at its right.
-
-    superqt's `QCollapsible` fixes its height as it opens, so a fold within a fold is cut off.
-    """
+class Fold(QCollapsible):
+    """A title that shows or hides `body`, with an optional small button at its right."""
 
     def __init__(self, title: str, body: QWidget, corner: QWidget | None = None) -> None:
-        super().__init__(spacing=0)
-        self._title, self.body = title, body
-        self.header = button("", "", self._toggle)
+        # superqt paints its arrows once, in a colour that does not follow napari's theme.
+        super().__init__(f"▸  {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
+        self._title, self.body, self.header = title, body, self.toggleButton()
+        self.header.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.header.setStyleSheet(
             "QPushButton { text-align: left; background: transparent; padding: 3px 0; }"
             "QPushButton:hover { background: rgba(128, 128, 128, 50); }"
         )
+        self.setDuration(0)  # Qt would draw the whole window for each frame.
+        self.addWidget(body)
+        body.setContentsMargins(3, 2, 0, 4)
+        body.hide()
+        layout: Any = self.layout()
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
         if corner is not None:
             corner.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self.add(self.header if corner is None else row(self.header, corner), body)
-        body.setContentsMargins(8, 2, 0, 4)
-        self._once_laid_out = debounced(self, self._come_into_sight, 30)
-        self.set_open(False)
+            layout.insertWidget(0, row(self.header, corner))
+        self.toggled.connect(self._show)
+        self.toggled.connect(debounced(self, self._come_into_sight, 30))
 
-    def set_open(self, is_open: bool) -> None:
+    def _show(self, is_open: bool) -> None:
+        self.setText(f"{'▾' if is_open else '▸'}  {self._title}")
         self.body.setVisible(is_open)
-        self.header.setText(f"{'▾' if is_open else '▸'}  {self._title}")
-
-    def _toggle(self) -> None:
-        self.set_open(self.body.isHidden())
-        self._once_laid_out()
 
     def _come_into_sight(self) -> None:
         area = self.parentWidget()
