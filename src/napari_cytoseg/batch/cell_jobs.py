@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from napari_cytoseg.batch.large_fields import segment_field
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.formats.annotations import CellFiles
 from napari_cytoseg.formats.cell_files import CELL_FILES, LABEL_IMAGES, CellFile, ImageCells
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.layout import Layout
@@ -18,9 +18,6 @@ from napari_cytoseg.formats.manifests import Draft
 from napari_cytoseg.formats.pairing import NamedFile
 from napari_cytoseg.formats.slides.opening import is_slide
 from napari_cytoseg.segmentation.model import Model
-
-if TYPE_CHECKING:
-    from napari_cytoseg.formats.annotations import CellFiles
 
 # The first ending names an image's manifest, so it must stay the same as kinds are added.
 _FILES = {"classes": CELL_FILES["classes"]} | CELL_FILES
@@ -79,7 +76,7 @@ class SegmentJob(_CellJob):
 class MeasureJob(_CellJob):
     """Measures and converts cells that another program, or a person, outlined."""
 
-    sources: Mapping[NamedFile, "CellFiles"]
+    sources: Mapping[NamedFile, CellFiles]
 
     def recipe(self, file: NamedFile) -> object:
         source = self.sources[file]

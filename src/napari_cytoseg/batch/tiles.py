@@ -1,7 +1,6 @@
 """The cells of one tile."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +10,8 @@ from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.review.scoring.cells import confidence_sums
-
-if TYPE_CHECKING:
-    from napari_cytoseg.segmentation.model import Model, Tiling
-    from napari_cytoseg.segmentation.stain import StainNormalization
+from napari_cytoseg.segmentation.model import Model, Tiling
+from napari_cytoseg.segmentation.stain import StainNormalization
 
 BAND = 32
 """How far beyond its own pixels a tile's labels are kept, to be matched with its neighbours'."""
@@ -39,8 +36,8 @@ class Segmenter:
 
     slide: Slide
     grid: TileGrid
-    model: "Model"
-    normalization: "StainNormalization"
+    model: Model
+    normalization: StainNormalization
     pixel_size: float | None = None
     strokes: Strokes | None = None
     classes: np.ndarray | None = None
@@ -98,7 +95,7 @@ class Segmenter:
         return SegmentedTile(labels, np.concatenate(confidence) if self.classes is None else None)
 
 
-def fitting_side(tiling: "Tiling") -> int:
+def fitting_side(tiling: Tiling) -> int:
     """The largest tile that takes about half a gigabyte, with its halo."""
     window = min(_WORKING_WINDOW * tiling.factor, _LARGEST_WINDOW)
     return max((window - 2 * tiling.halo) // 32 * 32, _SMALLEST_TILE)

@@ -36,12 +36,10 @@ class DatasetImage:
     pixel_size: float | None = None
 
 
-def split_by_case(
-    cases: Sequence[Hashable], validation: float = 0.15, test: float = 0.15, seed: int = 0
-) -> list[Split]:
+def split_by_case(cases: Sequence[Hashable], validation: float = 0.15, test: float = 0.15) -> list[Split]:
     """A split for each image, given its case. The shares are of cases, and a case is never divided."""
     order = list(dict.fromkeys(cases))
-    random.Random(seed).shuffle(order)
+    random.Random(0).shuffle(order)
     shares: dict[Split, float] = {"test": test, "validation": validation}
     held_out = [
         split

@@ -3,7 +3,8 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, get_args
@@ -15,6 +16,7 @@ from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.images import read_image
+from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.slides.opening import open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.formats.slides.slide import Slide
@@ -114,30 +116,40 @@ class Entry:
             return self.slide().levels[0][(window or Window.of(self.shape)).slices]
         if (source := self.source) is not None:
             return source.read(self.record.plane, window)
-        try:
+        with self._noting_problem():
             whole = cache.get(("pixels", self.pixels_key), self._read_file)
-        except CytosegError as error:
-            self.set_problem(str(error))
-            raise
-        self.set_problem("")
         return whole if window is None else np.ascontiguousarray(whole[window.slices])
 
     def slide(self) -> Slide:
         """The lazy pixels of a slide, or of any windowed image. The first call opens the file."""
         key = self.pixels_key, self.record.path
         if (opened := self._slide) is None or opened[0] != key:
-            try:
+            with self._noting_problem():
                 if self.source is None or self.record.slide:
                     slide = open_slide(path := self._checked_path(), MIDDLE)
                     self._check_size(path, slide.shape)
                     self._slide = opened = key, slide
                 else:
                     self._slide = opened = key, self.source.as_slide(self.record.plane)
-            except CytosegError as error:
-                self.set_problem(str(error))
-                raise
-            self.set_problem("")
         return opened[1]
+
+    def layout(self) -> Layout:
+        """How other programs' outlines and masks lie on it. Reads the file's header."""
+        record = self.record
+        if record.slide:
+            return self.slide().layout
+        if record.path is None:
+            return Layout(self.shape, plane=record.plane if record.planes > 1 else None)
+        return Layout.of(record.path, self.shape, record.plane)
+
+    @contextmanager
+    def _noting_problem(self) -> Iterator[None]:
+        try:
+            yield
+        except CytosegError as error:
+            self.set_problem(str(error))
+            raise
+        self.set_problem("")
 
     def close(self) -> None:
         """Let go of the pixels, unless nothing else has them."""

@@ -17,7 +17,6 @@ from napari_cytoseg.formats.tables import check_table_name, mixed_units, write_t
 from napari_cytoseg.formats.training_set import DatasetImage, split_by_case, write_training_set
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
@@ -127,7 +126,7 @@ class Export:
         else:
             glass = normalization_of(entry, model, pixels, self._cache).glass
             cells = replace(compose(annotation, None, window), glass=glass, taught=model.classes)
-        return ImageCells(pixels, cells, entry.record.pixel_size, layout_of(entry))
+        return ImageCells(pixels, cells, entry.record.pixel_size, entry.layout())
 
 
 def _source(entry: Entry) -> Source:

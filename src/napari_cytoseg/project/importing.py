@@ -20,7 +20,6 @@ from napari_cytoseg.formats.masks import check_size, read_mask
 from napari_cytoseg.formats.pairing import pair_by_name
 from napari_cytoseg.formats.reading import explain_unused
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.work import Work
 
@@ -49,7 +48,7 @@ class Imported:
     @classmethod
     def read(cls, entry: Entry, source: Source) -> "Imported":
         entry.load()
-        layout = replace(layout_of(entry), masks=source.orientation)
+        layout = replace(entry.layout(), masks=source.orientation)
         if isinstance(source, CellFiles):
             return cls(entry, source.paths[0].name, source.read(layout))
         mask = read_mask(source.path, layout)

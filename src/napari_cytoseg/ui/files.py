@@ -15,7 +15,6 @@ from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.imagej import write_rois
 from napari_cytoseg.formats.masks import write_classes
 from napari_cytoseg.project.folder import INDEX
-from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.launch import show_dock
 from napari_cytoseg.ui.layers.outline_layer import CELLS_KEY
 from napari_cytoseg.ui.session import session_of, shown_entry
@@ -59,7 +58,7 @@ def _write(path: str, layers: _Layers) -> None:
     suffix = Path(path).suffix.lower()
     entry = shown_entry(napari.current_viewer())
     is_on_entry = entry is not None and (cells is not None or entry.record.shape == labels.shape)
-    layout = layout_of(entry) if entry is not None and is_on_entry else None
+    layout = entry.layout() if entry is not None and is_on_entry else None
     if suffix == ".png":
         classes = labels if cells is None else cells.classes
         if classes.min() < 0 or classes.max() > NUCLEUS:

@@ -18,7 +18,6 @@ from napari_cytoseg.formats.masks import read_mask
 from napari_cytoseg.formats.reading import AmbiguousError, TurnedMaskError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.importing import ClassMask, Imported, Source, adopt_types, pair_with_entries
-from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.project.mask_preview import MaskThumbnail, MeaningPreview, Preview, outlined
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.status import counted, some_of
@@ -46,7 +45,7 @@ _Files = dict[Entry, dict[str, Path]]
 def _has_turned_mask(files: _Files) -> bool:
     for entry, paths in files.items():
         try:
-            if "outlines" not in paths and (layout := layout_of(entry)).orientation != 1:
+            if "outlines" not in paths and (layout := entry.layout()).orientation != 1:
                 for path in paths.values():
                     read_mask(path, layout)
         except TurnedMaskError:
@@ -153,7 +152,7 @@ class Imports:
 
         def read() -> tuple[Outlines, np.ndarray] | None:
             try:
-                outlines = first.read(layout_of(entry))
+                outlines = first.read(entry.layout())
             except AmbiguousError:
                 return None
             return outlines, outlined(entry, outlines)

@@ -18,7 +18,6 @@ from napari_cytoseg.formats.mask_meaning import MEANING_NAMES, Level, MaskMeanin
 from napari_cytoseg.formats.masks import Mask, check_size, read_mask
 from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.layouts import layout_of
 from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.widgets.basics import as_qimage, text_label
 
@@ -36,7 +35,7 @@ class MaskThumbnail:
 
     @classmethod
     def read(cls, entry: Entry, path: Path, orientation: MaskOrientation | None = None) -> "MaskThumbnail":
-        mask = read_mask(path, replace(layout_of(entry), masks=orientation))
+        mask = read_mask(path, replace(entry.layout(), masks=orientation))
         small = fitted(check_size(path, mask.indices, entry.shape), _SIDE)
         mask.classes(mask.guess)  # What no meaning can mend is refused here, before the dialog.
         return cls(replace(mask, indices=small), fitted(entry.pixels(), _SIDE))
