@@ -13,7 +13,7 @@ import numpy as np
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 256 << 20
 _KIND = "cytoseg model"
 _DESCRIPTION = "model.json"

@@ -10,6 +10,7 @@ from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings, SimplifySettings
 from napari_cytoseg.segmentation.classifiers.base import Examples
+from napari_cytoseg.segmentation.context import COARSEST_STEP
 from napari_cytoseg.segmentation.features import Measured, features
 from napari_cytoseg.segmentation.painted import painted_windows
 from napari_cytoseg.segmentation.stain import StainNormalization
@@ -44,7 +45,7 @@ def painted_fields(
 ) -> Iterator[tuple[WorkingImage, np.ndarray]]:
     """The parts of an image around its strokes, each with its own strokes at full size."""
     margin = (_MARGIN_RADII * grid.radius + s.pde_iterations) * grid.factor
-    for window, own in painted_windows(strokes, margin, grid.alignment):
+    for window, own in painted_windows(strokes, margin, grid.factor * COARSEST_STEP):
         yield WorkingImage.of(image[window].copy(), grid, normalization, s, cache), own
 
 

@@ -20,12 +20,13 @@ from napari_cytoseg.core.threads import once
 from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.imaging.scaling import shrink_strokes
-from napari_cytoseg.segmentation.labelling import Labelling
+from napari_cytoseg.segmentation.labelling import Labelling, OutlinedLabelling
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.pixel_maps import compute_maps
 from napari_cytoseg.segmentation.result import Result
-from napari_cytoseg.segmentation.shapes.nucleus_contours import Typical
-from napari_cytoseg.segmentation.shapes.refinement import LONGEST_REACH, ShapePrior
+from napari_cytoseg.segmentation.shapes.nuclei import sight
+from napari_cytoseg.segmentation.shapes.prior import LONGEST_REACH, ShapePrior
+from napari_cytoseg.segmentation.shapes.whole_cells import CONTEXT_RADII
 from napari_cytoseg.segmentation.stain import StainNormalization, StainStatistics
 from napari_cytoseg.segmentation.working_image import (
     LARGEST_RADIUS,
@@ -78,7 +79,10 @@ class Model:
 
     def tiling(self, pixel_size: float | None = None) -> Tiling:
         grid = self._grid(pixel_size)
-        halo = self.prior.halo * grid.radius + self.settings.pde_iterations
+        halo = (self.prior.reach + CONTEXT_RADII) * grid.radius
+        if self.settings.shapes:
+            halo = max(halo, sight(self.prior.nucleus_radius(grid.radius)))
+        halo += self.settings.pde_iterations
         return Tiling(
             grid.alignment, math.ceil(halo * grid.factor / grid.alignment) * grid.alignment, grid.factor
         )
@@ -124,7 +128,8 @@ class Model:
         maps = compute_maps(working, self.classifier, self.prior, painted, s)
         # Without nuclei or without background, no cytoplasm can be called lone.
         rules = s if len(self.classes) == len(CLASS_NAMES) else s.replace(keep_lone_cytoplasm=True)
-        objects = Labelling(maps, grid.radius, painted, self.prior.reach, rules)
+        labelling = Labelling if maps.shapes is None or maps.shapes.cells is None else OutlinedLabelling
+        objects = labelling(maps, working, painted, self.prior.reach, rules)
         return Result(
             image, strokes, pixel_size, normalization, self.classes, s.color_space, working, maps, objects
         )
@@ -146,7 +151,7 @@ class Model:
             "classes": self.classes,
             "nucleus_radius": self.nucleus_radius,
             "pixel_size": self.pixel_size,
-            "typical_nucleus": self.prior.nucleus._asdict(),
+            "typical_nucleus": {"area": self.prior.nucleus_area, "score": self.prior.nucleus_score},
             "reach": self.prior.reach,
             "trained_on": sorted(self.trained_on),
             "tuned_on": sorted(self.tuned_on),
@@ -159,7 +164,9 @@ class Model:
         saved, arrays = read_model(path)
         try:
             settings = Settings(**saved["settings"])
-            typical = Typical(*(float(saved["typical_nucleus"][name]) for name in Typical._fields))
+            typical = {"score": ShapePrior().nucleus_score} | saved[
+                "typical_nucleus"
+            ]  # Version 1 has no score.
             model = cls(
                 settings,
                 PixelClassifier.from_arrays(arrays, saved["classes"], settings),
@@ -167,7 +174,7 @@ class Model:
                 float(saved["nucleus_radius"]),
                 None if saved["pixel_size"] is None else checked_pixel_size(saved["pixel_size"]),
                 frozenset(map(str, saved["trained_on"])),
-                ShapePrior(typical, float(saved["reach"])),
+                ShapePrior(float(typical["area"]), float(typical["score"]), float(saved["reach"])),
                 frozenset(map(str, saved.get("tuned_on", ()))),
             )
         except DAMAGE as error:
@@ -176,6 +183,6 @@ class Model:
             SMALLEST_RADIUS <= model.nucleus_radius <= LARGEST_RADIUS
             and 1 <= model.prior.reach <= LONGEST_REACH
         )
-        if not (in_range and np.isfinite(typical).all() and typical.area > 0 and typical.edge >= 0):
+        if not (in_range and np.isfinite(model.prior).all() and model.prior.nucleus_area > 0):
             raise damaged(path)
         return model

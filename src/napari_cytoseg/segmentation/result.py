@@ -1,6 +1,7 @@
 """What segmenting an image gives."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,11 +10,14 @@ from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import in_bands, once
+from napari_cytoseg.imaging.labels import looked_up
 from napari_cytoseg.imaging.scaling import enlarge, enlarge_labels
 from napari_cytoseg.segmentation.labelling import Labelling
 from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.meurie.markers import number_markers
 from napari_cytoseg.segmentation.pixel_maps import PixelMaps
+from napari_cytoseg.segmentation.shapes.outliner import Outliner
+from napari_cytoseg.segmentation.shapes.whole_cells import cell_reach
 from napari_cytoseg.segmentation.stain import StainNormalization
 from napari_cytoseg.segmentation.working_image import WorkingImage
 
@@ -96,8 +100,21 @@ class Result:
     def found(self) -> Cells:
         """The cells, for whatever measures, draws, scores or exports them."""
         return Cells.from_labels(
-            self.cells, self.nuclei, classes=self._classes, glass=self.normalization.glass, taught=self.taught
+            self.cells,
+            self.nuclei,
+            partial(self._objects.whole_masks, self.cells),
+            classes=self._classes,
+            glass=self.normalization.glass,
+            taught=self.taught,
         )
+
+    @property
+    def outliner(self) -> Outliner | None:
+        """Outlines single cells again for the correction tools. None unless shapes were used."""
+        if (shapes := self._maps.shapes) is None:
+            return None
+        reach = cell_reach(self._objects.reach, self._working.grid.radius)
+        return Outliner(shapes.scene.pyramid, shapes.scene.nucleus_radius, reach, self._factor)
 
     @once
     def table(self) -> "pd.DataFrame":
@@ -117,11 +134,12 @@ class Result:
     @once
     def uncertainty(self) -> np.ndarray:
         """The chance that the next class is the right one, or that a nucleus was wrongly kept or dropped."""
-        of_pixels, doubts = (
-            1 / (1 + np.exp(np.minimum(self._maps.logits.lead(), 30))),
-            self._maps.doubts,
-        )
-        return self._enlarged(of_pixels if doubts is None else np.maximum(of_pixels, doubts))
+        lead, shapes = np.minimum(self._maps.logits.lead(), 30), self._maps.shapes
+        if shapes is not None:
+            lead = np.minimum(
+                lead, looked_up(np.abs(np.r_[30, shapes.margins], dtype=np.float32), shapes.candidates)
+            )
+        return self._enlarged(1 / (1 + np.exp(lead)))
 
     @once
     def classified(self) -> np.ndarray:
@@ -142,8 +160,8 @@ class Result:
     def removed(self) -> np.ndarray:
         """The class that a pixel would have had, where a clean-up rule took it out."""
         before, kept = self._objects.grown, self._objects.classes
-        if self._maps.by_pixel is not None:
-            before = np.maximum(before, self._maps.by_pixel)
+        if self._maps.shapes is not None:
+            before = np.maximum(before, self._maps.shapes.by_pixel)
         removed = before * (before > kept)
         return self._enlarged(removed)
 
@@ -155,4 +173,4 @@ class Result:
     @once
     def gradient(self) -> np.ndarray:
         """The colour gradient that the watershed sees."""
-        return self._enlarged(self._working.part().gradient(self._space))
+        return self._enlarged(self._working.scratch().gradient(self._space))

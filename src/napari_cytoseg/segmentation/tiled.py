@@ -9,12 +9,18 @@ import numpy as np
 from napari_cytoseg.core.threads import in_parallel
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Box
-from napari_cytoseg.segmentation.context import COARSEST_STEP
 
+ALIGNMENT = 16
+"""Tiles start at multiples of this, where the coarsest grid of every stage has a line."""
 # Small tiles save memory and share out well, and large ones waste less on their halos.
 _SMALLEST_SIDE, _TILES_A_SIDE, _HALOS_A_SIDE = 704, 3, 12
 # Fewer gain less than their halos cost.
 _FEWEST_TILES = 6
+
+
+def painted_in(strokes: np.ndarray | None, window: Box) -> np.ndarray | None:
+    """The strokes of a window, or None if it has none."""
+    return None if strokes is None or not strokes[window].any() else np.ascontiguousarray(strokes[window])
 
 
 def in_tiles(
@@ -24,11 +30,11 @@ def in_tiles(
 
     Tiles follow from the shape alone, so the number of cores changes no pixel.
     """
-    halo = math.ceil(reach / COARSEST_STEP) * COARSEST_STEP
+    halo = math.ceil(reach / ALIGNMENT) * ALIGNMENT
     side = max(
         min(math.sqrt(shape[0] * shape[1]) / _TILES_A_SIDE, _HALOS_A_SIDE * halo), _SMALLEST_SIDE, 4 * halo
     )
-    sides = (math.ceil(n / max(round(n / side), 1) / COARSEST_STEP) * COARSEST_STEP for n in shape[:2])
+    sides = (math.ceil(n / max(round(n / side), 1) / ALIGNMENT) * ALIGNMENT for n in shape[:2])
     grid = TileGrid((shape[0], shape[1]), *sides)
     if len(grid.places()) < _FEWEST_TILES:
         return work(grid.whole.slices)

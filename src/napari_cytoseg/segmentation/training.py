@@ -12,7 +12,6 @@ from napari_cytoseg.core.inputs import checked_pixel_size, checked_strokes, magn
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.imaging.pixels import as_rgb8
-from napari_cytoseg.segmentation.calibration import calibrate
 from napari_cytoseg.segmentation.examples import (
     PaintedPixels,
     examples_of,
@@ -22,7 +21,8 @@ from napari_cytoseg.segmentation.examples import (
 )
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
-from napari_cytoseg.segmentation.shapes.refinement import ShapePrior
+from napari_cytoseg.segmentation.shapes.calibration import calibrate
+from napari_cytoseg.segmentation.shapes.prior import ShapePrior
 from napari_cytoseg.segmentation.stain import StainStatistics
 from napari_cytoseg.segmentation.stroke_summary import StrokeSummary, common_radius, summarize_strokes
 from napari_cytoseg.segmentation.working_image import WorkingGrid, WorkingImage

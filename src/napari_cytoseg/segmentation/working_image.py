@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,13 +11,14 @@ from napari_cytoseg.core.cache import StageCache, Value, fingerprint
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings, SimplifySettings
 from napari_cytoseg.core.window import Box
 from napari_cytoseg.imaging.color_spaces import coordinates
-from napari_cytoseg.imaging.planes import GREY, mixed, planes_of
+from napari_cytoseg.imaging.planes import planes_of
 from napari_cytoseg.imaging.scaling import blur, shrink
-from napari_cytoseg.segmentation.context import COARSEST_STEP, Context, context_of
+from napari_cytoseg.segmentation.context import Context, context_of
 from napari_cytoseg.segmentation.distinct_colors import distinct_colors
 from napari_cytoseg.segmentation.meurie.gradient import color_gradient
 from napari_cytoseg.segmentation.meurie.pde import simplify
 from napari_cytoseg.segmentation.stain import StainNormalization
+from napari_cytoseg.segmentation.tiled import ALIGNMENT
 
 SMALLEST_RADIUS, LARGEST_RADIUS = 2.0, 400.0
 _LARGEST_WORKING_RADIUS = 24
@@ -41,7 +42,7 @@ class WorkingGrid(NamedTuple):
 
     @property
     def alignment(self) -> int:
-        return self.factor * COARSEST_STEP
+        return self.factor * ALIGNMENT
 
 
 @dataclass(frozen=True)
@@ -77,49 +78,54 @@ class WorkingImage:
     def shape(self) -> tuple[int, ...]:
         return self.simplified.shape[:2]
 
-    def part(self, window: Box = np.s_[:, :]) -> "WorkingImage":
-        """A window as a field of its own. What is worked out for it is let go with it."""
+    def scratch(self) -> "WorkingImage":
+        """The same pixels. What is worked out for the copy is let go with it."""
+        return replace(self, _made={})
+
+    def part(self, window: Box) -> "WorkingImage":
+        """A window as an image of its own, unless it is the whole."""
         simplified = self.simplified[window]
-        place = (
-            () if simplified.shape == self.simplified.shape else [(side.start, side.stop) for side in window]
-        )
-        return WorkingImage((*self.key, *place), self.cache, self.grid, simplified, self.normalization)
+        if simplified.shape == self.simplified.shape:
+            return self
+        key = *self.key, *((side.start, side.stop) for side in window)
+        return replace(self, key=key, simplified=simplified, _made={})
 
     def _kept(self, name: Hashable, compute: Callable[[], Value]) -> Value:
         if name not in self._made:
             self._made[name] = self.cache.get((name, self.key, self.grid.radius), compute)
         return self._made[name]
 
+    @property
     def pixels(self) -> np.ndarray:
-        return self.normalization.matched(self.simplified) if self.normalization else self.simplified
+        """With the stain evened out."""
+        matching = self.normalization
+        return (
+            self.simplified
+            if matching is None
+            else self._kept("pixels", lambda: matching.matched(self.simplified))
+        )
 
     @property
     def rgb(self) -> np.ndarray:
         """The pixels as planes."""
-        return self._kept("rgb", lambda: planes_of(self.pixels()))
+        return self._kept("rgb", lambda: planes_of(self.pixels))
 
     @property
     def palette(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._kept("palette", lambda: distinct_colors(self.pixels()))
+        return self._kept("palette", lambda: distinct_colors(self.pixels))
 
     def context(self) -> Context:
         """Not kept with the field, since it is large and only classifying needs it."""
         radius = self.grid.radius
         return self.cache.get(("context", self.key, radius), lambda: context_of(self.rgb, radius))
 
-    def _at_membrane_scale(self) -> tuple[np.ndarray, np.ndarray]:
-        smooth = [blur(plane, max(_MEMBRANE_RADII * self.grid.radius, 0.5)) for plane in self.rgb]
-        return mixed(smooth, GREY / 255)[0], color_gradient(smooth, 1 / 255)
-
-    @property
-    def grey(self) -> np.ndarray:
-        """Brightness from 0 to 1, smoothed to the scale of a nucleus's membrane."""
-        return self._kept("edges", self._at_membrane_scale)[0]
-
     @property
     def edges(self) -> np.ndarray:
-        """The RGB gradient at that scale."""
-        return self._kept("edges", self._at_membrane_scale)[1]
+        """The RGB gradient, at the scale of a nucleus's membrane."""
+        sigma = max(_MEMBRANE_RADII * self.grid.radius, 0.5)
+        return self._kept(
+            "edges", lambda: color_gradient([blur(plane, sigma) for plane in self.rgb], 1 / 255)
+        )
 
     def colors(self, space: str) -> np.ndarray:
         """The planes of the pixels in a colour space."""

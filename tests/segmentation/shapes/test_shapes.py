@@ -4,14 +4,14 @@ import itertools
 import cv2
 import numpy as np
 import pytest
+from napari_cytoseg.segmentation.shapes.contour_tree import best_disjoint, fill_contours, find_contours
+from napari_cytoseg.segmentation.shapes.membranes import insideness, trace_membranes
+from napari_cytoseg.segmentation.shapes.rings import RAYS, best_ring
 from scipy import ndimage
 
 from napari_cytoseg.imaging.scaling import enlarge, enlarge_rows, enlarged_at, shrink_strokes
 from napari_cytoseg.segmentation.geodesic import nearest_seeds, nearness
 from napari_cytoseg.segmentation.shapes.cell_outlines import outline_support
-from napari_cytoseg.segmentation.shapes.contour_tree import best_disjoint, fill_contours, find_contours
-from napari_cytoseg.segmentation.shapes.membranes import insideness, trace_membranes
-from napari_cytoseg.segmentation.shapes.rings import RAYS, best_ring
 from napari_cytoseg.segmentation.splitting import split_nuclei
 from napari_cytoseg.segmentation.tiled import in_tiles
 

@@ -1,1 +1,1 @@
-"""What the shape of whole nuclei and cells adds to the colour of single pixels."""
+"""Whole nuclei and whole cells. Strokes teach colour, and three small networks know about shape."""

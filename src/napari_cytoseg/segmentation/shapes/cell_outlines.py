@@ -1,150 +1,149 @@
-"""The outline of the cytoplasm around each nucleus, from odds, edges and the cell's own colours."""
+"""Each nucleus's own cell, from two small networks that have seen only drawn cells.
 
-import cv2
+The first looks far around a nucleus and guesses its cell. The second looks closely at that guess, beside
+those of the neighbours, and mends it. Both also say which nuclei share a cell, and which are no cell at all.
+"""
+
+from typing import NamedTuple, Self
+
 import numpy as np
 
-from napari_cytoseg.core.threads import in_bands, kernel
-from napari_cytoseg.imaging.shape import discs_of
-from napari_cytoseg.segmentation.shapes.own_colors import TABLE_SIZE, color_bins, learn_own_colors
-from napari_cytoseg.segmentation.shapes.rings import (
-    COSINES,
-    OUTSIDE,
-    RAYS,
-    SINES,
-    STEP,
-    best_ring,
-    finely,
-    middle,
-    pixels_on_rays,
-    positions_in_row,
-    radii_between,
-    row_spans,
-    sampled,
-    soft_sign,
-)
+from napari_cytoseg.core.threads import in_bands
+from napari_cytoseg.imaging.labels import label_moments
+from napari_cytoseg.segmentation.shapes.fitted import CELLS
+from napari_cytoseg.segmentation.shapes.networks import Name, run_network
+from napari_cytoseg.segmentation.shapes.polar import HINT, PolarGrid, PolarViews, Scene, hint_plane
+from napari_cytoseg.segmentation.shapes.stars import RAYS, Stars, directions
 
-_ROUNDS = 2
-_STIFFNESS, _EDGE_WEIGHT = 0.01, np.float32(0.094)
-_HALF_EDGE_A_RADIUS = 0.3
-# Evidence that a pixel is the cell's, while tracing. The bias keeps an outline from wandering through doubt.
-_LOGITS_WEIGHT, _BIAS = np.array([0.625, -0.5], np.float32)
-# What enclosing a pixel gains. A nucleus near this one may be its lobe; one further off is another cell's.
-_OWN_NUCLEUS, _FAR_NUCLEUS, _PAST_THE_FRAME, _OUT_OF_REACH = np.array([1, -2, -0.1, -2], np.float32)
-_LOBE_RADII = 1.5
-# A nucleus's own edge and blurred rim must not pass for the cell's.
-_RIM_RADII = 0.06
-# The support, which turns over within `_BAND` of the outline's radius and ends at `_MARGIN` times it.
-_INSIDE_WEIGHT, _OWN_COLOR_WEIGHT, FAR_FROM_ANY_CELL = np.array([2, 0.8, -3.6], np.float32)
-_BAND, _MARGIN = np.array([0.1, 1.35], np.float32)
-_ZERO, _ONE = np.array([0, 1], np.float32)
+GRIDS: dict[Name, PolarGrid] = {"wide": PolarGrid(32, 24, 1 / 24, 1), "close": PolarGrid(RAYS, 32, 0.25, 2.5)}
+SURE = 6.0
+"""The log-odds of a cell that a person vouches for."""
+NO_HINTS = np.empty((0, 4))
+
+_CELLS_A_BATCH = 6
+_FIRST_GUESS_REACHES, _FIRST_ODDS = 0.25, 3
 
 
-@kernel
-def _trace(
-    logits: np.ndarray,
-    edges: np.ndarray,
-    rgb: np.ndarray,
-    nuclei: np.ndarray,
-    label: int,
-    disc: np.ndarray,
-    usual_radius: float,
+class CellShapes(NamedTuple):
+    cell_of: np.ndarray
+    """The cell, from 1, of each nucleus, from 0. It is 0 for what is no cell."""
+    stars: Stars
+    logits: np.ndarray
+    """That each is a cell."""
+    fits: np.ndarray
+    """The IoU that each outline is expected to have with the true one."""
+
+    @classmethod
+    def first_guess(cls, nuclei: np.ndarray, reach: float) -> Self:
+        """A circle around each numbered nucleus."""
+        area, y, x = label_moments(nuclei, int(nuclei.max()))[1:].T
+        stars = cls.circles(np.stack([x / area, y / area], axis=1), reach)
+        logits = np.full(len(area), _FIRST_ODDS, np.float32)
+        return cls(np.arange(len(area) + 1, dtype=np.int32), stars, logits, np.zeros_like(logits))
+
+    @staticmethod
+    def circles(centers: np.ndarray, reach: float) -> Stars:
+        """What the first network starts from."""
+        radii = np.full((len(centers), RAYS), _FIRST_GUESS_REACHES * reach, np.float32)
+        return Stars(centers.astype(np.float32), radii)
+
+    @property
+    def beliefs(self) -> np.ndarray:
+        return _chance(self.logits)
+
+
+def _chance(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def look(
+    scene: Scene,
+    shapes: CellShapes,
+    name: Name,
+    cells: np.ndarray,
     reach: float,
-    outline: np.ndarray,
-    frame: np.ndarray,
-    table: np.ndarray,
-) -> None:
-    """Each round starts from the middle and the colours of the one before."""
-    y, x, radius = disc
-    radii = radii_between(0.6 * radius, radius + reach)
-    gains, bins = np.empty((len(radii), RAYS), np.float32), np.zeros((len(radii), RAYS), np.uint32)
-    counted, half_edge = np.empty(gains.shape, np.bool_), _HALF_EDGE_A_RADIUS / usual_radius
-    table[0], nucleus_y, nucleus_x, furthest = 0, y, x, radii[-1] * radii[-1] * np.float32(1.001)
-    for attempt in range(_ROUNDS):
-        pixels = pixels_on_rays(logits.shape, y, x, radii)
-        colors = sampled(rgb[0], pixels), sampled(rgb[1], pixels), sampled(rgb[2], pixels)
-        if attempt:
-            color_bins(colors[0].ravel(), colors[1].ravel(), colors[2].ravel(), frame, bins.ravel())
-        likely, own = sampled(logits, pixels), sampled(table, bins)
-        strengths, owners = sampled(edges, pixels), sampled(nuclei, pixels)
-        enclosed, down, across = (
-            np.zeros(RAYS, np.float32),
-            np.float32(y - nucleus_y),
-            np.float32(x - nucleus_x),
+    hints: np.ndarray = NO_HINTS,
+) -> tuple[CellShapes, np.ndarray]:
+    """New shapes for these `cells`, and rows of two cells with the chance that they are one.
+
+    A row of `hints` is a cell, a point (x, y), and 1 if the point is that cell's or -1 if it is not.
+    """
+    if len(cells) == 0:
+        return shapes, np.empty((0, 3))
+    grid, stars, beliefs = GRIDS[name], shapes.stars.take(cells), shapes.beliefs
+    stars = stars.recentered() if name == "close" else stars
+    scales = stars.sizes() if name == "close" else np.full(len(cells), reach)
+    rays, radii = directions(grid.rays), grid.radii(scales)
+    views = PolarViews(scene, shapes.cell_of, shapes.stars, beliefs, cells, stars.centers, rays, radii)
+    hinted = np.searchsorted(cells, hints[:, 0])
+    offsets = hints[:, 1:3] - stars.centers[hinted]
+
+    def batch(start: int, stop: int) -> tuple[np.ndarray, ...]:
+        planes, owners = views.planes(start, stop)
+        for i in np.flatnonzero((start <= hinted) & (hinted < stop)):
+            bump = hints[i, 3] * hint_plane(offsets[i], rays, radii[hinted[i]], scales[hinted[i]])
+            plane = planes[hinted[i] - start, HINT]
+            plane[:] = np.where(np.abs(bump) > np.abs(plane), bump, plane)
+        maps, verdicts = run_network(name, planes)
+        others = np.nonzero((owners > 0) & (owners != cells[start:stop, None, None] + 1))
+        return (
+            maps[:, 0].sum(axis=2),
+            verdicts,
+            cells[start + others[0]],
+            owners[others] - 1,
+            maps[:, 1][others],
         )
-        for j in range(len(radii)):
-            another = _FAR_NUCLEUS if radii[j] > _LOBE_RADII * usual_radius else _ZERO
-            for ray in range(RAYS):
-                within, owner = pixels[j, ray] != OUTSIDE, owners[j, ray]
-                evidence = soft_sign(_LOGITS_WEIGHT * likely[j, ray] + own[j, ray] + _BIAS, 2)
-                gain = _OWN_NUCLEUS if owner == np.float32(label) else another if owner else evidence
-                dy, dx = down + radii[j] * SINES[ray], across + radii[j] * COSINES[ray]
-                gain = gain if dy * dy + dx * dx < furthest else _OUT_OF_REACH
-                enclosed[ray] += STEP * (gain if within else _PAST_THE_FRAME)
-                counted[j, ray] = free = within & (owner == 0)
-                edge = _EDGE_WEIGHT * soft_sign(strengths[j, ray], half_edge)
-                gains[j, ray] = enclosed[ray] + (edge if free else _ZERO)
-        ring = best_ring(gains, _STIFFNESS)
-        learn_own_colors(colors, counted, ring, frame, table)
-        for ray in range(RAYS):
-            outline[ray] = radii[ring[ray]]
-        disc[0], disc[1] = y, x
-        y, x = middle(y, x, outline)
 
-
-@kernel
-def _draw(
-    rgb: np.ndarray,
-    discs: np.ndarray,
-    widest: np.ndarray,
-    outlines: np.ndarray,
-    frames: np.ndarray,
-    tables: np.ndarray,
-    support: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
-    width = support.shape[1]
-    distances, own = np.empty(width, np.float32), np.empty(width, np.float32)
-    bins, angles = np.empty(width, np.uint32), np.empty(width, np.uint32)
-    for i in range(len(discs)):
-        y, x, outline, frame, table = discs[i, 0], discs[i, 1], outlines[i], frames[i], tables[i]
-        if not start - 1 - _MARGIN * widest[i] < y < stop + _MARGIN * widest[i]:
-            continue
-        top, spans = row_spans(y, x, outline * _MARGIN, support.shape)
-        inverses = _ONE / finely(outline)
-        for row in range(max(top, start), min(top + len(spans), stop)):
-            left, right = spans[row - top]
-            part = support[row, left:right]
-            positions_in_row(row - y, left - x, distances[: len(part)], angles)
-            color_bins(rgb[0, row, left:right], rgb[1, row, left:], rgb[2, row, left:], frame, bins)
-            for k in range(len(part)):
-                own[k] = table[bins[k]]
-                distances[k] *= inverses[angles[k]]
-            for k in range(len(part)):
-                position = distances[k]
-                depth = min(max((_ONE - position) / _BAND, -_ONE), _ONE)
-                value = _INSIDE_WEIGHT * depth + _OWN_COLOR_WEIGHT * own[k]
-                part[k] = max(part[k], value if position < _MARGIN else FAR_FROM_ANY_CELL)
-
-
-def outline_support(
-    logits: np.ndarray, edges: np.ndarray, rgb: np.ndarray, nuclei: np.ndarray, radius: float, reach: float
-) -> np.ndarray:
-    """What to add to the cytoplasm's `logits`: positive inside the outline around each numbered nucleus."""
-    discs, side = discs_of(nuclei), 2 * round(_RIM_RADII * radius) + 1
-    planes = logits, edges, rgb, cv2.dilate(nuclei.astype(np.float32), np.ones((side, side), np.uint8))
-    outlines, frames = np.empty((len(discs), RAYS), np.float32), np.empty((len(discs), 3, 4), np.float32)
-    tables = np.empty((len(discs), TABLE_SIZE), np.float32)
-
-    def trace(start: int, stop: int) -> None:
-        for i in range(start, stop):
-            _trace(*planes, i + 1, discs[i], radius, reach, outlines[i], frames[i], tables[i])
-
-    in_bands(trace, len(discs), 8)
-    support, widest = np.full(logits.shape, FAR_FROM_ANY_CELL, np.float32), outlines.max(axis=1)
-    in_bands(
-        lambda start, stop: _draw(rgb, discs, widest, outlines, frames, tables, support, start, stop),
-        len(logits),
-        64,
+    answers = in_bands(batch, len(cells), _CELLS_A_BATCH)
+    rings, verdicts, firsts, seconds, votes = map(np.concatenate, zip(*answers, strict=True))
+    found = Stars(
+        stars.centers, np.minimum(radii[:, :1] * np.exp(np.float32(grid.step) * (rings - 0.5)), reach)
     )
-    return support
+    found = found.recentered() if name == "wide" else found.obeying(hinted, offsets, hints[:, 3] > 0)
+    logits, fits = shapes.logits.copy(), shapes.fits.copy()
+    logits[cells] = np.where(logits[cells] >= SURE, SURE, verdicts[:, 0].clip(max=SURE - 1))
+    fits[cells] = _chance(verdicts[:, 1])
+    new = CellShapes(shapes.cell_of, shapes.stars.replacing(cells, found), logits, fits)
+    return new, _chances_of_pairs(firsts, seconds, votes, beliefs)
+
+
+def _chances_of_pairs(
+    firsts: np.ndarray, seconds: np.ndarray, votes: np.ndarray, beliefs: np.ndarray
+) -> np.ndarray:
+    """Each cell votes at every point where it sees another's nucleus."""
+    count, weights = len(beliefs), beliefs[firsts]
+    codes, pair = np.unique(
+        np.minimum(firsts, seconds) * count + np.maximum(firsts, seconds), return_inverse=True
+    )
+    chances = np.bincount(pair, votes * weights) / (np.bincount(pair, weights) + 0.5)
+    return np.column_stack([*np.divmod(codes, count), chances])
+
+
+def _settled(shapes: CellShapes, pairs: np.ndarray, least_odds: float, least_chance: float) -> CellShapes:
+    """Without the unlikely cells, and with each likely pair as one, whose surer outline stands for both."""
+    groups = np.arange(len(shapes.logits))
+    first, second = pairs[pairs[:, 2] > least_chance, :2].astype(int).T
+    while (groups[first] != groups[second]).any():
+        for side in (first, second):
+            np.minimum.at(groups, side, np.minimum(groups[first], groups[second]))
+    order = np.argsort(-shapes.beliefs * shapes.fits, kind="stable")
+    leaders = order[np.unique(groups[order], return_index=True)[1]]
+    groups, logits = np.unique(groups, return_inverse=True)[1], np.full(len(leaders), -np.inf, np.float32)
+    np.maximum.at(logits, groups, shapes.logits)
+    kept = logits > least_odds
+    numbers = np.append(0, (np.cumsum(kept) * kept)[groups]).astype(np.int32)
+    return CellShapes(
+        numbers[shapes.cell_of], shapes.stars.take(leaders[kept]), logits[kept], shapes.fits[leaders[kept]]
+    )
+
+
+def guess_cells(scene: Scene, shapes: CellShapes, reach: float, join: bool = True) -> CellShapes:
+    """The first look, from the `first_guess`. No outline reaches further than `reach` pixels."""
+    looked = look(scene, shapes, "wide", np.arange(len(shapes.logits)), reach)
+    return _settled(*looked, CELLS.least_first_odds, CELLS.least_first_chance if join else 1)
+
+
+def mend_cells(scene: Scene, shapes: CellShapes, reach: float, join: bool = True) -> CellShapes:
+    """The second look."""
+    looked = look(scene, shapes, "close", np.arange(len(shapes.logits)), reach)
+    return _settled(*looked, CELLS.least_odds, CELLS.least_chance if join else 1)

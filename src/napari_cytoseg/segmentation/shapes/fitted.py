@@ -1,0 +1,44 @@
+"""The numbers that weigh the networks' answers against the strokes.
+
+They were chosen one at a time, for the least error of `benchmarks/accuracy.py` on the labelled sets. The
+networks' own weights have never seen those images. All odds are log-odds.
+"""
+
+from typing import NamedTuple
+
+
+class NucleusConstants(NamedTuple):
+    largest_radius: float = 14
+    """In working pixels. Beyond it, the network sees the picture at half size."""
+    stroke_weight: float = 5
+    """What a stroke adds to the network's answer."""
+    objection: float = 16
+    """What a candidate's score loses if it lies wholly under another class's stroke."""
+    pixel_weight: float = 0.3
+    """The say of the classifier's own odds on a border, each within `strongest_pixel`."""
+    strongest_pixel: float = 4
+    leaning: float = 0.3
+    size_weight: float = 1
+    """What a score gains for the logarithm of the area over the usual one, up to `largest_size`."""
+    largest_size: float = 0.5
+    least_score: tuple[float, float] = 2.5, 3.5
+    """A nucleus has to score `score_margin` less than the painted ones do, kept within these limits."""
+    score_margin: float = 3.5
+
+
+class CellConstants(NamedTuple):
+    least_first_odds: float = -3
+    """That a nucleus has a cell, for it to get a second look."""
+    least_odds: float = -1
+    least_first_chance: float = 0.7
+    """That two nuclei share a cell, for them to be joined before the second look."""
+    least_chance: float = 0.5
+    outline_weight: float = 20
+    """The odds of cytoplasm fall by this much for each radius of the cell past its outline."""
+    strongest_outline: float = 5
+    pixel_weight: float = 0.5
+    strongest_pixel: float = 5
+    leaning: float = 0
+
+
+NUCLEI, CELLS = NucleusConstants(), CellConstants()

@@ -1,0 +1,84 @@
+"""Whole nuclei, from a small U-Net (Ronneberger et al., MICCAI 2015) that also sees the strokes' odds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_cytoseg.core.classes import NUCLEUS
+from napari_cytoseg.imaging.scaling import enlarge, shrink
+from napari_cytoseg.segmentation.shapes.evidence import CODES_A_UNIT, ZERO_CODE
+from napari_cytoseg.segmentation.shapes.fitted import NUCLEI
+from napari_cytoseg.segmentation.shapes.networks import run_network
+from napari_cytoseg.segmentation.splitting import split_nuclei
+
+STRIDE = 8
+"""Of the network's coarsest level."""
+_SIGHT = 48
+_MIDDLING_RADIUS = 9
+_SMALLEST_AREA = 5
+
+
+class Candidates(NamedTuple):
+    labels: np.ndarray
+    areas: np.ndarray
+    """In pixels, for each label from 1."""
+    peaks: np.ndarray
+    """The network's highest log-odds within each."""
+    scores: np.ndarray
+    """The peaks, less for a small candidate and for one that a stroke objects to."""
+    is_painted: np.ndarray
+
+
+def shrinkage(nucleus_radius: float) -> int:
+    """Large nuclei are found at half size."""
+    return 2 if nucleus_radius > NUCLEI.largest_radius else 1
+
+
+def sight(nucleus_radius: float) -> int:
+    """How far off a pixel can still sway another."""
+    return _SIGHT * shrinkage(nucleus_radius)
+
+
+def network_input(codes: np.ndarray, nucleus_radius: float) -> np.ndarray:
+    """The planes with one more for the size of a nucleus, in a frame that the stride divides."""
+    (height, width), code = (
+        codes.shape[1:],
+        ZERO_CODE + CODES_A_UNIT * np.log(nucleus_radius / _MIDDLING_RADIUS),
+    )
+    planes = np.empty((len(codes) + 1, height + -height % STRIDE, width + -width % STRIDE), np.uint8)
+    planes[:-1, :height, :width], planes[-1] = codes, np.clip(code, 0, 255)
+    planes[:, height:], planes[:, :, width:] = planes[:, height - 1 : height], planes[:, :, width - 1 : width]
+    planes[:, height:, width:] = planes[:, height - 1 : height, width - 1 : width]
+    return planes
+
+
+def nucleus_logits(codes: np.ndarray, nucleus_radius: float) -> np.ndarray:
+    """The log-odds that each pixel lies in a nucleus, from the planes of the `Evidence`."""
+    factor = shrinkage(nucleus_radius)
+    small = codes if factor == 1 else np.stack([shrink(plane, factor) for plane in codes])
+    (logits,) = run_network("nuclei", network_input(small, nucleus_radius / factor)[None])
+    return np.ascontiguousarray(enlarge(logits[0, 0], factor, codes.shape[1:]))
+
+
+def find_candidates(
+    logits: np.ndarray,
+    by_network: np.ndarray,
+    nucleus_radius: float,
+    eagerness: float,
+    strokes: np.ndarray | None = None,
+    pull: np.ndarray | None = None,
+) -> Candidates:
+    """The patches of positive `logits`, split at their waists. `pull` is that of the strokes."""
+    labels = split_nuclei(logits > 0, nucleus_radius, eagerness)
+    places = np.flatnonzero(labels)
+    numbers = labels.ravel()[places] - 1
+    areas = np.bincount(numbers)
+    peaks, is_painted = np.full(len(areas), -np.inf, np.float32), np.zeros(len(areas), bool)
+    np.maximum.at(peaks, numbers, by_network.ravel()[places])
+    size = np.log(areas / (np.pi * nucleus_radius**2))
+    scores = peaks + NUCLEI.size_weight * size.clip(max=NUCLEI.largest_size)
+    scores[areas < _SMALLEST_AREA] = -np.inf
+    if strokes is not None and pull is not None:
+        is_painted[numbers[strokes.ravel()[places] == NUCLEUS]] = True
+        scores += NUCLEI.objection * np.bincount(numbers, pull.ravel()[places].clip(max=0)) / areas
+    return Candidates(labels, areas, peaks, scores, is_painted)
