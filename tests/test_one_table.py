@@ -74,7 +74,7 @@ def test_every_door_measures_a_field_without_glass_alike(project, model, clump, 
     )
     assert_same(of_slide, in_place)
 
-    Editor(entry, proposal).set_type(1, "LSIL")
+    Editor(entry, proposal).set_verdict(1, "accepted")
     corrected = compose(entry.work.annotation, proposal, WHOLE)
     entry.change(entry.work.with_annotation(approved(entry, corrected, "")))
     for cells in (corrected, compose(entry.work.annotation, proposal, WHOLE)):

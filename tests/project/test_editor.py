@@ -109,6 +109,7 @@ def test_numbers_outlast_retraining_and_a_cell_that_vanishes_for_a_while(editing
 
 def test_a_neighbour_fused_to_a_corrected_cell_by_retraining_is_not_lost(editing):
     editing.edit.set_type(1, "LSIL")
+    editing.edit.set_verdict(1, "accepted")
     cells, nuclei = editing.proposal.cells.copy(), editing.proposal.nuclei
     cells[cells == 2] = 1
     editing.proposal = editing.entry.numbering.number(Cells.from_labels(cells, nuclei), frozenset([1]))
@@ -117,6 +118,35 @@ def test_a_neighbour_fused_to_a_corrected_cell_by_retraining_is_not_lost(editing
         editing.at(90, 30).id,
         len(editing.cells),
     ) == ("LSIL", 2, 6)
+
+
+def test_types_are_one_undo_freeze_nothing_and_outlast_retraining_and_reopening(editing, project):
+    before = editing.at(30, 30).cell.area
+    assert editing.edit.set_type(np.array([1, 2, 6]), "LSIL") == "3 cells are LSIL."
+    editing.entry.undo()
+    assert not editing.entry.can_undo and not editing.cells.annotation.types
+    editing.entry.redo()
+    project.close()
+    again = Project.open(project.path)
+    editing.entry = again.entries[1]
+    editing.retrain()
+    assert editing.at(30, 30).cell.area > before
+    assert editing.cells.measure(drawn.field(), None).type.tolist() == ["LSIL", "LSIL", "", "", "", "LSIL"]
+    editing.propose(drawn.CENTRES[1:])
+    assert approved(editing.entry, editing.cells, "").types == {2: "LSIL", 6: "LSIL"}
+    again.close()
+
+
+def test_a_typed_cell_keeps_its_number_when_fused_and_when_long_out_of_sight(editing, monkeypatch):
+    monkeypatch.setattr("napari_cytoseg.cells.numbering._MOST_DORMANT", 0)
+    numbering, cells, nuclei = editing.entry.numbering, editing.proposal.cells, editing.proposal.nuclei
+    numbering.number(Cells.from_labels(cells, nuclei, corner=(5000, 0)), typed=[1, 2])
+    assert numbering.number(Cells.from_labels(cells, nuclei), typed=[1, 2]).cells[30, [30, 90]].tolist() == [
+        1,
+        2,
+    ]
+    fused = Cells.from_labels(np.where(cells == 2, 1, cells), nuclei)
+    assert numbering.number(fused, typed=[2]).cells[30, 30] == 2
 
 
 def test_overlapping_cells_keep_their_outlines_and_are_measured_whole(editing):

@@ -34,6 +34,7 @@ class Annotation:
     cleared: tuple[Area, ...] = ()
     """Where the model's cells were deleted or replaced, and must not come back."""
     types: Mapping[int, str] = field(default_factory=dict)
+    """By lasting number, of its own cells and of the model's, some of which may have vanished for now."""
     verdicts: Mapping[int, Verdict] = field(default_factory=dict)
 
     @classmethod

@@ -1,7 +1,7 @@
 """Cell numbers that survive retraining."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -27,21 +27,27 @@ class Numbering:
             self.next_id += count
             return range(self.next_id - count, self.next_id)
 
-    def number(self, found: Cells, taken: frozenset[int] = frozenset()) -> Cells:
-        """A result's cells under their lasting numbers. `taken` ones go only to cells that have no other."""
+    def number(self, found: Cells, taken: Collection[int] = (), typed: Collection[int] = ()) -> Cells:
+        """A result's cells under their lasting numbers.
+
+        `taken` ones go only to cells that have no other. `typed` ones come first, and are never forgotten.
+        """
         boxes = found.proposed
         with self._anchoring:
-            ids = self._anchored_ids(found, boxes, taken)
+            ids = self._anchored_ids(found, boxes, taken, typed)
         return found.renumbered(ids)
 
-    def _anchored_ids(self, found: Cells, boxes: Mapping[int, Box], taken: frozenset[int]) -> np.ndarray:
+    def _anchored_ids(
+        self, found: Cells, boxes: Mapping[int, Box], taken: Collection[int], typed: Collection[int]
+    ) -> np.ndarray:
         """The lasting number of each label. A cell that had none gets an anchor."""
         cells, nuclei, window = found.cells, found.nuclei, found.window
         anchors = self.anchors
         points = anchors[:, 1:] - window[:2]
         seen = np.flatnonzero(((points >= 0) & (points < window.shape)).all(axis=1))
         at = tuple(points[seen].T)
-        best_first = np.lexsort((nuclei[at] == 0, np.isin(anchors[seen, 0], list(taken))))
+        is_typed = np.isin(anchors[:, 0], list(typed))
+        best_first = np.lexsort((~is_typed[seen], nuclei[at] == 0, np.isin(anchors[seen, 0], list(taken))))
         labels, first = np.unique(cells[at][best_first], return_index=True)
         used = seen[best_first[first[labels > 0]]]
 
@@ -52,7 +58,8 @@ class Numbering:
         added = [(ids[label], *_inner_point(cells, nuclei, label, boxes[label])) for label in fresh]
         if added:
             placed = np.array(added, np.int64) + np.array((0, *window[:2]))
-            dormant = np.delete(anchors, used, axis=0)[:_MOST_DORMANT]
+            rest = np.delete(np.arange(len(anchors)), used)
+            dormant = anchors[rest[is_typed[rest] | (np.arange(len(rest)) < _MOST_DORMANT)]]
             self.anchors = np.concatenate([anchors[used], placed, dormant])
         return ids
 

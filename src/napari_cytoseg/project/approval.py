@@ -14,11 +14,12 @@ def approved(entry: Entry, cells: Cells, author: str) -> Annotation:
         raise CytosegError(f"{entry.record.name} is too large to be seen, and so approved, as a whole.")
     annotation = cells.annotation
     rejected = {cell for cell, verdict in annotation.verdicts.items() if verdict == "rejected"}
+    kept = {cell.id: cell for cell in cells.outlines.cells if cell.id not in rejected}
     return replace(
         annotation,
-        cells={cell.id: cell for cell in cells.outlines.cells if cell.id not in rejected},
+        cells=kept,
         verdicts={cell: verdict for cell, verdict in annotation.verdicts.items() if cell not in rejected},
-        types={cell: name for cell, name in annotation.types.items() if cell not in rejected},
+        types={cell: name for cell, name in annotation.types.items() if cell in kept},
         cleared=(),
         follows_model=False,
         author=annotation.author or author,

@@ -193,21 +193,30 @@ class Editor:
         self._commit([replace(cell, cell=whole, nucleus=nucleus)])
         return f"Moved the border of cell {cell.id}."
 
-    def set_type(self, cell: int, name: str) -> str:
-        self._commit([self._outline(cell)], types={cell: name})
-        return f"Cell {cell} is {name}." if name else f"Cell {cell} has no type."
+    def set_type(self, cells: int | Iterable[int], name: str) -> str:
+        """Of one cell or of many. It goes by their lasting numbers, so the outlines stay the model's."""
+        ids = list(dict.fromkeys(map(int, cells if isinstance(cells, Iterable) else [cells])))
+        if not ids:
+            raise CytosegError("Select some cells first.")
+        for cell in ids:
+            self._check_present(cell)
+        if any(self._annotation.types.get(cell, "") != name for cell in ids):
+            self._commit(types=dict.fromkeys(ids, name))
+        if len(ids) == 1:
+            return f"Cell {ids[0]} is {name}." if name else f"Cell {ids[0]} has no type."
+        return f"{len(ids):,} cells are {name}." if name else f"{len(ids):,} cells have no type."
 
     def set_verdict(self, cell: int, verdict: Verdict | None) -> str:
-        """A verdict is about this very outline, so it too keeps the cell from changing."""
+        """A verdict is about this very outline, so it keeps the cell from changing."""
+        self._check_present(cell)
         verdicts = {other: said for other, said in self._annotation.verdicts.items() if other != cell}
-        cells = {**self._annotation.cells, cell: self._outline(cell)}
+        cells = {**self._annotation.cells, cell: self._cells.outline(cell)}
         self._save(cells=cells, verdicts=verdicts | ({cell: verdict} if verdict else {}))
         return f"Cell {cell} is {verdict}." if verdict else f"Cell {cell} has no verdict."
 
-    def _outline(self, cell: int) -> CellOutline:
+    def _check_present(self, cell: int) -> None:
         if cell not in self._cells.proposed and cell not in self._annotation.cells:
             raise CytosegError(f"Cell {cell} is no longer there.")
-        return self._cells.outline(cell)
 
     def _new_id(self) -> int:
         if self._annotation.follows_model:

@@ -24,20 +24,25 @@ def propose(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, cache: StageCache
 ) -> tuple[Result, Cells]:
     """Segment an entry's pixels, obeying its strokes, and give the cells their lasting numbers."""
-    work, result = entry.work, _segment(entry, model, pixels, window, window, cache)
+    result = _segment(entry, model, pixels, window, window, cache)
     report("Numbering cells", 1.0)
-    taken = frozenset(cell for a in work.annotations.values() if a.follows_model for cell in a.cells)
-    return result, entry.numbering.number(replace(result.found, window=window), taken)
+    return result, _numbered(entry, entry.numbering, result, window)
 
 
 def propose_part(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
 ) -> Cells:
-    """A quick look at the cells in and around a `part` of the window. Their numbers do not last."""
+    """A quick look at the cells in and around a `part` of the window. New numbers do not last."""
     alignment, halo, _ = model.tiling(entry.record.pixel_size)
     around = part.grown(min(halo, round(_QUICK_HALO_RADII * model.nucleus_radius)), alignment).overlap(window)
     result = _segment(entry, model, pixels, window, around, cache)
-    return Numbering(next_id=entry.numbering.next_id).number(replace(result.found, window=around))
+    return _numbered(entry, Numbering(entry.numbering.anchors, entry.numbering.next_id), result, around)
+
+
+def _numbered(entry: Entry, numbering: Numbering, result: Result, window: Window) -> Cells:
+    readings = [annotation for annotation in entry.work.annotations.values() if annotation.follows_model]
+    taken, typed = {n for a in readings for n in a.cells}, {n for a in readings for n in a.types}
+    return numbering.number(replace(result.found, window=window), taken, typed)
 
 
 def _segment(

@@ -45,6 +45,8 @@ class _AnnotationHeader(BaseModel):
     follows_model: bool
     approved_on: str
     verdicts: dict[int, Verdict]
+    types: dict[int, str] = {}
+    """Of the model's cells. The annotation's own have theirs with their outlines."""
 
 
 class _Numbers(BaseModel):
@@ -120,7 +122,7 @@ class Store:
                 annotations[annotation.name] = self._on_disk[path] = annotation
                 self._parts.setdefault(record.id, set()).add(path)
         numbering = self.folder.read(home / "numbering.json", _read_numbering) or Numbering()
-        drawn = (cell for a in annotations.values() if a.follows_model for cell in a.cells)
+        drawn = (cell for a in annotations.values() if a.follows_model for cell in (*a.cells, *a.types))
         numbering.next_id = max(numbering.next_id, max(drawn, default=0) + 1)
         return Work(Strokes(shape, tiles), annotations, record.active), numbering
 
@@ -188,6 +190,7 @@ def _read_tile(path: Path, blank: Strokes) -> tuple[Corner, StrokeTile]:
 def _write_annotation(path: Path, annotation: Annotation) -> None:
     """A few features at a time: encoding them all in one call would hold up the GUI thread."""
     header = {name: getattr(annotation, name) for name in _AnnotationHeader.model_fields}
+    header["types"] = {cell: name for cell, name in annotation.types.items() if cell not in annotation.cells}
     header["cleared"] = [area.wkt for area in annotation.cleared]
     cells = tuple(annotation.cells.values())
     parts = [Outlines(cells[i : i + 100], types=annotation.types) for i in range(0, len(cells), 100)] + [
@@ -205,10 +208,11 @@ def _read_annotation(path: Path) -> Annotation:
         content = load_geojson(path)
         outlines = from_geojson(content)
     cleared = (valid_area(shapely.from_wkt(text)) for text in content["cytoseg"]["cleared"])
+    header = _AnnotationHeader(**content["cytoseg"])
     return replace(
         Annotation.standalone("", "", outlines),
         cleared=tuple(area for area in cleared if area is not None),
-        **_AnnotationHeader(**content["cytoseg"]).model_dump(),
+        **header.model_dump() | {"types": {**header.types, **outlines.types}},
     )
 
 
