@@ -222,6 +222,13 @@ class Cells:
             _boxes=rekeyed(self.proposed),
         )
 
+    def with_attributes(self, attributes: Mapping[str, Mapping[int, Any]]) -> Self:
+        """With these added or replaced. Labels and masks that were derived already are shared."""
+        cells = replace(self, attributes={**self.attributes, **attributes})
+        derived = {name: value for name, value in vars(self).items() if name != "outlines"}
+        vars(cells).update(derived | vars(cells))
+        return cells
+
     def with_lobes_joined(self) -> Self:
         """With each nucleus under its cell's id, as label images that are made from outlines have them."""
         return replace(self, _cells=self.cells, _nuclei=self.cells * (self.nuclei > 0), _boxes=self.proposed)

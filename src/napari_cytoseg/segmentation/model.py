@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
@@ -9,14 +10,20 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 import xxhash
 
+from napari_cytoseg.cell_types.classifier import TypeClassifier
+from napari_cytoseg.cell_types.clicks import Click, clicked_types
+from napari_cytoseg.cell_types.features import CellFeatures, cell_features
+from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import NO_CACHE, StageCache, fingerprint
 from napari_cytoseg.core.classes import CLASS_NAMES
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.inputs import checked_pixel_size, checked_strokes, magnification
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.settings.fields import Stage
 from napari_cytoseg.core.settings.segmentation import TRAINED_STAGES
 from napari_cytoseg.core.threads import once
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.imaging.scaling import shrink_strokes
@@ -63,6 +70,8 @@ class Model:
     prior: ShapePrior
     tuned_on: frozenset[str] = frozenset()
     """The digests of the images by whose scores its settings were chosen."""
+    types: TypeClassifier | None = None
+    """Gives each cell a type, if any were taught."""
 
     @property
     def classes(self) -> tuple[int, ...]:
@@ -72,6 +81,51 @@ class Model:
         """The same model with other settings for the stages that follow the classifier."""
         kept = {name: getattr(self.settings, name) for stage in TRAINED_STAGES for name in stage.model_fields}
         return replace(self, settings=settings.replace(**kept))
+
+    def with_types(
+        self,
+        images: Sequence[np.ndarray],
+        clicks: Sequence[Iterable[Click]],
+        *,
+        names: Sequence[str] = (),
+        pixel_size: float | None = None,
+    ) -> Self:
+        """The same model, which also gives each cell a type. Types that it had before are replaced.
+
+        Parameters
+        ----------
+        images : sequence of (H, W, 3) ndarray
+        clicks : sequence of sequences of (y, x, name)
+            For each image, a click on each example. One that hits no cell is left out.
+        names : sequence of str, optional
+            The order of the types, which decides their colours.
+        pixel_size : float, optional
+            Of the images, in µm.
+
+        Returns
+        -------
+        model : Model
+        """
+        if len(images) != len(clicks):
+            given = f"{counted(len(images), 'image')} and {counted(len(clicks), 'list')} of clicks"
+            raise CytosegError(f"There are {given}: give one list for each image.")
+        plain, examples, types = replace(self, types=None), [], []
+        for image, own in zip(images, clicks, strict=True):
+            result = plain.segment(image, pixel_size=pixel_size)
+            clicked = clicked_types(result.found, own)
+            examples += list(result.features.of(clicked))
+            types += clicked.values()
+        return replace(self, types=TypeClassifier.fit(np.array(examples), types, names))
+
+    def cell_features(self, cells: Cells, image: np.ndarray, pixel_size: float | None = None) -> CellFeatures:
+        """What `types` learns from and reads, for any cells on the uint8 RGB pixels of their window."""
+        return cell_features(cells, image, magnification(self.pixel_size, pixel_size))
+
+    def typed(self, cells: Cells, image: np.ndarray, pixel_size: float | None = None) -> Cells:
+        """Any cells, with a type for each that has none. A model without types returns them as they are."""
+        if self.types is None:
+            return cells
+        return self.types.typed(cells, self.cell_features(cells, image, pixel_size))
 
     def normalization(self, image: np.ndarray) -> StainNormalization:
         """What all windows of an image share, from the image or an even sample of its pixels."""
@@ -131,7 +185,17 @@ class Model:
         labelling = Labelling if maps.shapes is None or maps.shapes.cells is None else OutlinedLabelling
         objects = labelling(maps, working, painted, self.prior.reach, rules)
         return Result(
-            image, strokes, pixel_size, normalization, self.classes, s.color_space, working, maps, objects
+            image,
+            strokes,
+            pixel_size,
+            normalization,
+            self.classes,
+            s.color_space,
+            working,
+            maps,
+            objects,
+            magnification(self.pixel_size, pixel_size),
+            self.types,
         )
 
     def save(self, path: str | Path) -> None:
@@ -156,7 +220,11 @@ class Model:
             "trained_on": sorted(self.trained_on),
             "tuned_on": sorted(self.tuned_on),
         }
-        return description, self.classifier.arrays() | self.stain._asdict()
+        arrays = self.classifier.arrays() | self.stain._asdict()
+        if self.types is not None:
+            description["types"], examples = self.types.contents()
+            arrays |= examples
+        return description, arrays
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -176,6 +244,7 @@ class Model:
                 frozenset(map(str, saved["trained_on"])),
                 ShapePrior(float(typical["area"]), float(typical["score"]), float(saved["reach"])),
                 frozenset(map(str, saved.get("tuned_on", ()))),
+                TypeClassifier.from_contents(saved["types"], arrays) if "types" in saved else None,
             )
         except DAMAGE as error:
             raise damaged(path) from error

@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from napari_cytoseg.cell_types.classifier import TypeClassifier
+from napari_cytoseg.cell_types.features import CellFeatures, cell_features
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.core import lazy_pandas as pd
@@ -38,6 +40,8 @@ class Result:
     _working: WorkingImage
     _maps: PixelMaps
     _objects: Labelling
+    _zoom: float
+    _types: TypeClassifier | None
 
     @property
     def _factor(self) -> int:
@@ -98,7 +102,17 @@ class Result:
 
     @once
     def found(self) -> Cells:
-        """The cells, for whatever measures, draws, scores or exports them."""
+        """The cells, for whatever measures, draws, scores or exports them. They have the model's types."""
+        return self.untyped if self._types is None else self._types.typed(self.untyped, self.features)
+
+    @once
+    def features(self) -> CellFeatures:
+        """What types are learned from, in the table's order."""
+        return cell_features(self.untyped, self.image, self._zoom)
+
+    @once
+    def untyped(self) -> Cells:
+        """The cells before they are given types."""
         return Cells.from_labels(
             self.cells,
             self.nuclei,

@@ -1,0 +1,1 @@
+"""From cells to answers: their features, the types that clicks teach, and counts."""
