@@ -183,7 +183,7 @@ def test_finished_outputs_stay_until_new_ones_are_whole(run, tmp_path):
         run(None, Thresholds(darkest_glass=100))
     run(None, again)
     assert visible_files(tmp_path / "out") == before and not again.seen
-    assert run(None, Thresholds(darkest_glass=100)).table["nc_ratio"].eq(1).all()
+    assert run(None, Thresholds(darkest_glass=100)).table["cytoplasm_area_px2"].eq(0).all()
 
 
 def test_a_damaged_tile_is_made_again(run, tmp_path):

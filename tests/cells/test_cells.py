@@ -10,7 +10,7 @@ from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.drawing import draw_outlines, draw_overlay
 from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
-from napari_cytoseg.cells.polygons import area_mask, trace_mask
+from napari_cytoseg.cells.polygons import area_mask, covered, trace_mask
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.composing import compose
@@ -51,13 +51,34 @@ def as_masks(asked=None, **fields):
 def test_each_cell_is_measured_as_if_it_were_alone(make):
     alone = [Cells.from_outlines(Outlines((cell,)), SHAPE).measure(IMAGE, 0.5) for cell in OUTLINES]
     table = make().measure(IMAGE, 0.5)
-    pd.testing.assert_frame_equal(table, pd.concat(alone, ignore_index=True)[table.columns], atol=1e-6)
+    same = table.columns.drop(["overlapped", "cytoplasm_mean_od", "cytoplasm_integrated_od_um2"])
+    pd.testing.assert_frame_equal(table[same], pd.concat(alone, ignore_index=True)[same], atol=1e-6)
     assert table.nuclei.tolist() == [2, 1, 1, 1] and table.touches_edge.tolist() == [
         False,
         False,
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize("make", [as_polygons, as_masks])
+def test_cytoplasm_is_as_dense_as_the_part_that_no_other_cell_shares(make):
+    masks = np.array([covered([cell.cell], WHOLE) for cell in OUTLINES])
+    image = np.repeat(200 // 2 ** masks.sum(axis=0)[..., None], 3, axis=2).astype(np.uint8)
+    table = make().measure(image)
+    shares = [(masks.sum(axis=0)[mask] > 1).mean() for mask in masks]
+    assert table.overlapped.tolist() == pytest.approx(shares) and shares[1] == 1 and shares[3] == 0
+    density = np.log10(2) * np.array([1, np.nan, 1, 1])
+    np.testing.assert_allclose(table.cytoplasm_mean_od, density, rtol=1e-5)
+    np.testing.assert_allclose(
+        table.cytoplasm_integrated_od_px2, density * table.cytoplasm_area_px2, rtol=1e-5
+    )
+
+
+def test_a_bare_nucleus_among_whole_cells_has_no_nc_ratio():
+    bare = CellOutline(11, None, disc(120, 70, 6))
+    table = Cells.from_outlines(Outlines((*OUTLINES, bare)), SHAPE).measure(IMAGE)
+    assert table.nc_ratio.isna().tolist() == [False] * 4 + [True]
 
 
 def test_whole_masks_are_traced_and_measured_where_they_lie_in_the_image():

@@ -14,6 +14,7 @@ from napari_cytoseg.cells.overlaps import (
     measure_patches,
     overlapping_outlines,
     patches_of,
+    shared_pixels,
     trace_patches,
 )
 from napari_cytoseg.cells.polygons import Area, area_mask, covered
@@ -46,6 +47,8 @@ class Cells:
     """What optical density is measured against. By default it is the brightest pixels."""
     taught: Collection[int] = tuple(CLASS_NAMES)
     """The classes that the model knows, if there is one."""
+    beside_others: np.ndarray | None = None
+    """If these are only some of the window's cells: the pixels that lie in two or more of them all."""
     _classes: np.ndarray | None = None
     _cells: np.ndarray | None = None
     _nuclei: np.ndarray | None = None
@@ -80,7 +83,7 @@ class Cells:
         boxes : mapping, optional
             `proposed`, if that is known already.
         **fields
-            Any of `annotation`, `attributes`, `glass` and `taught`.
+            Any of `annotation`, `attributes`, `glass`, `taught` and `beside_others`.
         """
         window = Window(*corner, *cells.shape)
         return cls(
@@ -171,6 +174,13 @@ class Cells:
             self.drawn_overlapping, self.window
         )
 
+    @once
+    def shared(self) -> np.ndarray:
+        """The pixels that lie in two or more cells."""
+        return (
+            shared_pixels(self.cells, self.overlapping) if self.beside_others is None else self.beside_others
+        )
+
     def _patch(self, cell: int) -> Patch:
         window, mask = self.masks.get(cell) or (Window.around(self.proposed[cell]), None)
         on_top = self.cells[window.slices] == cell
@@ -251,9 +261,11 @@ class Cells:
         `image` is the window's uint8 RGB pixels, and `pixel_size` is in µm.
         """
         glass = glass_color(sample_pixels(image)) if self.glass is None else np.array(self.glass)
-        table = measure_cells(image, self.cells, self.nuclei, pixel_size, glass, self._looked_for)
+        table = measure_cells(
+            image, self.cells, self.nuclei, self.shared, pixel_size, glass, self._looked_for
+        )
         if self.overlapping:
-            whole = measure_patches(self.overlapping, image, pixel_size, glass, self._looked_for)
+            whole = measure_patches(self.overlapping, image, self.shared, pixel_size, glass, self._looked_for)
             table = pd.concat([*whole, table]).drop_duplicates("cell").sort_values("cell", ignore_index=True)
         if any(self.window[:2]):
             table = placed(table, *self.window[:2], pixel_size)

@@ -21,18 +21,28 @@ def _density(image: np.ndarray, table: np.ndarray, y: int, x: int) -> float:
 
 @kernel
 def _stain_sums(
-    image: np.ndarray, table: np.ndarray, cells: np.ndarray, nuclei: np.ndarray, count: int
+    image: np.ndarray,
+    table: np.ndarray,
+    cells: np.ndarray,
+    nuclei: np.ndarray,
+    shared: np.ndarray,
+    count: int,
 ) -> np.ndarray:
-    """For each cell: density of cytoplasm and of nucleus, its square, and steps within the nucleus."""
-    sums = np.zeros((count, 5))
+    """For each cell: density of its own cytoplasm and of its nucleus, the latter's square, steps within the
+    nucleus and their number, and the areas of its own cytoplasm and of all that it shares.
+    """
+    sums = np.zeros((count, 7))
     for y in range(cells.shape[0]):
         for x in range(cells.shape[1]):
             cell = cells[y, x]
             if cell <= 0:
                 continue
             density = _density(image, table, y, x)
+            sums[cell, 6] += shared[y, x]
             if nuclei[y, x] == 0:
-                sums[cell, 0] += density
+                if not shared[y, x]:
+                    sums[cell, 0] += density
+                    sums[cell, 5] += 1
                 continue
             sums[cell, 1] += density
             sums[cell, 2] += density * density
@@ -62,12 +72,14 @@ def measure_cells(
     image: np.ndarray,
     cells: np.ndarray,
     nuclei: np.ndarray,
+    shared: np.ndarray,
     pixel_size: float | None,
     glass: np.ndarray,
     classes: Collection[int],
 ) -> "pd.DataFrame":
     """Measure numbered cells, nuclei included, on the original uint8 RGB pixels.
 
+    `shared` marks the pixels that lie in several cells, whose stain is not one cytoplasm's.
     Lengths and areas are in µm where `pixel_size` is given, and each column's name says so. `glass` is the
     colour of the empty slide. `classes` are those that were looked for: with no cytoplasm, say, a nucleus
     tells nothing of its cell.
@@ -76,7 +88,9 @@ def measure_cells(
     cells, numbers = _as_indices(cells)
     nuclei, count = np.ascontiguousarray(nuclei, np.int32), len(numbers)
     cell, nucleus = in_parallel(lambda labels: measure_shapes(labels, count), (cells, cells * (nuclei > 0)))
-    outer, inner, squares, steps, pairs = _stain_sums(image, density_table(glass), cells, nuclei, count).T
+    sums = _stain_sums(image, density_table(glass), cells, nuclei, shared, count)
+    outer, inner, squares, steps, pairs, own, overlapped = sums.T
+    cytoplasm = cell.area - nucleus.area
     frame = np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]])
     with np.errstate(invalid="ignore"):  # a part that a cell lacks has no mean
         columns = {
@@ -86,8 +100,8 @@ def measure_cells(
             "nuclei": _nuclei_in_each(cells, nuclei, count),
             f"cell_area_{unit}2": cell.area * length**2,
             f"nucleus_area_{unit}2": nucleus.area * length**2,
-            f"cytoplasm_area_{unit}2": (cell.area - nucleus.area) * length**2,
-            "nc_ratio": nucleus.area / cell.area,
+            f"cytoplasm_area_{unit}2": cytoplasm * length**2,
+            "nc_ratio": np.where(cytoplasm > 0, nucleus.area / cell.area, np.nan),
         }
         for part, shapes in (("cell", cell), ("nucleus", nucleus)):
             columns[f"{part}_perimeter_{unit}"] = shapes.perimeter * length
@@ -96,14 +110,17 @@ def measure_cells(
         columns |= {
             "nucleus_mean_od": inner / nucleus.area,
             f"nucleus_integrated_od_{unit}2": inner * length**2,
-            "cytoplasm_mean_od": outer / (cell.area - nucleus.area),
-            f"cytoplasm_integrated_od_{unit}2": outer * length**2,
+            "cytoplasm_mean_od": outer / own,
+            f"cytoplasm_integrated_od_{unit}2": np.where(cytoplasm > 0, outer / own, 0)
+            * cytoplasm
+            * length**2,
             "chromatin_od_sd": np.sqrt(np.maximum(squares / nucleus.area - (inner / nucleus.area) ** 2, 0)),
             "chromatin_contrast": steps / pairs,
+            "overlapped": overlapped / cell.area,
             "touches_edge": np.isin(np.arange(count), frame),
         }
     for value, area, about in (
-        (CYTOPLASM, cell.area - nucleus.area, ("cell_", "cytoplasm_", "nc_")),
+        (CYTOPLASM, cytoplasm, ("cell_", "cytoplasm_", "nc_")),
         (NUCLEUS, nucleus.area, ("nucle", "cytoplasm_", "nc_")),
     ):
         if value not in classes:  # A hand may still have drawn it in some cells.

@@ -89,14 +89,26 @@ def _strips(patches: Mapping[int, Patch]) -> Iterator[_Strip]:
     return (_Strip(dict(group)) for _, group in groupby(by_width, lambda item: keys[item[0]]))
 
 
+def shared_pixels(cells: np.ndarray, patches: Mapping[int, Patch]) -> np.ndarray:
+    """Where two or more cells lie, given the flat labels and the cells that they do not show whole."""
+    taken, shared = cells > 0, np.zeros(cells.shape, bool)
+    for cell, (window, mask, _) in patches.items():
+        box = window.slices
+        hidden = mask & (cells[box] != cell)
+        shared[box] |= hidden & taken[box]
+        taken[box] |= hidden
+    return shared
+
+
 def measure_patches(
     patches: Mapping[int, Patch],
     image: np.ndarray,
+    shared: np.ndarray,
     pixel_size: float | None,
     glass: np.ndarray,
     classes: Collection[int],
 ) -> list["pd.DataFrame"]:
-    """The rows that `measure_cells` would give each cell if it were alone on the image."""
+    """The rows that `measure_cells` would give each cell if it were on top."""
 
     def touches_edge(patch: Patch) -> bool:
         rows, columns = patch.window.slices
@@ -111,7 +123,8 @@ def measure_patches(
 
     def measure(strip: _Strip) -> "pd.DataFrame":
         pixels = strip.stacked([image[patch.window.slices] for patch in strip.patches], np.uint8)
-        table = measure_cells(pixels, *strip.labels(), pixel_size, glass, classes)
+        overlapped = strip.stacked([shared[patch.window.slices] for patch in strip.patches], bool)
+        table = measure_cells(pixels, *strip.labels(), overlapped, pixel_size, glass, classes)
         table = table.assign(cell=strip.ids, touches_edge=list(map(touches_edge, strip.patches)))
         return placed(table, strip.shifts[:, 0], strip.shifts[:, 1], pixel_size)
 
