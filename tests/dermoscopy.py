@@ -37,6 +37,13 @@ def mole(rng, shape=(300, 400)):
     return _blend(image, (70, 40, 30), 0.9 * (reach < 0.22), blur=2), reach < 0.42
 
 
+def soft_spot(rng, color, softness, radius=70):
+    """Skin with a round lesion, blurred by `softness` pixels. The mask ends at half of its pigment."""
+    y, x = np.ogrid[-150:150, -200:200]
+    inside = np.hypot(y, x) < radius
+    return _blend(skin(rng), color, inside, blur=softness), inside
+
+
 def hair(image, lesion, rng):
     cover, size = np.zeros(lesion.shape, np.uint8), np.array(lesion.shape[::-1])
     t = np.linspace(0, 1, 30)[:, None]
@@ -73,6 +80,15 @@ def dark_corners(image, lesion, rng):
     radius = np.hypot(y - rng.uniform(-0.04, 0.04), x - rng.uniform(-0.04, 0.04)) / rng.uniform(0.65, 0.92)
     light = (1 - 0.25 * radius**4) * np.clip((1 - radius) / rng.uniform(0.02, 0.12) + 0.5, 0, 1)
     return _blend(image, (rng.uniform(0, 30),) * 3, 1 - light), lesion & (radius < 1)
+
+
+def shade(image, lesion, rng):
+    """One side gets 20 to 40% less light, which is also a little warmer."""
+    y, x = _grid(image.shape)
+    angle = rng.uniform(0, 2 * np.pi)
+    across = (x * np.cos(angle) + y * np.sin(angle) - rng.uniform(0.1, 0.5)) / rng.uniform(0.08, 0.16)
+    light = 1 - rng.uniform(0.2, 0.4) / (1 + np.exp(-across))
+    return (image * light[..., None] ** (0.9, 1, 1.1)).astype(np.uint8), lesion
 
 
 def bubbles(image, lesion, rng):
@@ -121,7 +137,17 @@ def small_and_off_centre(image, lesion, rng):
     return _blend(plain, moved, cv2.erode(cover, np.ones((5, 5))), blur=1.5), mask > 0
 
 
-ARTEFACTS = [hair, ruler, stickers, dark_corners, bubbles, reaching_the_frame, faint, small_and_off_centre]
+ARTEFACTS = [
+    hair,
+    ruler,
+    stickers,
+    dark_corners,
+    shade,
+    bubbles,
+    reaching_the_frame,
+    faint,
+    small_and_off_centre,
+]
 
 
 def dice(found, truth):

@@ -9,7 +9,9 @@ import numpy as np
 from napari_cytoseg.clustering.filters import opened
 
 _DARK_SHARE_OF_BRIGHT = 0.3
+_DIM_SHARE_OF_BRIGHT = 0.5
 _SPECK = 7
+_RIM_FADE = 16
 
 _PATCH_CONTRAST = 20.0
 _PATCH_EDGE = 4.0
@@ -35,7 +37,7 @@ def from_centre(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     height, width = shape[:2]
     rows, columns = np.indices((height, width), np.float32)
     half = float(np.hypot(height, width)) / 2
-    return (rows - height / 2) / half, (columns - width / 2) / half
+    return (rows - (height - 1) / 2) / half, (columns - (width - 1) / 2) / half
 
 
 def steepness(values: np.ndarray) -> np.ndarray:
@@ -44,13 +46,49 @@ def steepness(values: np.ndarray) -> np.ndarray:
     return np.sqrt(np.atleast_3d(squares).sum(axis=2)) / 8
 
 
+def local_mean(values: np.ndarray, where: np.ndarray, sigma: float, damping: float = 1e-6) -> np.ndarray:
+    """The Gaussian mean of the values in a mask. It fades to 0 where the mask's share is under `damping`."""
+    weights = where.astype(np.float32)
+    stack = cv2.merge([*(channel * weights for channel in cv2.split(values)), weights])
+    # A wide blur loses nothing on a coarser grid.
+    step = max(int(sigma / 2), 1)
+    height, width = where.shape
+    coarse = cv2.resize(stack, (-(-width // step), -(-height // step)), interpolation=cv2.INTER_AREA)
+    *totals, share = cv2.split(cv2.GaussianBlur(coarse, (0, 0), sigma / step))
+    return cv2.resize(cv2.merge([total / (share + damping) for total in totals]), (width, height))
+
+
+def _brightness(rgb: np.ndarray) -> np.ndarray:
+    return np.maximum.reduce(cv2.split(rgb))
+
+
 def lens_opening(rgb: np.ndarray) -> np.ndarray:
     """All but the dark corners and bars. A lens is convex, so a dark lesion at the frame stays inside."""
-    brightness = np.maximum.reduce(cv2.split(rgb))
-    lit = opened((brightness > _DARK_SHARE_OF_BRIGHT * np.percentile(brightness, 90)).view(np.uint8), _SPECK)
-    if lit.any():
-        cv2.fillConvexPoly(lit, cv2.convexHull(cv2.findNonZero(lit)), 1)
-    return lit.view(bool)
+    brightness = _brightness(rgb)
+    bright = np.percentile(brightness[::2, ::2], 90)
+    lit, well_lit = (
+        opened((brightness > share * bright).view(np.uint8), _SPECK)
+        for share in (_DARK_SHARE_OF_BRIGHT, _DIM_SHARE_OF_BRIGHT)
+    )
+    if not well_lit.any():
+        return well_lit.view(bool)
+    outlines = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    cv2.fillConvexPoly(lit, cv2.convexHull(np.vstack(outlines)), 1)
+    # Stray light can make the corners as bright as a lesion, but they lie further out than any well-lit skin.
+    radius = np.hypot(*from_centre(lit.shape))
+    return lit.view(bool) & (radius <= radius[well_lit.view(bool)].max())
+
+
+def with_rim_lit(rgb: np.ndarray, lens: np.ndarray) -> np.ndarray:
+    """The image with the light given back that it loses, all the way round, towards the lens's rim."""
+    depth = np.minimum(depth_in(lens), _RIM_FADE + 1).astype(np.intp)
+    total, count = (
+        np.bincount(depth.ravel(), values, _RIM_FADE + 2)[1:-1] for values in (_brightness(rgb).ravel(), None)
+    )
+    light = np.maximum(total, 1) / np.maximum(count, 1)
+    gain = np.maximum.accumulate(light[::-1])[::-1] / light
+    gain = np.pad(gain, 1, constant_values=1).astype(np.float32)
+    return np.minimum(rgb * gain[depth, None], 255).astype(np.uint8)
 
 
 def colored_patches(lab: np.ndarray, lens: np.ndarray) -> np.ndarray:
@@ -59,6 +97,8 @@ def colored_patches(lab: np.ndarray, lens: np.ndarray) -> np.ndarray:
     chroma, hue = np.hypot(a, b), np.degrees(np.arctan2(b, a))
     foreign = (chroma > _PIGMENT_CHROMAS[0]) & ((hue < _PIGMENT_HUES[0]) | (hue > _PIGMENT_HUES[1]))
     foreign |= (chroma > _PIGMENT_CHROMAS[1]) | ((lightness > _WHITE) & (chroma < _PIGMENT_CHROMAS[0]))
+    if not (foreign & lens).any():
+        return np.zeros_like(lens)
     natural = lens & ~foreign if (lens & ~foreign).any() else lens
     skin = np.median(lab[natural & (lightness >= np.median(lightness[natural]))], axis=0)
     foreign &= lens & (np.linalg.norm(lab - skin, axis=2) > _PATCH_CONTRAST)
