@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from napari_cytoseg.cells.type_colors import NOT_A_CELL
 from scipy.stats import binomtest
 
 from napari_cytoseg.cell_types.counts import ALL_TYPES, ExaminedImage, summarize, wilson_interval
@@ -10,6 +9,7 @@ from napari_cytoseg.cell_types.filters import CellFilter, only_cells, reasons_le
 from napari_cytoseg.cell_types.regions import examined_areas, in_regions, named_regions
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
+from napari_cytoseg.cells.type_colors import NOT_A_CELL
 from napari_cytoseg.core.window import Window
 
 
@@ -66,7 +66,7 @@ def test_each_filter_names_its_reason_and_none_is_on_by_default():
             "cell_area_px2": [50, 50, np.nan, 500, 50, 50, 50, 50],
             "nucleus_area_px2": 5,
             "touches_edge": np.arange(8) == 4,
-            "overlap": 0.6 * (np.arange(8) == 5),
+            "overlapped": 0.6 * (np.arange(8) == 5),
             "confidence": [np.nan, 1, 1, 1, 1, 1, 0.5, 1],
             "type_probability": [1, 1, 1, 1, 1, 1, 1, 0.5],
         }

@@ -19,7 +19,7 @@ from napari_cytoseg.formats.imagej import read_rois, write_rois
 from napari_cytoseg.formats.layout import Layout
 from napari_cytoseg.formats.masks import noted_layout, write_classes
 from napari_cytoseg.formats.reading import TurnedMaskError
-from napari_cytoseg.formats.slides.regions import read_regions
+from napari_cytoseg.formats.regions import read_regions
 
 STORED = np.zeros((20, 30), np.uint8)
 STORED[2:6, 3:11] = 255
@@ -146,7 +146,7 @@ def test_what_qupath_did_not_search_is_unknown(tmp_path, role, value):
     expected[2:4, [2, 3, 6, 7, 20, 21]] = value
     outlines = read_outlines(path, Layout((20, 30)), role)
     np.testing.assert_array_equal(Cells.from_outlines(outlines, (20, 30)).classes, expected)
-    assert read_regions(path, Layout((20, 30))).area == 104
+    assert [(name, area.area) for name, area in read_regions(path, Layout((20, 30)))] == [("", 100)]
 
 
 def test_a_ring_around_one_of_many_cells_is_no_search_region(tmp_path):

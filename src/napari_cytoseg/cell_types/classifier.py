@@ -110,7 +110,8 @@ class TypeClassifier:
 
     def typed(self, cells: Cells, features: CellFeatures) -> Cells:
         """The same cells with a type for each. Those that have one already keep it."""
-        return cells.with_attributes(self.attributes(features, cells.attributes.get("type", {})))
+        attributes = self.attributes(features, cells.attributes.get("type", {}))
+        return cells.with_attributes(attributes, type_colors=self.colors)
 
     def contents(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
         """A description for JSON and plain arrays, which `from_contents` takes."""

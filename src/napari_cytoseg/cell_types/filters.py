@@ -40,7 +40,7 @@ def reasons_left_out(table: "pd.DataFrame", cell_filter: CellFilter) -> np.ndarr
         "type": table["type"].isin(cell_filter.leave_out) if "type" in table else np.zeros(len(table), bool),
         "size": (area < cell_filter.min_area) | (area > (cell_filter.max_area or np.inf)),
         "edge": (column("touches_edge") > 0) & (not cell_filter.edge_cells),
-        "overlap": column("overlap") > cell_filter.max_overlap,
+        "overlap": column("overlapped") > cell_filter.max_overlap,
         "confidence": (column("confidence") < cell_filter.min_confidence)
         | (column("type_probability") < cell_filter.min_type_probability),
     }

@@ -49,6 +49,8 @@ class Cells:
     """The classes that the model knows, if there is one."""
     beside_others: np.ndarray | None = None
     """If these are only some of the window's cells: the pixels that lie in two or more of them all."""
+    type_colors: Mapping[str, tuple[int, int, int]] = field(default_factory=dict)
+    """By the name of a type, for the exports."""
     _classes: np.ndarray | None = None
     _cells: np.ndarray | None = None
     _nuclei: np.ndarray | None = None
@@ -211,7 +213,8 @@ class Cells:
             whole = trace_patches({cell: self.overlapping[cell] for cell in self.masks}, corner)
             cells |= {cell.id: cell for cell in (*flat, *whole) if cell.id in self.proposed}
         in_order = tuple(cells[cell] for cell in sorted(cells))
-        return Outlines(in_order, self.annotation.ignored, types=self.attributes.get("type", {}))
+        types = self.attributes.get("type", {})
+        return Outlines(in_order, self.annotation.ignored, types=types, colors=self.type_colors)
 
     def renumbered(self, ids: np.ndarray) -> Self:
         """Cells that were given as pixels, each under the id that `ids` has at its present one.
@@ -232,9 +235,9 @@ class Cells:
             _boxes=rekeyed(self.proposed),
         )
 
-    def with_attributes(self, attributes: Mapping[str, Mapping[int, Any]]) -> Self:
+    def with_attributes(self, attributes: Mapping[str, Mapping[int, Any]], **fields: Any) -> Self:
         """With these added or replaced. Labels and masks that were derived already are shared."""
-        cells = replace(self, attributes={**self.attributes, **attributes})
+        cells = replace(self, attributes={**self.attributes, **attributes}, **fields)
         derived = {name: value for name, value in vars(self).items() if name != "outlines"}
         vars(cells).update(derived | vars(cells))
         return cells

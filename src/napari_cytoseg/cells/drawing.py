@@ -80,17 +80,25 @@ def draw_overlay(image: np.ndarray, cells: Cells, part: Window | None = None) ->
     reach = max(round(max(image.shape[:2]) / _PIXELS_A_THICKNESS), 1)
     rows = part.top + spread_over(part.height, image.shape[0])
     columns = part.left + spread_over(part.width, image.shape[1])
-    for window, mask, _ in cells.overlapping.values():
+    types = cells.attributes.get("type", {})
+    colors = {cell: cells.type_colors[name] for cell, name in types.items() if name in cells.type_colors}
+    for cell, (window, mask, _) in cells.overlapping.items():
         y, x = rows - window.top, columns - window.left
         down, across = (
             slice(max(np.searchsorted(at, 0) - reach, 0), np.searchsorted(at, length) + reach)
             for at, length in zip((y, x), window.shape, strict=True)
         )
         alone = np.pad(mask, 1).take(y[down] + 1, 0, mode="clip").take(x[across] + 1, 1, mode="clip")
-        picture[down, across][_inner_border(alone, reach)] = CLASS_COLORS[CYTOPLASM]
-    for labels, value in ((cells.cells, CYTOPLASM), (cells.nuclei, NUCLEUS)):
-        shown = labels[part.slices] if part.shape == image.shape[:2] else labels[rows][:, columns]
-        picture[_inner_border(shown, reach)] = CLASS_COLORS[value]
+        picture[down, across][_inner_border(alone, reach)] = colors.get(cell, CLASS_COLORS[CYTOPLASM])
+    whole, nuclei = (
+        labels[part.slices] if part.shape == image.shape[:2] else labels[rows][:, columns]
+        for labels in (cells.cells, cells.nuclei)
+    )
+    border = _inner_border(whole, reach)
+    picture[border] = CLASS_COLORS[CYTOPLASM]
+    picture[_inner_border(nuclei, reach)] = CLASS_COLORS[NUCLEUS]
+    for color in set(colors.values()):
+        picture[border & np.isin(whole, [cell for cell, own in colors.items() if own == color])] = color
     return picture
 
 

@@ -39,6 +39,8 @@ class Outlines:
     """The regions in which cells were looked for. If there are none, that was the whole image."""
     types: Mapping[int, str] = field(default_factory=dict)
     """By id, of the cells that have one."""
+    colors: Mapping[str, tuple[int, int, int]] = field(default_factory=dict)
+    """Of the types, as the screen shows them."""
 
     def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Outlines":
         """With `move` applied to the (N, 2) corners."""

@@ -45,16 +45,18 @@ def slide(
 
     Example: cytoseg slide smear.svs --model smear.cytoseg -o results
     """
+    import shapely
+
     from napari_cytoseg.batch.folders import refuse_overwriting
     from napari_cytoseg.batch.slides import OUTLINES, segment_slide
     from napari_cytoseg.cli.trained import load_model
+    from napari_cytoseg.formats.regions import read_regions
     from napari_cytoseg.formats.slides.opening import open_slide
-    from napari_cytoseg.formats.slides.regions import read_regions
 
     refuse_overwriting([output / OUTLINES], filter(None, [regions]))
     trained, opened = load_model(model, settings, model_pixel_size), open_slide(path, plane)
     trained, pixel_size = _both_sizes(trained, pixel_size or opened.pixel_size)
-    areas = regions and read_regions(regions, opened.layout)
+    areas = regions and shapely.union_all([area for _, area in read_regions(regions, opened.layout)])
     try:
         with showing_progress("Opening the slide"):
             result = segment_slide(

@@ -11,7 +11,7 @@ from napari_cytoseg.cells.outlines import Outlines, outlines_from_labels
 from napari_cytoseg.cells.polygons import valid_area
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.geojson_reading import read_geojson
-from napari_cytoseg.formats.imagej import read_rois
+from napari_cytoseg.formats.imagej import ROI_SUFFIXES, read_rois
 from napari_cytoseg.formats.layout import Layout, MaskOrientation
 from napari_cytoseg.formats.masks import check_size, read_objects
 from napari_cytoseg.formats.shapes import PlainRole
@@ -53,7 +53,7 @@ class CellFiles:
 
 def read_shapes(path: Path, outlines_are: PlainRole | None, layout: Layout | None = None) -> Outlines:
     """ROIs or GeoJSON, by the extension, in the file's own coordinates."""
-    read = read_rois if path.suffix.lower() in (".roi", ".zip") else read_geojson
+    read = read_rois if path.suffix.lower() in ROI_SUFFIXES else read_geojson
     return read(path, outlines_are, layout)
 
 

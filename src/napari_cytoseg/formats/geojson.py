@@ -66,26 +66,26 @@ def _features(outlines: Outlines, measurements: Measurements) -> Iterator[dict[s
         feature = {"type": "Feature", "geometry": extent}
         if nucleus["coordinates"]:
             feature["nucleusGeometry"] = nucleus
-        properties = _properties(cell, outlines.types.get(cell.id), measurements.get(cell.id, {}))
+        properties = _properties(cell, outlines, measurements.get(cell.id, {}))
         yield feature | {"properties": properties}
     for geometry in _geometries(outlines.ignored):
         properties = {"objectType": "annotation", "classification": _IGNORE}
         yield {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
-def _properties(cell: CellOutline, type_name: str | None, row: Mapping[str, Any]) -> dict[str, Any]:
+def _properties(cell: CellOutline, outlines: Outlines, row: Mapping[str, Any]) -> dict[str, Any]:
     numbers = {name: float(v) for name, v in row.items() if isinstance(v, _NUMBERS) and math.isfinite(v)}
     properties: dict[str, Any] = {"objectType": "detection" if cell.cell is None else "cell"}
-    if type_name:
-        properties["classification"] = _classification(type_name)
+    if type_name := outlines.types.get(cell.id):
+        properties["classification"] = _classification(type_name, outlines.colors.get(type_name))
     return properties | {"measurements": numbers | {NUMBER: int(cell.id)}}
 
 
-def _classification(name: str) -> dict[str, Any]:
+def _classification(name: str, color: Sequence[int] | None) -> dict[str, Any]:
     """Some releases of QuPath refuse the whole file if a class has no colour."""
     text = name.encode(errors="replace")
     shares = colorsys.hsv_to_rgb(zlib.crc32(text) / 2**32, 0.8, 0.9)
-    return {"name": text.decode(), "color": [round(255 * share) for share in shares]}
+    return {"name": text.decode(), "color": color or [round(255 * share) for share in shares]}
 
 
 def _geometries(areas: Sequence[Area | None]) -> list[dict[str, Any]]:

@@ -56,13 +56,7 @@ def from_geojson(data: Any, outlines_are: PlainRole | None = None, layout: Layou
 
     `outlines_are` says what plain annotations outline, and `layout` which plane is wanted.
     """
-    features = data.get("features", [data]) if isinstance(data, dict) else data
-    found: list[Shape | None] = []
-    for number, feature in enumerate([features] if isinstance(features, Area) else features, 1):
-        try:
-            found += _shapes(feature, outlines_are)
-        except (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
-            raise CytosegError(f"Feature {number} has no valid geometry: {_cause(error)}.") from None
+    found = geojson_shapes(data, outlines_are)
     shapes = list(filter(None, found))
     skipped = len(found) - len(shapes)
     if any(shape.position != Position() for shape in shapes):  # QuPath leaves its first plane unnamed.
@@ -70,6 +64,18 @@ def from_geojson(data: Any, outlines_are: PlainRole | None = None, layout: Layou
     shapes = on_plane(shapes, layout)
     kept = _with_search_regions(shapes, outlines_are)
     return assemble_cells(kept, outlines_are, skipped + len(shapes) - len(kept))
+
+
+def geojson_shapes(data: Any, outlines_are: PlainRole | None) -> list[Shape | None]:
+    """Each feature's shape, or None if it has no area."""
+    features = data.get("features", [data]) if isinstance(data, dict) else data
+    found: list[Shape | None] = []
+    for number, feature in enumerate([features] if isinstance(features, Area) else features, 1):
+        try:
+            found += _shapes(feature, outlines_are)
+        except (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+            raise CytosegError(f"Feature {number} has no valid geometry: {_cause(error)}.") from None
+    return found
 
 
 def _with_search_regions(shapes: list[Shape], outlines_are: PlainRole | None) -> list[Shape]:
@@ -134,7 +140,9 @@ def _shape(
             role = outlines_are or "nuclei"
     plane = None if isinstance(feature["geometry"], Area) else feature["geometry"].get("plane")
     position = Position(int(plane.get("z", 0)), int(plane.get("t", 0))) if plane else Position()
-    return Shape(area, role, number, name, nucleus, position)
+    is_object = nucleus is not None or kind in ("cell", "pathcellobject", "detection", "pathdetectionobject")
+    label = " ".join(str(properties.get("name") or name).split())
+    return Shape(area, role, number, name, nucleus, position, None if is_object else label)
 
 
 def _number(measurements: Any) -> int | None:

@@ -19,6 +19,8 @@ from napari_cytoseg.formats.limits import MAX_ARCHIVE_BYTES, MAX_POLYGONS, check
 from napari_cytoseg.formats.reading import naming, reading
 from napari_cytoseg.formats.shapes import PlainRole, Shape, assemble_cells, on_plane, role_named
 
+ROI_SUFFIXES = (".roi", ".zip")
+
 _COLORS = {"cell": CLASS_COLORS[CYTOPLASM], "nucleus": CLASS_COLORS[NUCLEUS], "ignore": (128, 128, 128)}
 _ZIP_ENTRY = b"PK\x01\x02"
 _MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4
@@ -51,6 +53,8 @@ def write_rois(path: str | Path, outlines: Outlines, layout: Layout | None = Non
             roi.name, roi.stroke_color = f"{role}-{number:04}", bytes([255, *_COLORS[role]])
             if role != "ignore" and (type_name := outlines.types.get(number)):
                 roi.props = f"type: {' '.join(type_name.splitlines())}\n"
+                if type_name in outlines.colors:
+                    roi.stroke_color = bytes([255, *outlines.colors[type_name]])
             if at.page is not None:
                 roi.position = at.page + 1
             elif at.z is not None and at.t is not None:
@@ -63,14 +67,20 @@ def read_rois(
 ) -> Outlines:
     """Read a `.roi` file or a set. `outlines_are` is for ROIs whose names do not say what they outline."""
     path = Path(path)
+    shapes = roi_shapes(path)
+    with naming(path):
+        return assemble_cells(on_plane(list(filter(None, shapes)), layout), outlines_are, shapes.count(None))
+
+
+def roi_shapes(path: Path) -> list[Shape | None]:
+    """Each ROI's shape, or None if it has no area."""
     with reading(path, "an ImageJ ROI or ROI set"), naming(path):
         try:
-            shapes = [_shape(ImagejRoi.frombytes(content)) for content in _contents(path)]
+            return [_shape(ImagejRoi.frombytes(content)) for content in _contents(path)]
         except NotImplementedError:
             raise CytosegError(
                 "It has curved composite shapes: in ImageJ, make them polygons first."
             ) from None
-        return assemble_cells(on_plane(list(filter(None, shapes)), layout), outlines_are, shapes.count(None))
 
 
 def _contents(path: Path) -> Iterator[bytes]:
@@ -129,9 +139,8 @@ def _shape(roi: ImagejRoi) -> Shape | None:
         index - 1 if index > 0 else None for index in (roi.z_position, roi.t_position, roi.position)
     )
     position = Position(page=page) if z is None and t is None else Position(z, t)
-    return Shape(
-        area, role, int(ours[1]) if ours else None, type_name[1] if type_name else "", None, position
-    )
+    number, name = (int(ours[1]), None) if ours else (None, roi.name.strip())
+    return Shape(area, role, number, type_name[1] if type_name else "", None, position, name)
 
 
 def _spline(knots: np.ndarray) -> np.ndarray:

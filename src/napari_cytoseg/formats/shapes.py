@@ -35,6 +35,8 @@ class Shape:
     type: str = ""
     nucleus: Area | None = None
     position: Position = _ANYWHERE
+    name: str | None = None
+    """What it is called as a region, which may be "". An object that a program detected has None."""
 
 
 def role_named(word: str) -> Role | None:

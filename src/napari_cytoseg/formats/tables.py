@@ -10,15 +10,21 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 
 _SHEET_ROWS = 1_048_575
+_Sheet = tuple[str | None, "pd.DataFrame"]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_table(path: str | Path, table: "pd.DataFrame") -> None:
-    """Write CSV or XLSX, by the extension of `path`."""
+def write_table(path: str | Path, table: "pd.DataFrame", summary: "pd.DataFrame | None" = None) -> None:
+    """Write CSV or XLSX, by the extension of `path`. A workbook takes `summary` as its last sheet."""
     path = Path(path)
     check_table_name(path)
     with atomic_write(path) as file:
-        (_write_csv if path.suffix.lower() == ".csv" else _write_xlsx)(file, table)
+        if path.suffix.lower() == ".csv":
+            _write_csv(file, table)
+        else:
+            parts = range(0, max(len(table), 1), _SHEET_ROWS)
+            sheets: list[_Sheet] = [(None, table.iloc[start : start + _SHEET_ROWS]) for start in parts]
+            _write_xlsx(file, sheets if summary is None else [*sheets, ("Summary", summary)])
 
 
 def check_table_name(path: Path) -> None:
@@ -59,33 +65,32 @@ def not_a_formula(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
-def _write_xlsx(file: BinaryIO, table: "pd.DataFrame") -> None:
+def _write_xlsx(file: BinaryIO, sheets: list[_Sheet]) -> None:
     from xlsxwriter.exceptions import FileCreateError
 
     # In memory, because after an error the library leaves its zip open, to fail again as it is collected.
     packed = io.BytesIO()
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         try:
-            _fill_book(packed, table, scratch)
+            _fill_book(packed, sheets, scratch)
         except FileCreateError as error:
             raise error.args[0] from None
     file.write(packed.getbuffer())
 
 
-def _fill_book(file: BinaryIO, table: "pd.DataFrame", scratch: str) -> None:
+def _fill_book(file: BinaryIO, sheets: list[_Sheet], scratch: str) -> None:
     import xlsxwriter
 
     options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": scratch}
     with xlsxwriter.Workbook(file, options) as book:
-        for start in range(0, max(len(table), 1), _SHEET_ROWS):
-            part = table.iloc[start : start + _SHEET_ROWS]
-            sheet = book.add_worksheet()
+        for title, part in sheets:
+            sheet = book.add_worksheet(title)
             sheet.add_write_handler(str, _write_text)
             sheet.freeze_panes(1, 0)
-            sheet.autofilter(0, 0, len(part), max(len(table.columns) - 1, 0))
-            for column, name in enumerate(table.columns):
+            sheet.autofilter(0, 0, len(part), max(len(part.columns) - 1, 0))
+            for column, name in enumerate(part.columns):
                 sheet.set_column(column, column, max(len(str(name)) + 4, 12))
-            sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
+            sheet.write_row(0, 0, part.columns, book.add_format({"bold": True}))
             for row, values in enumerate(
                 part.astype(object).where(part.notna(), None).to_numpy().tolist(), 1
             ):
