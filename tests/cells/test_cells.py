@@ -86,7 +86,7 @@ def test_whole_masks_are_traced_and_measured_where_they_lie_in_the_image():
     for found, true in zip(cells.outlines.cells, OUTLINES, strict=True):
         assert found.cell.equals(cells.outline(true.id).cell)
         for part, true_part in ((found.cell, true.cell), (found.nucleus, true.nucleus)):
-            assert part.equals(shapely.affinity.translate(true_part, 1000, 100))
+            assert np.array_equal(covered([part], cells.window), covered([true_part], WHOLE))
     np.testing.assert_allclose(cells.measure(IMAGE).loc[0, ["x_px", "y_px"]].astype(float), (1049.5, 144.5))
 
 
@@ -110,9 +110,8 @@ def test_numbering_keeps_whole_masks_and_attributes_and_asks_for_no_mask():
     assert len(shown) == 4 and shown.classes.max() == 3 and not asked
     table = cells.measure(IMAGE).set_index("cell")
     assert table.cell_area_px2.to_dict() == {101 + i: cell.cell.area for i, cell in enumerate(OUTLINES)}
-    assert (
-        table.confidence[102] == 0.25 and shown.outline(101).cell.equals(OUTLINES[0].cell) and len(asked) == 1
-    )
+    assert np.array_equal(covered([shown.outline(101).cell], WHOLE), covered([OUTLINES[0].cell], WHOLE))
+    assert table.confidence[102] == 0.25 and len(asked) == 1
 
 
 def test_a_cell_under_a_corrected_one_stays_whole():
@@ -124,4 +123,8 @@ def test_a_cell_under_a_corrected_one_stays_whole():
 def test_a_result_has_an_outline_for_each_row():
     result = train([drawn.field()], [drawn.truth()]).segment(drawn.field())
     rows = result.table[["cell", "cell_area_px2", "nucleus_area_px2"]].to_numpy().tolist()
-    assert len(rows) == 6 and [[o.id, o.cell.area, o.nucleus.area] for o in result.outlines] == rows
+    whole = Window.of(drawn.SHAPE)
+    counts = [
+        [o.id, *(covered([part], whole).sum() for part in (o.cell, o.nucleus))] for o in result.outlines
+    ]
+    assert len(rows) == 6 and counts == rows

@@ -154,7 +154,7 @@ def test_overlapping_cells_keep_their_outlines_and_are_measured_whole(editing):
     editing.edit.add_cell(circle(60, 30, 20))
     table = editing.cells.measure(drawn.field(), None).set_index("cell")
     assert (editing.cells.cells == 1).sum() < area
-    assert table.cell_area_px2[[1, 2]].tolist() == [area, area]
+    assert table.cell_area_px2[[1, 2]].tolist() == pytest.approx([area, area], rel=0.01)
     assert table.cell_area_px2[7] == pytest.approx(np.pi * 400, rel=0.02)
 
 

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import shapely
 
-from napari_cytoseg.cells.polygons import Area, paint_areas, trace_labels
+from napari_cytoseg.cells.polygons import Area, paint_areas, trace_labels, valid_area
 from napari_cytoseg.core.threads import in_parallel
+
+# Fine enough that rounding a corner to it takes no side across a pixel's centre.
+_CLIPPING_GRID = 1 / 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,15 +71,18 @@ def outlines_from_labels(cells: np.ndarray | None, nuclei: np.ndarray | None) ->
 def outlines_of_result(
     cells: np.ndarray, nuclei: np.ndarray, offset: tuple[int, int] = (0, 0)
 ) -> list[CellOutline]:
-    """Of our own labels, whose nuclei lie in their cells. A cell that is all nucleus is a nucleus alone."""
+    """Smooth, of labels whose nuclei lie in their cells. A cell that is all nucleus is a nucleus alone."""
     inner = cells * (nuclei > 0)
     parts = [cells] if np.array_equal(inner, cells) else [cells, inner]
-    traced = in_parallel(lambda labels: trace_labels(labels, offset), parts)
-    found = ((number, whole, traced[-1].get(number)) for number, whole in traced[0].items())
-    return [
-        CellOutline(number, None if nucleus is not None and nucleus.area == whole.area else whole, nucleus)
-        for number, whole, nucleus in found
-    ]
+    traced = in_parallel(lambda labels: trace_labels(labels, offset, smooth=True), parts)
+    wholes = np.array(list(traced[0].values()), object)
+    inners = np.array([traced[-1].get(number) for number in traced[0]], object)
+    wholes[shapely.equals_exact(wholes, inners)] = None
+    # Where the two share a border, each was smoothed in its own way.
+    paired = np.flatnonzero(shapely.is_geometry(wholes) & shapely.is_geometry(inners))
+    for i in paired[~shapely.covers(wholes[paired], inners[paired])]:
+        inners[i] = valid_area(shapely.intersection(wholes[i], inners[i], grid_size=_CLIPPING_GRID))
+    return list(map(CellOutline, traced[0], wholes, inners))
 
 
 def paint_cells(

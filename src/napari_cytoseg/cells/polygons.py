@@ -10,29 +10,36 @@ from typing import TypeAlias
 import numpy as np
 import shapely
 
+from napari_cytoseg.cells.smoothing import smoothed
 from napari_cytoseg.core.threads import kernel
 from napari_cytoseg.core.window import Window
 
 Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 
 
-def trace_labels(labels: np.ndarray, offset: tuple[int, int] = (0, 0)) -> dict[int, Area]:
-    """A valid outline for each positive number. `offset` is the (row, column) of the array's corner."""
+def trace_labels(
+    labels: np.ndarray, offset: tuple[int, int] = (0, 0), smooth: bool = False
+) -> dict[int, Area]:
+    """A valid outline for each positive number. `offset` is the (row, column) of the array's corner.
+
+    It follows the pixels' edges or, if `smooth`, passes between their centres with fewer corners.
+    """
     from skimage.measure import label
 
     parts = label(np.maximum(labels, 0), connectivity=1).astype(np.int32, copy=False)
     corners = _trace_rings(np.pad(parts, 1))
     if not len(corners):
         return {}
-    xy, ring_of_corner = corners[:, :2], corners[:, 2]
+    xy, ring_of_corner = smoothed(corners) if smooth else (corners[:, :2], corners[:, 2])
     rings = shapely.linearrings(xy + np.array(offset[::-1], float), indices=ring_of_corner)
     # A ring starts at the top-left corner of one of its own pixels, and a part's shell is met first.
-    x, y = xy[np.flatnonzero(np.diff(ring_of_corner, prepend=-1))].T
+    x, y = corners[np.flatnonzero(np.diff(corners[:, 2], prepend=-1)), :2].T
     order = np.argsort(parts[y, x], kind="stable")
     polygons = shapely.polygons(rings[order], indices=parts[y, x][order] - 1)
-    # A shell that touches itself at a corner must be rewritten as a shell and a hole.
-    touching = ~shapely.is_valid(polygons)
-    polygons[touching] = shapely.make_valid(polygons[touching], method="structure")
+    if not smooth:
+        # A shell that touches itself at a corner must be rewritten as a shell and a hole.
+        touching = ~shapely.is_valid(polygons)
+        polygons[touching] = shapely.make_valid(polygons[touching], method="structure")
 
     numbers = np.empty(len(polygons), np.int64)
     numbers[parts[y, x] - 1] = labels[y, x]
@@ -45,9 +52,9 @@ def trace_labels(labels: np.ndarray, offset: tuple[int, int] = (0, 0)) -> dict[i
     }
 
 
-def trace_mask(mask: np.ndarray, offset: tuple[int, int] = (0, 0)) -> Area | None:
+def trace_mask(mask: np.ndarray, offset: tuple[int, int] = (0, 0), smooth: bool = False) -> Area | None:
     """The outline of one boolean mask, or None if it is empty."""
-    return trace_labels(mask.astype(np.uint8), offset).get(1)
+    return trace_labels(mask.astype(np.uint8), offset, smooth).get(1)
 
 
 def paint_areas(
