@@ -97,7 +97,7 @@ class Segmenter:
 
 def fitting_side(tiling: Tiling) -> int:
     """The largest tile that takes about half a gigabyte, with its halo."""
-    window = min(_WORKING_WINDOW * tiling.factor, _LARGEST_WINDOW)
+    window = min(int(_WORKING_WINDOW * tiling.factor), _LARGEST_WINDOW)
     return max((window - 2 * tiling.halo) // 32 * 32, _SMALLEST_TILE)
 
 

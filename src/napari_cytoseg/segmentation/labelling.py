@@ -143,7 +143,7 @@ class OutlinedLabelling(Labelling):
         assert self.maps.shapes is not None and self.maps.shapes.cells is not None
         outlines, masks = self._numbered[1], {}
         stars = self.maps.shapes.cells.stars.take(outlines[outlines > 0] - 1).enlarged(
-            self.working.grid.factor
+            self.working.grid.scale
         )
         shown, boxes = label_bounds(cells, len(outlines))[1:][outlines > 0], stars.boxes(cells.shape)
         boxes[:, ::2], boxes[:, 1::2] = np.minimum(boxes, shown)[:, ::2], np.maximum(boxes, shown)[:, 1::2]

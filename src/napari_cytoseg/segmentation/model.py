@@ -15,7 +15,7 @@ from napari_cytoseg.cell_types.clicks import Click, clicked_types
 from napari_cytoseg.cell_types.features import CellFeatures, cell_features
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import NO_CACHE, StageCache, fingerprint
-from napari_cytoseg.core.classes import CLASS_NAMES
+from napari_cytoseg.core.classes import CLASS_NAMES, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.inputs import checked_pixel_size, checked_strokes, magnification
 from napari_cytoseg.core.progress import report
@@ -26,7 +26,6 @@ from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
 from napari_cytoseg.imaging.pixels import as_rgb8
-from napari_cytoseg.imaging.scaling import shrink_strokes
 from napari_cytoseg.segmentation.labelling import Labelling, OutlinedLabelling
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.pixel_maps import compute_maps
@@ -42,13 +41,16 @@ from napari_cytoseg.segmentation.working_image import (
     WorkingImage,
 )
 
+# The networks miss nuclei of a smaller radius, in pixels, so such an image is enlarged first.
+_TINY_RADIUS = 4.2
+
 
 class Tiling(NamedTuple):
     """A window that starts at a multiple of `alignment` agrees with the whole image `halo` px from a cut."""
 
     alignment: int
     halo: int
-    factor: int
+    factor: float
     """How many pixels go to each of the working grid, along a side."""
 
 
@@ -138,11 +140,22 @@ class Model:
             halo = max(halo, sight(self.prior.nucleus_radius(grid.radius)))
         halo += self.settings.pde_iterations
         return Tiling(
-            grid.alignment, math.ceil(halo * grid.factor / grid.alignment) * grid.alignment, grid.factor
+            grid.alignment, math.ceil(halo * grid.scale / grid.alignment) * grid.alignment, grid.scale
         )
 
     def _grid(self, pixel_size: float | None) -> WorkingGrid:
-        return WorkingGrid.of(self.nucleus_radius, magnification(self.pixel_size, pixel_size), self.settings)
+        grid = WorkingGrid.of(self.nucleus_radius, magnification(self.pixel_size, pixel_size), self.settings)
+        if (
+            self._outlines_nuclei
+            and self.prior.nucleus_radius(grid.radius) < _TINY_RADIUS
+            and grid.factor == 1
+        ):
+            return WorkingGrid(1, 2 * grid.radius, is_doubled=True)
+        return grid
+
+    @property
+    def _outlines_nuclei(self) -> bool:
+        return self.settings.shapes and NUCLEUS in self.classes
 
     def segment(
         self,
@@ -176,7 +189,7 @@ class Model:
         # Outputs are made later and stages are cached, so the caller must be free to reuse its arrays.
         image = image.copy()
         strokes = None if strokes is None else checked_strokes(strokes, image).copy()
-        painted = None if strokes is None else shrink_strokes(strokes, grid.factor)
+        painted = None if strokes is None else grid.marks(strokes)
         normalization = normalization or self.normalization(image)
         working = WorkingImage.of(image, grid, normalization, s, cache)
         maps = compute_maps(working, self.classifier, self.prior, painted, s)

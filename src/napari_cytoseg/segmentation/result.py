@@ -14,6 +14,7 @@ from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import in_bands, once
 from napari_cytoseg.imaging.labels import looked_up
 from napari_cytoseg.imaging.scaling import enlarge, enlarge_labels
+from napari_cytoseg.segmentation.halving import Halving
 from napari_cytoseg.segmentation.labelling import Labelling
 from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.meurie.markers import number_markers
@@ -50,9 +51,16 @@ class Result:
     @property
     def nucleus_radius(self) -> float:
         """Of a typical nucleus, in this image's pixels."""
-        return self._working.grid.radius * self._factor
+        return self._working.grid.radius * self._working.grid.scale
+
+    @once
+    def _halving(self) -> Halving | None:
+        return Halving.of(self._objects.classes) if self._working.grid.is_doubled else None
 
     def _enlarged(self, small: np.ndarray) -> np.ndarray:
+        """From the working grid to the image's size."""
+        if self._halving:
+            return self._halving(small)
         if self._factor == 1:
             return small.copy()  # which the cache may hold
         return np.ascontiguousarray(enlarge(small, self._factor, self.image.shape))
@@ -61,6 +69,7 @@ class Result:
         return classes if self.strokes is None else np.where(self.strokes > 0, self.strokes, classes)
 
     def _numbered(self, labels: np.ndarray, least: int) -> np.ndarray:
+        labels = self._halving(labels) if self._halving else labels
         factor, classes, out = self._factor, self._classes, np.empty(self.image.shape[:2], np.int32)
         in_bands(
             lambda a, b: enlarge_labels(labels, factor, classes, least, a, out[a:b]), len(out), _BAND * factor
@@ -71,7 +80,7 @@ class Result:
     def _classes(self) -> np.ndarray:
         small, factor = self._objects.classes, self._factor
         if factor == 1:
-            return self._obeying(small)
+            return self._obeying(self._halving(small) if self._halving else small)
         classes = np.empty(self.image.shape[:2], np.uint8)
 
         def smoothly(start: int, stop: int) -> None:
@@ -128,7 +137,7 @@ class Result:
         if (shapes := self._maps.shapes) is None:
             return None
         reach = cell_reach(self._objects.reach, self._working.grid.radius)
-        return Outliner(shapes.scene.pyramid, shapes.scene.nucleus_radius, reach, self._factor)
+        return Outliner(shapes.scene.pyramid, shapes.scene.nucleus_radius, reach, self._working.grid.scale)
 
     @once
     def table(self) -> "pd.DataFrame":

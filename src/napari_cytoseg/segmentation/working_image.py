@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.core.cache import StageCache, Value, fingerprint
@@ -12,7 +13,7 @@ from napari_cytoseg.core.settings.segmentation import SegmentationSettings, Simp
 from napari_cytoseg.core.window import Box
 from napari_cytoseg.imaging.color_spaces import coordinates
 from napari_cytoseg.imaging.planes import planes_of
-from napari_cytoseg.imaging.scaling import blur, shrink
+from napari_cytoseg.imaging.scaling import blur, enlarge, shrink, shrink_strokes
 from napari_cytoseg.segmentation.context import Context, context_of
 from napari_cytoseg.segmentation.distinct_colors import distinct_colors
 from napari_cytoseg.segmentation.meurie.gradient import color_gradient
@@ -30,6 +31,8 @@ class WorkingGrid(NamedTuple):
 
     factor: int
     radius: float
+    is_doubled: bool = False
+    """Whether it is twice as fine as the image instead, with a `factor` of 1."""
 
     @classmethod
     def of(cls, radius: float, zoom: float, settings: SegmentationSettings) -> Self:
@@ -43,6 +46,22 @@ class WorkingGrid(NamedTuple):
     @property
     def alignment(self) -> int:
         return self.factor * ALIGNMENT
+
+    @property
+    def scale(self) -> float:
+        """The side of one of its pixels, in the image's."""
+        return 0.5 if self.is_doubled else self.factor
+
+    def pixels(self, image: np.ndarray) -> np.ndarray:
+        if self.is_doubled:
+            return cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        return shrink(image, self.factor)
+
+    def marks(self, strokes: np.ndarray) -> np.ndarray:
+        """An image's strokes, or any other uint8 mask, on this grid."""
+        if self.is_doubled:
+            return enlarge(strokes, 2, (2 * len(strokes), 2 * strokes.shape[1]))
+        return shrink_strokes(strokes, self.factor)
 
 
 @dataclass(frozen=True)
@@ -65,7 +84,7 @@ class WorkingImage:
         s: SegmentationSettings,
         cache: StageCache,
     ) -> Self:
-        small = shrink(image, grid.factor)
+        small = grid.pixels(image)
         key = fingerprint(small), s.key(SimplifySettings)
         pde = s.pde_iterations, s.pde_edge, s.pde_attachment, s.pde_shock
         simplified = (

@@ -31,7 +31,7 @@ class Outliner:
     nucleus_radius: float
     reach: float
     """Both are in pixels of the working grid."""
-    factor: int
+    factor: float
     corner: tuple[int, int] = (0, 0)
     """The (row, column) of the picture in the whole image."""
 

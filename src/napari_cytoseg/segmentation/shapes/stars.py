@@ -39,7 +39,7 @@ class Stars(NamedTuple):
         centers[rows], radii[rows] = others
         return Stars(centers, radii)
 
-    def enlarged(self, factor: int) -> "Stars":
+    def enlarged(self, factor: float) -> "Stars":
         """On a grid this many times as fine."""
         return Stars((self.centers + np.float32(0.5)) * factor - np.float32(0.5), self.radii * factor)
 
