@@ -28,6 +28,6 @@ def test_a_disc_keeps_its_area_and_perimeter_with_few_corners(radius, most_corne
     for x, y in 64 + np.random.default_rng(0).random((5, 2)):
         mask = np.hypot(X - x, Y - y) < radius
         disc = trace_mask(mask, smooth=True)
-        assert disc.area == pytest.approx(mask.sum(), rel=0.025)
+        assert disc.area == pytest.approx(mask.sum(), rel=0.02, abs=3.5)
         assert disc.length == pytest.approx(2 * np.sqrt(np.pi * mask.sum()), rel=0.03)
         assert shapely.get_num_coordinates(disc) <= most_corners
