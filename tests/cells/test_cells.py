@@ -51,7 +51,7 @@ def as_masks(asked=None, **fields):
 def test_each_cell_is_measured_as_if_it_were_alone(make):
     alone = [Cells.from_outlines(Outlines((cell,)), SHAPE).measure(IMAGE, 0.5) for cell in OUTLINES]
     table = make().measure(IMAGE, 0.5)
-    same = table.columns.drop(["overlapped", "cytoplasm_mean_od", "cytoplasm_integrated_od_um2"])
+    same = table.columns.drop(table.filter(regex="overlapped|^cytoplasm_(?!area)").columns)
     pd.testing.assert_frame_equal(table[same], pd.concat(alone, ignore_index=True)[same], atol=1e-6)
     assert table.nuclei.tolist() == [2, 1, 1, 1] and table.touches_edge.tolist() == [
         False,

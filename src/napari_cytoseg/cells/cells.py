@@ -258,12 +258,16 @@ class Cells:
                 classes.discard(NUCLEUS)
         return classes
 
+    def glass_on(self, image: np.ndarray) -> np.ndarray:
+        """The RGB that optical density is measured against."""
+        return glass_color(sample_pixels(image)) if self.glass is None else np.array(self.glass)
+
     def measure(self, image: np.ndarray, pixel_size: float | None = None) -> "pd.DataFrame":
         """A row for each cell, in the order of their ids. Overlapping cells are each measured whole.
 
         `image` is the window's uint8 RGB pixels, and `pixel_size` is in µm.
         """
-        glass = glass_color(sample_pixels(image)) if self.glass is None else np.array(self.glass)
+        glass = self.glass_on(image)
         table = measure_cells(
             image, self.cells, self.nuclei, self.shared, pixel_size, glass, self._looked_for
         )
