@@ -25,17 +25,28 @@ def row(parameter) -> str:
     return "| `{}` | {} |".format(*(text.strip().replace("|", "\\|") for text in (name, meaning)))
 
 
+def table(parameters) -> str:
+    return "\n".join(["| Argument | Meaning |", "|---|---|", *map(row, parameters)])
+
+
+def counting(command) -> list:
+    return [p for p in command.params if getattr(p, "rich_help_panel", None) in ("Counts", "Filters")]
+
+
 def section(name: str, command) -> str:
     words, _, example = command.help.partition("Example:")
-    own = [parameter for parameter in command.params if parameter.name not in Settings.model_fields]
+    shared = counting(command)
+    own = [p for p in command.params if p.name not in Settings.model_fields and p not in shared]
     parts = [
         f"### cytoseg {name}",
         *(" ".join(paragraph.split()) for paragraph in words.strip().split("\n\n")),
     ]
     if example:
         parts.append(f"```console\n{example.strip()}\n```")
-    parts.append("\n".join(["| Argument | Meaning |", "|---|---|", *map(row, own)]))
-    if len(own) < len(command.params):
+    parts.append(table(own))
+    if shared:
+        parts.append("It also takes the [options for counts](#options-for-counts).")
+    if len(own) + len(shared) < len(command.params):
         parts.append("Its [settings](#settings) are options too.")
     return "\n\n".join(parts)
 
@@ -43,6 +54,7 @@ def section(name: str, command) -> str:
 def current_page() -> str:
     commands = typer.main.get_command(app_with(COMMANDS)).commands
     sections = "\n\n".join(section(name, command) for name, command in commands.items())
+    sections += f"\n\n### Options for counts\n\n{table(counting(commands['segment']))}"
     return f"{PAGE.read_text('utf-8').partition(MARK)[0]}{MARK}\n## Reference\n\n{sections}\n"
 
 

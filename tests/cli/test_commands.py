@@ -73,8 +73,8 @@ def test_pixel_size_comes_from_the_option_or_the_file(run, sample):
     tifffile.imwrite("b.ome.tif", sample.image, metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5})
     for option, size in (("", 0.5), ("--pixel-size 2", 2)):
         run(f"segment b.ome.tif --model a.cytoseg -o out {option}")
-        area = pd.read_csv("out/cells.csv")["cell_area_um2"].sum()
-        assert area == pytest.approx(np.count_nonzero(read_objects("out/b_cells.tif")) * size**2)
+        area = pd.read_csv("out/cells.csv")["nucleus_area_um2"].sum()
+        assert area == pytest.approx(np.count_nonzero(read_objects("out/b_nuclei.tif")) * size**2)
 
 
 def test_a_bad_file_is_reported_and_the_rest_go_on(run, sample):
@@ -162,8 +162,10 @@ def test_two_classes_and_grey_flat_and_tiny_images(run, sample):
 
 def test_every_export_measures_the_same_and_names_no_folder(run, tmp_path):
     run(f"segment {tmp_path}/images --model a.cytoseg -o out --also geojson --also rois --also xlsx")
-    expected = pd.read_excel("out/cells.xlsx").filter(regex="^cell$|area")
+    table = pd.read_excel("out/cells.xlsx")
     for source in ("--cells out --nuclei out", "--outlines out", "--outlines out/a_rois.zip"):
+        # Label images cannot hold what overlapping cells share.
+        expected = table.filter(regex="^cell$|nucleus_area" if "--cells" in source else "^cell$|area")
         run(f"measure images {source} -o again")
         pd.testing.assert_frame_equal(pd.read_csv("again/cells.csv")[expected.columns], expected)
     assert "replace" in run("measure images --cells out -o out", 1).err

@@ -109,8 +109,9 @@ def test_another_image_of_the_same_name_or_another_slide_keeps_out(run):
 def test_the_table_of_other_images_is_kept_beside_the_new_one(run):
     for source in ("in/a.png", "in/b.png", "in"):
         run(f"segment {source} --model a.cytoseg -o out")
-    tables = {path.name: set(pd.read_csv(path)["image"]) for path in Path("out").glob("*.csv")}
+    tables = {path.name: set(pd.read_csv(path)["image"]) for path in Path("out").glob("cells*.csv")}
     assert tables == {"cells.earlier-1.csv": {"a.png"}, "cells.csv": {"a.png", "b.png"}}
+    assert set(pd.read_csv("out/summary.earlier-1.csv")["image"]) == {"a.png"}
 
 
 def test_the_key_of_another_set_is_kept(run):

@@ -52,7 +52,10 @@ class Job(ABC):
     def __call__(
         self, file: NamedFile, image: np.ndarray, pixel_size: float | None, draft: Draft, warn: Warn
     ) -> "pd.DataFrame":
-        """Writes into `draft`, and returns the image's rows. Warnings are kept, so they hold no full path."""
+        """Writes into `draft`, and returns the image's rows. Warnings are kept, so they hold no full path.
+
+        What it puts in `draft.contents` comes back as the outcome's `details`.
+        """
 
     def read(self, file: NamedFile) -> tuple[np.ndarray, float | None]:
         if file.plane is None and (count := count_planes(file.path)) > 1:
@@ -84,6 +87,7 @@ class FileOutcome:
     warnings: list[str] = field(default_factory=list)
     was_done: bool = False
     """By an earlier run."""
+    details: Any = None
 
 
 def find_inputs(source: Path) -> tuple[list[NamedFile], list[NamedFile]]:
@@ -164,7 +168,7 @@ def _run(job: Job, file: NamedFile, draft: Draft) -> dict[str, Any]:
         )
     with _few_large_at_once if image[..., 0].size > _LARGE_PIXELS else nullcontext():
         rows = job(file, image, pixel_size, draft, warnings.append)
-    return {"rows": rows.to_dict("list"), "warnings": warnings}
+    return {"rows": rows.to_dict("list"), "warnings": warnings, "details": draft.contents}
 
 
 def _oblong_sides(path: Path) -> tuple[float, float] | None:
@@ -183,7 +187,9 @@ def _attempt(job: Job, file: NamedFile) -> FileOutcome:
             if earlier is None:
                 with manifest.replacing(key) as draft:
                     contents = draft.contents = _run(job, file, draft)
-        return FileOutcome(file, contents["rows"], "", contents["warnings"], earlier is not None)
+        return FileOutcome(
+            file, contents["rows"], "", contents["warnings"], earlier is not None, contents.get("details")
+        )
     except CytosegError as error:
         problem = str(error)
     except MemoryError:

@@ -1,13 +1,15 @@
 """Running a job over a folder in a terminal: the bar, the errors, the table and the exit status."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
+from napari_cytoseg.cli.counting import say_counts
 from napari_cytoseg.cli.options import chosen_planes
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, listed, say, showing_progress, warn
 from napari_cytoseg.core.errors import CytosegError
@@ -19,6 +21,7 @@ from napari_cytoseg.formats.reading import explain_unused
 from napari_cytoseg.formats.tables import mixed_units, write_table
 
 if TYPE_CHECKING:
+    from napari_cytoseg.batch.cell_jobs import CellJob
     from napari_cytoseg.batch.folders import FileOutcome, Job
 
 
@@ -52,6 +55,8 @@ def run_folder(
     notes: Sequence[str] = (),
 ) -> None:
     """Run `job` on each file, and write all its rows to each of `tables`. `noun` is what a row is."""
+    from napari_cytoseg.batch.cell_jobs import CellJob
+    from napari_cytoseg.batch.counting import COUNT_FILES, SUMMARY
     from napari_cytoseg.batch.folders import check_outputs, join_tables, run_jobs
     from napari_cytoseg.batch.recipes import SLIDE_SUMMARY
     from napari_cytoseg.batch.tasks import working_in
@@ -64,6 +69,10 @@ def run_folder(
     )
     endings = [path.suffix for path in tables]
     manifest.check(endings)
+    counts = OutputManifest(job.output, "", COUNT_FILES, overwrite=job.overwrite)
+    if isinstance(job, CellJob):
+        counts.check(job.counting.files)
+        _check_regions(job, files)
     check_outputs(job, files)
     for note in notes:
         warn(note)
@@ -91,16 +100,23 @@ def run_folder(
         failed = {file for file, outcome in outcomes.items() if outcome.error}
         # A table that lacks rows of the earlier one does not replace it.
         is_partial = stopped or (had_table and any(job.manifest(file).exists() for file in failed))
-        table = join_tables((outcomes[file] for file in files if file in outcomes), planes=planes)
+        in_order = [outcomes[file] for file in files if file in outcomes]
+        table, summary = join_tables(in_order, planes=planes), None
         if table is not None:
             listed_before = manifest.contents_if_current("") or []
             done = [[file.relative, file.plane or 0] for file in files if file not in failed]
             if not (is_partial or job.overwrite) and {*map(tuple, listed_before)} - {*map(tuple, done)}:
                 warn(f"The earlier table had other images, so it is kept as {_copy_aside(tables[0])}.")
-            with manifest.replacing(keep_others=is_partial) as draft:
+                if isinstance(job, CellJob) and counts.path(SUMMARY).exists():
+                    _copy_aside(counts.path(SUMMARY))
+            with ExitStack() as drafts:  # Nothing is replaced until all are written.
+                if isinstance(job, CellJob) and not is_partial:
+                    counted_draft = drafts.enter_context(counts.replacing())
+                    table, summary = job.write_counts(counted_draft, table, in_order, planes=planes)
+                draft = drafts.enter_context(manifest.replacing(keep_others=is_partial))
                 draft.contents = listed_before if is_partial else done
                 for ending in [_UNFINISHED] if is_partial else endings:
-                    write_table(draft.path(ending), table)
+                    write_table(draft.path(ending), table, summary)
 
     if table is not None and (mixed := mixed_units(table)):
         warn(f"{mixed} Run it apart, with --pixel-size.")
@@ -118,8 +134,33 @@ def run_folder(
             + (f" Kept {earlier:,} from an earlier run." if earlier else "")
             + (f" {len(failed):,} failed." if failed else "")
         )
+    if summary is not None and isinstance(job, CellJob):
+        say_counts(summary)
+        found = {
+            name
+            for outcome in in_order
+            if outcome.details
+            for name in outcome.details["table"].get("type", ())
+        }
+        known = job.model.types.names if job.model and job.model.types else ()
+        for name in sorted(set(job.counting.named_types) - found.union(known)):
+            warn(f"No cell has the type {name}: check its spelling.")
     if failed:
         raise typer.Exit(1)
+
+
+def _check_regions(job: "CellJob", files: Sequence[NamedFile]) -> None:
+    """An image that lacked its regions would be counted whole."""
+    from napari_cytoseg.batch.folders import refuse_overwriting
+
+    if job.regions is None:
+        return
+    if isinstance(job.regions, Mapping) and (
+        lone := [file.path for file in files if file.path.absolute() not in job.regions]
+    ):
+        raise CytosegError(f"--regions has no single file named after {listed(lone)}.")
+    outputs = (job.output / (file.name + ending) for file in files for ending in job.ALL_ENDINGS)
+    refuse_overwriting(outputs, job.regions.values() if isinstance(job.regions, Mapping) else [job.regions])
 
 
 def _copy_aside(table: Path) -> Path:

@@ -62,9 +62,9 @@ def app_with(names: Collection[str]) -> typer.Typer:
     )
     for name, command in COMMANDS.items():
         if name in names:
-            from napari_cytoseg.cli.setting_options import with_settings
+            from napari_cytoseg.cli.setting_options import with_counting, with_settings
 
-            app.command(name)(with_settings(with_groups(command)))
+            app.command(name)(with_settings(with_groups(with_counting(command))))
         else:
             app.command(name, short_help=str(command.__doc__).partition("\n")[0])(lambda: None)
     return app

@@ -1,13 +1,14 @@
-"""`cytoseg measure` and `cytoseg export`: cells that are already outlined, with no model."""
+"""`cytoseg measure` and `cytoseg export`: cells that are already outlined."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from napari_cytoseg.cli import options
+from napari_cytoseg.cli.counting import CountOptions
 from napari_cytoseg.cli.folders import pair_files, run_folder
 from napari_cytoseg.cli.segment import Also, cell_tables
 from napari_cytoseg.cli.terminal import progress_bar, say, warn
@@ -57,8 +58,16 @@ def measure(
     images: options.Images,
     output: options.OutputFolder,
     cells: CellSources,
+    counts: CountOptions,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="A model or a project's folder, to type the cells that have no type."
+        ),
+    ] = None,
     also: Also = None,
     pixel_size: options.PixelSize = None,
+    model_pixel_size: options.ModelPixelSize = None,
     plane: options.Planes = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -70,12 +79,29 @@ def measure(
     """
     from napari_cytoseg.batch.cell_jobs import MeasureJob
     from napari_cytoseg.batch.folders import in_planes, refuse_overwriting
+    from napari_cytoseg.cli.trained import open_model
 
+    counting, typing = counts.resolve(), model and open_model(model)
+    if counting.cell_filter.min_confidence:
+        raise CytosegError("Only the model's own outlines have a confidence: leave out --min-confidence.")
+    if typing is not None:
+        if typing.types is None:
+            raise CytosegError(f"{model} knows no cell types, which are all that measure takes from a model.")
+        typing = replace(typing, pixel_size=model_pixel_size or typing.pixel_size)
+    elif counting.cell_filter.min_type_probability:
+        raise CytosegError("Only the model's own types have a probability: give --model.")
     planes = options.chosen_planes(plane)
     paired = cells.paired_with(images)
     sources = {one: source for file, source in paired.items() for one in in_planes(file, planes)}
     job = MeasureJob(
-        sources=sources, output=output, also=also or (), pixel_size=pixel_size, overwrite=overwrite
+        sources=sources,
+        model=typing,
+        counting=counting,
+        regions=counts.regions_of(images),
+        output=output,
+        also=also or (),
+        pixel_size=pixel_size,
+        overwrite=overwrite,
     )
     refuse_overwriting(
         (output / (file.name + ending) for file in sources for ending in job.ALL_ENDINGS),

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from napari_cytoseg.cli import options
+from napari_cytoseg.cli.counting import CountOptions
 from napari_cytoseg.cli.folders import run_on_images
 
 Extra = StrEnum("Extra", "overlay geojson rois xlsx")
@@ -30,6 +31,7 @@ def segment(
     model: options.ModelFile,
     output: options.OutputFolder,
     settings: options.SegmentSettings,
+    counts: CountOptions,
     also: Also = None,
     pixel_size: options.PixelSize = None,
     plane: options.Planes = None,
@@ -39,7 +41,7 @@ def segment(
 ) -> None:
     """Outline and measure every cell with a trained model.
 
-    Writes NAME_classes.png, NAME_nuclei.tif and NAME_cells.tif for each image, and cells.csv.
+    Writes NAME_classes.png, NAME_nuclei.tif and NAME_cells.tif for each image, cells.csv and summary.csv.
 
     Settings are the model's own. Those of the stages after classifying can be changed here.
 
@@ -49,5 +51,15 @@ def segment(
     from napari_cytoseg.cli.trained import load_model
 
     tuned = load_model(model, settings, model_pixel_size)
-    job = SegmentJob(model=tuned, output=output, also=also or (), pixel_size=pixel_size, overwrite=overwrite)
+    counting = counts.resolve()
+    counting.check(tuned)
+    job = SegmentJob(
+        model=tuned,
+        counting=counting,
+        regions=counts.regions_of(images),
+        output=output,
+        also=also or (),
+        pixel_size=pixel_size,
+        overwrite=overwrite,
+    )
     run_on_images(job, images, plane, cell_tables(output, also), "cell", scheduler)

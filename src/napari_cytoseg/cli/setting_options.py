@@ -7,8 +7,11 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from napari_cytoseg.cli.counting import CountOptions
 from napari_cytoseg.cli.option_groups import Command, expanded
 from napari_cytoseg.core.settings import PRESETS, STAGES, Settings
+from napari_cytoseg.core.settings.counting import FilterLimits
+from napari_cytoseg.core.settings.fields import Stage
 from napari_cytoseg.formats.settings_file import describe_values, read_settings, spelled
 
 
@@ -45,7 +48,7 @@ def with_settings(command: Command) -> Command:
         "settings_file": Annotated[
             Path | None, typer.Option("--settings", metavar="FILE", help="A file from `cytoseg settings`.")
         ],
-        **{name: _option(name, stage.title) for stage in stages for name in stage.model_fields},
+        **{name: _option(stage, name) for stage in stages for name in stage.model_fields},
     }
     parameters = [
         Parameter(name, own.KEYWORD_ONLY, default=None, annotation=o) for name, o in options.items()
@@ -53,14 +56,31 @@ def with_settings(command: Command) -> Command:
     return expanded(command, "settings", parameters, gather)
 
 
-def _option(name: str, panel: str) -> Any:
-    field = Settings.model_fields[name]
+def with_counting(command: Command) -> Command:
+    """The command with the options of `CountOptions` and one for each filter, in place of `counts`."""
+    if "counts" not in signature(command).parameters:
+        return command
+    names = list(FilterLimits.model_fields)
+
+    def gather(**values: Any) -> CountOptions:
+        limits = {name: value for name in names if (value := values.pop(name)) is not None}
+        return CountOptions(limits, **values)
+
+    own = list(signature(CountOptions).parameters.values())[1:]
+    filters = [
+        Parameter(n, own[0].KEYWORD_ONLY, default=None, annotation=_option(FilterLimits, n)) for n in names
+    ]
+    return expanded(command, "counts", [*own, *filters], gather)
+
+
+def _option(stage: type[Stage], name: str) -> Any:
+    field = stage.model_fields[name]
     kind: Any = field.annotation
     # Not a typer choice, so that the settings themselves explain a wrong word in one sentence.
     words = any(isinstance(word, str) for word in get_args(kind))
     option = typer.Option(
-        help=f"{field.description} {describe_values(name)}",
-        rich_help_panel=panel,
+        help=f"{field.description} {describe_values(name, stage)}",
+        rich_help_panel=stage.title,
         metavar="NAME" if words else {int: "N", float: "X"}.get(kind),
     )
     return Annotated[(str if words else kind) | None, option]

@@ -63,16 +63,15 @@ def spelled(name: str, value: Any) -> Any:
     return next((word for word in words if str(word).lower() == str(value).lower()), value)
 
 
-def describe_values(name: str) -> str:
+def describe_values(name: str, stage: type[Stage] = Settings) -> str:
     """The values that a setting takes, its default, and when it matters."""
-    field = Settings.model_fields[name]
+    field = stage.model_fields[name]
     bounds = [getattr(rule, side) for side in ("ge", "le") for rule in field.metadata if hasattr(rule, side)]
-    allowed = " to ".join(f"{bound:g}" for bound in bounds) or ", ".join(
+    allowed = " to ".join(f"{bound:.10g}" for bound in bounds) or ", ".join(
         map(_word, get_args(field.annotation))
     )
     needs = [
-        f"{other} is {' or '.join(map(_word, values))}"
-        for other, values in Settings.hints(name)["when"].items()
+        f"{other} is {' or '.join(map(_word, values))}" for other, values in stage.hints(name)["when"].items()
     ]
     parts = [allowed, f"default {_word(field.default)}", needs and f"used when {' and '.join(needs)}"]
     return f"({'; '.join(str(part) for part in parts if part)})"
