@@ -11,6 +11,8 @@ import tifffile
 from skimage.measure import label
 
 from napari_cytoseg.batch.folders import Job
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
 from napari_cytoseg.segmentation.model import Tiling
 
@@ -32,16 +34,54 @@ class Thresholds:
     def tiling(self, pixel_size):
         return Tiling(alignment=4, halo=16, factor=1)
 
-    def save(self, path):
-        path.write_text(repr((self.pixel_size, self.darkest_glass)))
+    @property
+    def checksum(self):
+        return repr((self.pixel_size, self.darkest_glass))
 
     def segment(self, image, strokes=None, pixel_size=None, normalization=None):
         self.seen.append(image.shape[0] * image.shape[1])
         green = image[..., 1] if strokes is None else np.choose(strokes, [image[..., 1], 236, 150, 30])
-        probabilities = np.broadcast_to(np.float32([0.125, 0.75, 0.125]), image.shape)
         cells, nuclei = (label(green < limit).astype(np.int32) for limit in (self.darkest_glass, 100))
         classes = np.uint8(1) + (cells > 0) + (nuclei > 0)
-        return SimpleNamespace(classes=classes, cells=cells, nuclei=nuclei, probabilities=probabilities)
+        return result_of(Cells.from_labels(cells, nuclei, classes=classes), outlined=False)
+
+
+@dataclass(frozen=True)
+class Discs(Thresholds):
+    """Each nucleus has a disc for its cell, and discs overlap. Nuclei within `joins` pixels share a cell.
+
+    An unsteady model sees each window a little differently, as the networks do.
+    """
+
+    joins: int = 0
+    is_unsteady: bool = False
+    RADIUS = 40
+
+    def tiling(self, pixel_size):
+        return Tiling(alignment=4, halo=self.RADIUS + 8, factor=1)
+
+    def segment(self, image, strokes=None, pixel_size=None, normalization=None):
+        mood = np.random.default_rng(int(image.sum())).integers(2, size=3) * self.is_unsteady
+        nuclei = label(np.roll(image[..., 1] < 100, mood[:2], (0, 1))).astype(np.int32)
+        reach = 1 + self.joins * (1 - mood[2])
+        groups = label(cv2.dilate(np.uint8(nuclei > 0), np.ones((reach, reach), np.uint8))) * (nuclei > 0)
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * self.RADIUS - 9,) * 2)
+        cells, masks = np.zeros_like(nuclei), {}
+        for cell in range(1, groups.max() + 1):
+            mask = cv2.dilate(np.uint8(groups == cell), disc) > 0
+            cells[mask], masks[cell] = cell, (Window.of(mask.shape), mask)
+        cells = np.where(groups > 0, groups, cells).astype(np.int32)
+        return result_of(Cells.from_labels(cells, nuclei, lambda: masks, glass=GLASS), outlined=True)
+
+
+def result_of(found, outlined):
+    count = found.cells.max()
+    return SimpleNamespace(
+        **{name: getattr(found, name) for name in ("classes", "cells", "nuclei")},
+        untyped=found,
+        outlined=np.full(count, outlined),
+        confidence=np.full(count, 0.75),
+    )
 
 
 class FatalJob(Job):

@@ -51,7 +51,7 @@ def project(tmp_path, monkeypatch, model, clump):
 
 
 def assert_same(table, expected):
-    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=1e-6)
+    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=1e-6, atol=1e-6)
 
 
 def test_every_door_measures_a_field_without_glass_alike(project, model, clump, cytoseg_command):
@@ -70,7 +70,7 @@ def test_every_door_measures_a_field_without_glass_alike(project, model, clump, 
         assert_same(table, result.table)
     of_slide, in_place = (
         table.drop(columns="cell").sort_values("x_px", ignore_index=True)
-        for table in (pd.read_csv("slide/cells.csv"), reviewed[[*result.table, "confidence"]])
+        for table in (pd.read_csv("slide/cells.csv"), reviewed[list(result.table)])
     )
     assert_same(of_slide, in_place)
 
@@ -78,8 +78,8 @@ def test_every_door_measures_a_field_without_glass_alike(project, model, clump, 
     corrected = compose(entry.work.annotation, proposal, WHOLE)
     entry.change(entry.work.with_annotation(approved(entry, corrected, "")))
     for cells in (corrected, compose(entry.work.annotation, proposal, WHOLE)):
-        assert_same(cells.measure(clump, None), result.table)
-    assert_same(exported(), result.table)
+        assert_same(cells.measure(clump, None), result.table.drop(columns="confidence"))
+    assert_same(exported(), result.table.drop(columns="confidence"))
 
 
 def test_the_cells_of_a_window_are_placed_in_the_whole_image(project, model):

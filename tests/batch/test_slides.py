@@ -8,13 +8,14 @@ import pytest
 import scans
 import shapely
 import zarr
-from scans import Thresholds, read_outputs, same_objects, smear, visible_files, write_pyramid
+from scans import Discs, Thresholds, read_outputs, same_objects, smear, visible_files, write_pyramid
 
 from napari_cytoseg.batch import tile_outputs, tile_store
 from napari_cytoseg.batch.slides import SlideResult, segment_slide
 from napari_cytoseg.batch.tasks import working_in
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import Outlines
+from napari_cytoseg.cells.polygons import covered
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import CancelledError, watching
 from napari_cytoseg.formats.geojson_reading import read_geojson
@@ -56,7 +57,7 @@ def test_labels_rows_and_outlines_are_those_of_the_whole_image(run, tmp_path, ti
         image, size
     )
     pd.testing.assert_frame_equal(found.table[expected.columns], expected, check_dtype=False, atol=1e-4)
-    assert found.table["confidence"].tolist() == np.where(expected["nuclei"], 0.4375, 0.75).tolist()
+    assert found.table["confidence"].eq(0.75).all()
     for cell, top, left, bottom, right in found.table[["cell", "top", "left", "bottom", "right"]].to_numpy():
         y, x = np.nonzero(found.cells == cell)
         assert (y.min(), x.min(), y.max() + 1, x.max() + 1) == (top, left, bottom, right)
@@ -65,6 +66,41 @@ def test_labels_rows_and_outlines_are_those_of_the_whole_image(run, tmp_path, ti
     cells, nuclei = flat.cells, flat.nuclei
     assert len(outlines) == len(expected)
     assert np.array_equal(cells, found.cells) and np.array_equal(nuclei > 0, found.nuclei > 0)
+
+
+def nuclei_at(centres, shape=(256, 320)):
+    """On a pale, uneven sheet, so that no part is skipped as glass."""
+    image = np.random.default_rng(0).integers(150, 230, (*shape, 3), np.uint8)
+    for centre in centres:
+        cv2.circle(image, centre, 4, scans.NUCLEUS, -1)
+    return image
+
+
+@pytest.mark.parametrize("tile", [64, 160])
+def test_overlapping_cells_are_measured_and_outlined_whole_across_seams(run, tmp_path, tile):
+    image = nuclei_at(
+        [(64, 64), (100, 70), (60, 110), (128, 128), (150, 161), (163, 130), (300, 9), (250, 200)]
+    )
+    whole, found = Discs().segment(image).untyped, run(image, Discs(), tile=tile)
+    expected, table = (t.sort_values("x_px") for t in (whole.measure(image), found.table))
+    assert (expected.overlapped > 0.2).sum() == 6 and same_objects(found.cells, whole.cells)
+    columns = expected.columns.drop("cell")
+    np.testing.assert_allclose(table[columns].astype(float), expected[columns].astype(float), atol=1e-4)
+    outlines = {outline.id: outline.cell for outline in read_geojson(tmp_path / "out/cells.geojson").cells}
+    for ours, theirs in zip(table.cell, expected.cell, strict=True):
+        assert np.array_equal(covered([outlines[ours]], whole.window), whole.masks[theirs][1])
+
+
+def test_tiles_that_disagree_neither_double_nor_lose_a_cell_on_their_seam(run):
+    on_seams = [(x, y) for x in (64, 128, 192) for y in (64, 128)]
+    grazing = [(59, 30), (123, 28), (196, 30), (260, 32), (30, 187), (28, 132), (68, 230)]
+    lobes = [(120, 215), (134, 215), (250, 185), (250, 199), (185, 170), (199, 170)]
+    found = run(nuclei_at(on_seams + grazing + lobes), Discs(joins=8, is_unsteady=True), tile=64)
+    numbers = [found.nuclei[y, x] for x, y in on_seams + grazing + lobes]
+    assert sorted(numbers) == list(range(1, len(numbers) + 1)) and found.table.nuclei.sum() == len(numbers)
+    assert found.table.nuclei.min() == 1 and found.table.nuclei.max() == 2
+    inner = found.table[~found.table.touches_edge & (found.table.nuclei == 1)]
+    np.testing.assert_allclose(inner.cell_area_px2, np.pi * 39.3**2, rtol=0.05)
 
 
 def winding_clump():

@@ -1,14 +1,15 @@
 """A large field in little memory: tile by tile, as a slide is, but with nothing written."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from napari_cytoseg.batch.stitching import CELLS, NUCLEI, find_pieces, gather, join_pieces
+from napari_cytoseg.batch.cell_runs import CELL, NUCLEUS, ROW, START, cells_of
+from napari_cytoseg.batch.stitching import find_pieces, gather, join_pieces
 from napari_cytoseg.batch.tiles import Segmenter, fitting_side
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.core.classes import BACKGROUND, NUCLEUS
-from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.classes import BACKGROUND
 from napari_cytoseg.core.tiles import TileGrid
 from napari_cytoseg.formats.slides.slide import Slide, level_of
 from napari_cytoseg.segmentation.model import Model
@@ -34,29 +35,30 @@ def _in_tiles(
     longest = max(image.shape)
     count = math.ceil(longest / fitting_side(model.tiling(pixel_size)))
     grid = TileGrid(image.shape[:2], 32 * math.ceil(longest / count / 32))
-    classes = np.full(grid.shape, BACKGROUND, np.uint8)
-    segmenter = Segmenter(Slide((level_of(image),)), grid, model, normalization, pixel_size, classes=classes)
+    specks = np.full(grid.shape, BACKGROUND, np.uint8)
+    segmenter = Segmenter(Slide((level_of(image),)), grid, model, normalization, pixel_size, specks=specks)
     tiles = {place: segmenter(place) for place in grid.places()}
     pieces = {place: find_pieces(grid, tiles.get, place) for place in tiles}
-    numbers = [
-        join_pieces(grid, {p: found[kind] for p, found in pieces.items()}).numbers for kind in (CELLS, NUCLEI)
-    ]
-    cells, nuclei = (gather(grid, tiles.get, numbers[kind], kind, grid.whole) for kind in (CELLS, NUCLEI))
-    for labels in (cells, nuclei):
-        _in_reading_order(labels, classes)
-    return Cells.from_labels(cells, nuclei, classes=classes, glass=normalization.glass, taught=model.classes)
+    cells, nuclei = (join_pieces(grid, {p: found[kind] for p, found in pieces.items()}) for kind in (0, 1))
+    runs = gather(grid, tiles.get, {p: (cells.numbers[p], nuclei.numbers[p]) for p in tiles}, grid.whole)
+    # As the engine numbers: by the first pixel of nucleus, and the cells with none last.
+    runs = runs[np.lexsort((runs[:, START], runs[:, ROW], runs[:, NUCLEUS] <= 0))]
+    _number_in_order(runs, NUCLEUS)
+    confidence = cells.confidence[_number_in_order(runs, CELL) - 1]
+    found = cells_of(
+        runs,
+        grid.whole,
+        attributes={"confidence": dict(enumerate(confidence.tolist(), 1))},
+        glass=normalization.glass,
+        taught=model.classes,
+    )
+    return replace(found, _classes=np.where(found.cells > 0, found.classes, specks))
 
 
-@kernel
-def _in_reading_order(labels: np.ndarray, classes: np.ndarray) -> None:
-    """Renumber as the engine would: by the first pixel of nucleus, and those with none last."""
-    numbers, count = np.zeros(labels.max() + 1, np.int32), 0
-    for least in (NUCLEUS, BACKGROUND):
-        for y in range(labels.shape[0]):
-            for x in range(labels.shape[1]):
-                if labels[y, x] and not numbers[labels[y, x]] and classes[y, x] >= least:
-                    count += 1
-                    numbers[labels[y, x]] = count
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            labels[y, x] = numbers[labels[y, x]]
+def _number_in_order(runs: np.ndarray, column: int) -> np.ndarray:
+    """Renumber from 1 in the order of the runs, and return the former numbers in that order."""
+    is_numbered = runs[:, column] > 0
+    former, first, which = np.unique(runs[is_numbered, column], return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    runs[is_numbered, column] = np.argsort(order)[which] + 1
+    return former[order]

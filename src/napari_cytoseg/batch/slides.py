@@ -17,7 +17,7 @@ import shapely
 import xxhash
 
 from napari_cytoseg.batch.recipes import SLIDE_SUMMARY, key_of
-from napari_cytoseg.batch.stitching import CELLS, NUCLEI, Pieces, find_pieces, join_pieces
+from napari_cytoseg.batch.stitching import Pieces, find_pieces, join_pieces
 from napari_cytoseg.batch.tasks import Engine, working_in
 from napari_cytoseg.batch.tile_store import TileStore, wait_for
 from napari_cytoseg.batch.tiles import BAND, Segmenter, fitting_side
@@ -119,7 +119,7 @@ def segment_slide(
     if tile is not None and tile not in range(64, 4097, 32):
         raise CytosegError(f"A tile's side must be a multiple of 32 from 64 to 4096, not {tile}.")
     grid = TileGrid(slide.shape, fitting_side(tiling) if tile is None else tile)
-    places = _places(grid, regions, max(tiling.halo, BAND))
+    places = _places(grid, regions, max(2 * tiling.halo, BAND))
     _check_output(output, slide)
     # Pixels that come from no file cannot be known again, but for the sample that tells slides apart.
     contents = checksum(slide.files) if slide.files else None
@@ -168,7 +168,7 @@ def check_sizes(model: Model, pixel_size: float | None) -> None:
 
 
 def _places(grid: TileGrid, regions: shapely.Geometry | None, halo: int) -> list[Place]:
-    """The tiles to segment. Those near a region hold the rest of the cells on its border."""
+    """The tiles to segment. Those near a region hold the cells on its border, and those that overlap them."""
     if regions is None:
         return grid.places()
     if not regions.intersects(shapely.box(0, 0, *grid.shape[::-1])):
@@ -201,9 +201,11 @@ def _run(
     _step(engine, "Segmenting", partial(_segment, segmenter, store), waiting, len(places))
     pieces: list[tuple[Place, tuple[Pieces, Pieces]]]
     pieces = _step(engine, "Matching seams", partial(find_pieces, grid, store.get), places, len(places))
-    cells = join_pieces(grid, {place: found[CELLS] for place, found in pieces}, regions)
-    nuclei = join_pieces(grid, {place: found[NUCLEI] for place, found in pieces})
-    del pieces
+    of_cells = {place: found[0] for place, found in pieces}
+    cells = join_pieces(grid, of_cells, regions)
+    nuclei = join_pieces(grid, {place: found[1] for place, found in pieces})
+    shares = list(Share.of_each_tile(grid, of_cells, cells, nuclei))
+    del pieces, of_cells
 
     pyramid = LabelPyramid(outputs / LABELS, grid.shape, grid.side)
     writer = ShareWriter(segmenter, store, pyramid, outputs / "shares")
@@ -211,7 +213,6 @@ def _run(
         shutil.rmtree(writer.folder, ignore_errors=True)
         pyramid.create(segmenter.pixel_size)
         writer.folder.mkdir()
-    shares = list(Share.of_each_tile(grid, cells, nuclei))
     _step(
         engine,
         "Measuring",

@@ -1,25 +1,30 @@
-"""Giving each cell one number, however many tiles it lies in.
+"""Giving each cell one number, however many tiles have a piece of it.
 
-Each pixel belongs to the core of one tile, which decides it. Neighbours both label a band along their seam,
-and an object that crosses the seam is the same as the one that covers most of it in the other's view.
-So a clump is joined from tile to tile, whatever its size.
+A tile's nucleus that reaches into a neighbour is the same as the one that covers most of it in the
+neighbour's view, and then so are their cells. A loose cell is matched in the same way by all of its pixels,
+so a clump is joined from tile to tile, whatever its size. A cell is all the pixels of its pieces.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
+from napari_cytoseg.batch.cell_runs import (
+    CELL,
+    NO_RUNS,
+    NUCLEUS,
+    around,
+    boxes_by,
+    clipped,
+    joined_boxes,
+    lengths,
+    painted,
+)
 from napari_cytoseg.batch.tiles import BAND, SegmentedTile
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.imaging.labels import label_bounds, renumbered
-from napari_cytoseg.review.scoring.cells import confidence_of
-
-CELLS, NUCLEI = 0, 1
-
-_NO_BOX = np.array([2**31 - 1, 2**31 - 1, 0, 0], np.int32)
 
 Tiles = Callable[[Place], SegmentedTile | None]
 """None for a tile that was not segmented."""
@@ -30,10 +35,11 @@ class Pieces:
     """One tile's cells, or its nuclei, by their numbers in that tile."""
 
     boxes: np.ndarray
-    """Top, left, bottom and right of the part in the core, in the whole picture. `_NO_BOX` without one."""
+    """Top, left, bottom and right in the whole picture. `NO_BOX` for what the tile leaves to others."""
     links: dict[Place, np.ndarray]
-    """For the neighbours below and to the right, pairs of our number and theirs."""
-    confidence: np.ndarray | None
+    """For each neighbour, pairs of our number and theirs."""
+    areas: np.ndarray
+    confidence: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class StitchedObjects:
     """All cells, or all nuclei. They are numbered from 1, tile by tile, by their boxes' first corners."""
 
     numbers: dict[Place, np.ndarray]
-    """For each tile, what its own numbers stand for."""
+    """For each tile, what its own numbers stand for. Those that are not kept have negative ones."""
     boxes: np.ndarray
     """Top, left, bottom and right. Row 0 is object 1."""
     confidence: np.ndarray
@@ -49,39 +55,35 @@ class StitchedObjects:
 
 
 def find_pieces(grid: TileGrid, tiles: Tiles, place: Place) -> tuple[Pieces, Pieces]:
-    tile, core = tiles(place), grid.tile(place)
+    """Of cells, and of nuclei."""
+    tile = tiles(place)
     assert tile is not None
-    links: tuple[dict[Place, np.ndarray], ...] = {}, {}
-    for axis, other in enumerate([(place[0] + 1, place[1]), (place[0], place[1] + 1)]):
-        if (neighbour := tiles(other)) is not None:
-            band = grid.tile(place, BAND).overlap(grid.tile(other, BAND))
-            seam = grid.tile(other)[axis] - band[axis]
-            for kind in (CELLS, NUCLEI):
-                ours = tile.labels[kind][band.within(grid.tile(place, BAND))].swapaxes(0, axis)
-                theirs = neighbour.labels[kind][band.within(grid.tile(other, BAND))].swapaxes(0, axis)
-                links[kind][other] = np.hstack(
-                    [_matches(ours, theirs, seam), _matches(theirs, ours, seam)[::-1]]
-                )
-    own = core.within(grid.tile(place, BAND))
-    cells, nuclei = (_boxes(labels, own, core) for labels in tile.labels)
-    confidence = None if tile.confidence is None else tile.confidence[: len(cells)]
-    return Pieces(cells, links[CELLS], confidence), Pieces(nuclei, links[NUCLEI], None)
+    runs, cell_count, nucleus_count = tile.decided(grid.tile(place)), len(tile.is_loose), len(tile.cell_of)
+    nuclei, loose = tile.runs[tile.runs[:, NUCLEUS] > 0], tile.runs[tile.is_loose[tile.runs[:, CELL]]]
+    cell_links, nucleus_links = {}, {}
+    for other in grid.places(around(boxes_by(tile.runs, CELL, cell_count))) if len(runs) else ():
+        if other != place and (neighbour := tiles(other)) is not None:
+            ours, theirs = nucleus_links[other] = _matches(grid, other, nuclei, neighbour.runs, NUCLEUS)
+            by_nuclei = [tile.cell_of[ours], neighbour.cell_of[theirs]]
+            cell_links[other] = np.hstack([by_nuclei, _matches(grid, other, loose, neighbour.runs, CELL)])
+    areas = np.bincount(runs[:, CELL], lengths(runs), cell_count).astype(np.float32)
+    nothing = np.zeros(nucleus_count, np.float32)
+    return (
+        Pieces(boxes_by(runs, CELL, cell_count), cell_links, areas, tile.confidence),
+        Pieces(boxes_by(runs, NUCLEUS, nucleus_count), nucleus_links, nothing, nothing),
+    )
 
 
-def _boxes(labels: np.ndarray, own: tuple[slice, slice], core: Window) -> np.ndarray:
-    boxes = label_bounds(np.array(labels[own]), int(labels.max()))[:, [0, 2, 1, 3]]
-    return np.where(boxes[:, 2:3] > 0, boxes + np.array(core[:2] * 2, np.int32), _NO_BOX)
-
-
-def _matches(ours: np.ndarray, theirs: np.ndarray, seam: int) -> np.ndarray:
-    """(2, N): our objects that lie on both sides of row `seam`, and theirs that covers most of each."""
-    areas = np.bincount(ours.ravel())
-    before = np.bincount(ours[:seam].ravel(), minlength=len(areas))
-    crosses = (before > 0) & (before < areas)
-    crosses[0] = False
-    shared = crosses[ours] & (theirs > 0)
-    pairs, overlaps = np.unique(ours[shared].astype(np.int64) << 32 | theirs[shared], return_counts=True)
-    return np.array(np.divmod(pairs, 1 << 32))[:, 2 * overlaps > areas[pairs >> 32]]
+def _matches(grid: TileGrid, other: Place, ours: np.ndarray, theirs: np.ndarray, column: int) -> np.ndarray:
+    """(2, N): our objects that reach into the `other` tile, and theirs that covers most of each there."""
+    ours = ours[np.isin(ours[:, column], clipped(ours, grid.tile(other))[:, column])]
+    if not len(ours):
+        return np.zeros((2, 0), int)
+    band = around(boxes_by(ours, column, ours[:, column].max() + 1)).overlap(grid.tile(other, BAND))
+    first, second = painted(ours, column, band), painted(theirs, column, band)
+    first, second = first[first > 0], second[first > 0]
+    pairs, overlaps = np.unique((first.astype(np.int64) << 32 | second)[second > 0], return_counts=True)
+    return np.array(np.divmod(pairs, 1 << 32))[:, 2 * overlaps > np.bincount(first)[pairs >> 32]]
 
 
 def join_pieces(
@@ -104,10 +106,11 @@ def join_pieces(
     )
     count, owner = connected_components(coo_array((np.ones(links.shape[1]), links), shape=(starts[-1],) * 2))
 
-    parts = np.vstack([pieces[place].boxes for place in places])
-    boxes = np.tile(_NO_BOX, (count, 1))
-    for side, extreme in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
-        extreme.at(boxes[:, side], owner, parts[:, side])
+    parts, areas, confidence = (
+        np.concatenate([getattr(pieces[place], name) for place in places])
+        for name in ("boxes", "areas", "confidence")
+    )
+    boxes = joined_boxes(parts, owner, count)
     kept = np.flatnonzero(boxes[:, 2])
     if region is not None:
         y, x = (boxes[kept, :2] + boxes[kept, 2:]).T / 2
@@ -115,27 +118,26 @@ def join_pieces(
     top, left = boxes[kept, :2].T
     kept = kept[np.lexsort((left, top, left // grid.side, top // grid.side))]
 
-    numbers = np.zeros(count, np.uint32)
+    numbers = -np.arange(1, count + 1, dtype=np.int32)
     numbers[kept] = np.arange(1, len(kept) + 1)
-    sums = [sums for place in places if (sums := pieces[place].confidence) is not None]
-    confidence = np.zeros(0)
-    if sums:
-        totals = np.zeros((count, 2, 2))
-        np.add.at(totals, owner, np.concatenate(sums))
-        confidence = confidence_of(totals[kept])
+    weights = areas.astype(float) * ~np.isnan(confidence)
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(owner, weights * np.nan_to_num(confidence)) / np.bincount(owner, weights)
     return StitchedObjects(
-        dict(zip(places, np.split(numbers[owner], starts[1:-1]), strict=True)), boxes[kept], confidence
+        dict(zip(places, np.split(numbers[owner], starts[1:-1]), strict=True)), boxes[kept], means[kept]
     )
 
 
 def gather(
-    grid: TileGrid, tiles: Tiles, numbers: Mapping[Place, np.ndarray], kind: int, window: Window
+    grid: TileGrid, tiles: Tiles, numbers: Mapping[Place, Sequence[np.ndarray]], window: Window
 ) -> np.ndarray:
-    """The labels of any window, with each tile's own numbers replaced through `numbers`."""
-    labels = np.zeros(window.shape, np.int32)
-    for place in grid.places(window):
-        if place in numbers and numbers[place].any() and (tile := tiles(place)) is not None:
-            shared = grid.tile(place).overlap(window)
-            own = tile.labels[kind][shared.within(grid.tile(place, BAND))]
-            labels[shared.within(window)] = renumbered(np.array(own), numbers[place])
-    return labels
+    """The runs that these tiles have in a window, with the `numbers` of their cells and of their nuclei."""
+    found = [NO_RUNS]
+    for place, (cells, nuclei) in sorted(numbers.items()):
+        tile = tiles(place)
+        assert tile is not None
+        runs = clipped(tile.decided(grid.tile(place)), window)
+        in_nucleus = runs[:, NUCLEUS] > 0
+        runs[:, CELL], runs[in_nucleus, NUCLEUS] = cells[runs[:, CELL]], nuclei[runs[in_nucleus, NUCLEUS]]
+        found.append(runs)
+    return np.concatenate(found)

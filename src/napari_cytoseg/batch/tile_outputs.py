@@ -1,9 +1,9 @@
 """A tile's share of the outputs: its labels, and the rows and outlines of the cells that begin in it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from shapely.affinity import affine_transform
 
-from napari_cytoseg.batch.stitching import CELLS, NUCLEI, StitchedObjects, Tiles, gather
+from napari_cytoseg.batch.cell_runs import CELL, NUCLEUS, around, cells_of, clipped, painted, thinned
+from napari_cytoseg.batch.stitching import Pieces, StitchedObjects, gather
 from napari_cytoseg.batch.tile_store import TileStore
 from napari_cytoseg.batch.tiles import Segmenter
-from napari_cytoseg.batch.wide_strokes import paint_thinned
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.measuring import placed
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
@@ -43,20 +43,26 @@ class Share:
     """The number of its first cell. The others follow."""
     boxes: np.ndarray
     confidence: np.ndarray
-    numbers: Sequence[dict[Place, np.ndarray]]
-    """For cells and for nuclei, those of the tiles that it reaches."""
+    numbers: Mapping[Place, Sequence[np.ndarray]]
+    """Of cells and of nuclei, for each tile whose pieces lie on this one or on its cells."""
 
     @classmethod
-    def of_each_tile(cls, grid: TileGrid, cells: StitchedObjects, nuclei: StitchedObjects) -> Iterator[Self]:
-        """Tiles that hold no part of a cell have nothing to write."""
+    def of_each_tile(
+        cls, grid: TileGrid, pieces: Mapping[Place, Pieces], cells: StitchedObjects, nuclei: StitchedObjects
+    ) -> Iterator[Self]:
+        """Tiles that no cell comes near have nothing to write."""
+        sources = defaultdict(set)
+        for source, own in pieces.items():
+            for place in grid.places(around(own.boxes)) if own.boxes[:, 2].any() else ():
+                sources[place].add(source)
         places = grid.places()
         row, column = cells.boxes[:, :2].T // grid.side
         starts = np.searchsorted(row * (places[-1][1] + 1) + column, range(len(places) + 1)).tolist()
         for place, start, stop in zip(places, starts, starts[1:], strict=False):
-            if stop > start or (place in cells.numbers and cells.numbers[place].any()):
+            if stop > start or any(cells.numbers[source].max() > 0 for source in sources[place]):
                 boxes = cells.boxes[start:stop]
-                reached = {place, *(grid.places(_around(boxes)) if len(boxes) else ())} & cells.numbers.keys()
-                numbers = [{other: kind.numbers[other] for other in reached} for kind in (cells, nuclei)]
+                reached = place, *(grid.places(around(boxes)) if len(boxes) else ())
+                numbers = {s: (cells.numbers[s], nuclei.numbers[s]) for at in reached for s in sources[at]}
                 yield cls(place, start + 1, boxes, cells.confidence[start:stop], numbers)
 
 
@@ -75,17 +81,19 @@ class ShareWriter:
         return self.rows_path(place).with_suffix(".jsonl")
 
     def __call__(self, share: Share) -> None:
-        grid, tiles = self.segmenter.grid, lru_cache(4)(self.store.get)
+        grid = self.segmenter.grid
         core = grid.tile(share.place)
-        cells, nuclei = (gather(grid, tiles, share.numbers[kind], kind, core) for kind in (CELLS, NUCLEI))
-        nuclei[cells == 0] = 0  # Those of cells outside the chosen regions.
+        reach = around(np.vstack([share.boxes, np.r_[core[:2], np.add(core[:2], core.shape)]]))
+        runs = gather(grid, self.store.get, share.numbers, reach)
+        cells, nuclei = (painted(runs, column, core) for column in (CELL, NUCLEUS))
+        nuclei[cells < 0] = cells[cells < 0] = 0  # These lie outside the chosen regions.
         for name, labels in zip(GROUPS, (cells, nuclei), strict=True):
             self.pyramid.write_tile(name, core.top, core.left, labels)
         del cells, nuclei, labels
 
         is_long = (share.boxes[:, 2:] - share.boxes[:, :2]).max(axis=1, initial=0) > _LONGEST_SHARING
         groups = [np.flatnonzero(~is_long), *np.flatnonzero(is_long)[:, None]]
-        measured = [self._measure(share, tiles, group) for group in groups if len(group)]
+        measured = [self._measure(share, runs, group) for group in groups if len(group)]
         tables = [table for table, _ in measured] or [self.no_rows()]
         table = pd.concat(tables).sort_values("cell")
         outlines = sorted((outline for _, outlines in measured for outline in outlines), key=lambda o: o.id)
@@ -106,24 +114,22 @@ class ShareWriter:
         return table.reindex(columns=[*table, "confidence", *BOX_COLUMNS])
 
     def _measure(
-        self, share: Share, tiles: Tiles, group: np.ndarray
+        self, share: Share, runs: np.ndarray, group: np.ndarray
     ) -> tuple[pd.DataFrame, list[CellOutline]]:
-        """Some of the share's cells, from the stitched labels, so that every output tells the same story."""
+        """Some of the share's cells, from the stitched runs, so that every output tells the same story."""
         segmenter, boxes = self.segmenter, share.boxes[group]
-        grid, size, window = segmenter.grid, segmenter.pixel_size, _around(boxes)
+        grid, size, window = segmenter.grid, segmenter.pixel_size, around(boxes)
         ids = np.r_[0, share.first + group]
-        # Numbers from 1 for these cells, and 0 for all others.
-        local = {
-            place: (np.searchsorted(ids, numbers) * np.isin(numbers, ids)).astype(np.uint32)
-            for place, numbers in share.numbers[CELLS].items()
-        }
+        # Numbers from 1 for these cells, and a negative one for each of the others.
+        runs, numbers = clipped(runs, window), np.unique(runs[:, CELL])
+        local = np.where(np.isin(numbers, ids), np.searchsorted(ids, numbers), -1 - np.arange(len(numbers)))
+        runs[:, CELL] = local[np.searchsorted(numbers, runs[:, CELL])]
         step = math.ceil(math.sqrt(math.prod(window.shape) / _MOST_PIXELS_MEASURED)) if len(group) == 1 else 1
-        cells = _thinned(grid, tiles, local, CELLS, window, step)
-        nuclei = _thinned(grid, tiles, share.numbers[NUCLEI], NUCLEI, window, step)
+        runs = thinned(runs if step == 1 else runs[runs[:, CELL] > 0], window, step)
         image = segmenter.slide.levels[0][*(slice(part.start, part.stop, step) for part in window.slices)]
 
-        found = Cells.from_labels(
-            cells, nuclei, glass=segmenter.normalization.glass, taught=segmenter.model.classes
+        found = cells_of(
+            runs, Window.of(image.shape), glass=segmenter.normalization.glass, taught=segmenter.model.classes
         )
         table = placed(found.measure(image, (size or 1) * step), *window[:2], size).assign(cell=ids[1:])
         table["touches_edge"] = ((boxes[:, :2] == 0) | (boxes[:, 2:] == grid.shape)).any(axis=1)
@@ -137,20 +143,3 @@ class ShareWriter:
 
         traced = (replace(found, window=window) if step == 1 else found).outlines.cells
         return table, [CellOutline(int(ids[c.id]), enlarged(c.cell), enlarged(c.nucleus)) for c in traced]
-
-
-def _around(boxes: np.ndarray) -> Window:
-    corner = boxes[:, :2].min(axis=0)
-    return Window(*corner.tolist(), *(boxes[:, 2:].max(axis=0) - corner).tolist())
-
-
-def _thinned(
-    grid: TileGrid, tiles: Tiles, numbers: dict[Place, np.ndarray], kind: int, window: Window, step: int
-) -> np.ndarray:
-    if step == 1:
-        return gather(grid, tiles, numbers, kind, window)
-    labels = np.zeros([-(-side // step) for side in window.shape], np.int32)
-    for part in map(window.overlap, grid.tiles(window)):
-        found = gather(grid, tiles, numbers, kind, part)
-        paint_thinned(labels, found, part.top - window.top, part.left - window.left, step)
-    return labels

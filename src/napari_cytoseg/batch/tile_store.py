@@ -37,12 +37,11 @@ class TileStore:
         return self._path(place).exists() and not self._mark(place).exists()
 
     def put(self, place: Place, tile: SegmentedTile) -> None:
-        assert tile.confidence is not None
-        packed = np.frombuffer(imagecodecs.zstd_encode(tile.labels.tobytes(), 1), np.uint8)
+        arrays = vars(tile) | {
+            "runs": np.frombuffer(imagecodecs.zstd_encode(tile.runs.tobytes(), 1), np.uint8)
+        }
         with atomic_write(self._path(place)) as file:
-            np.savez(
-                file, packed=packed, shape=tile.labels.shape, none=tile.labels[:0], confidence=tile.confidence
-            )
+            np.savez(file, **arrays)
         self._mark(place).unlink(missing_ok=True)
 
     def get(self, place: Place) -> SegmentedTile | None:
@@ -51,8 +50,8 @@ class TileStore:
         wait_for(path := self._path(place))
         try:
             with path.open("rb") as file, np.load(file) as saved:
-                labels = np.frombuffer(imagecodecs.zstd_decode(saved["packed"]), saved["none"].dtype)
-                return SegmentedTile(labels.reshape(saved["shape"]), saved["confidence"])
+                runs = np.frombuffer(imagecodecs.zstd_decode(saved["runs"]), np.int32).reshape(-1, 5)
+                return SegmentedTile(runs, saved["cell_of"], saved["is_loose"], saved["confidence"])
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             self._mark(place).touch()
             raise CytosegError(f"{path} was damaged: run again to make it anew.") from error

@@ -1,20 +1,24 @@
-"""The cells of one tile."""
+"""The cells of one tile.
+
+A cell that the networks outlined lies within the halo of its nucleus, so the tile that holds the nucleus
+keeps it whole. Any other cell is loose: it may be of any size, and each tile decides its own pixels of it.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from napari_cytoseg.batch.cell_runs import CELL, NO_RUNS, NUCLEUS, clipped, lengths, runs_of
 from napari_cytoseg.batch.ink import inked_windows
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.project.strokes import Strokes
-from napari_cytoseg.review.scoring.cells import confidence_sums
 from napari_cytoseg.segmentation.model import Model, Tiling
 from napari_cytoseg.segmentation.stain import StainNormalization
 
 BAND = 32
-"""How far beyond its own pixels a tile's labels are kept, to be matched with its neighbours'."""
+"""How far beyond its own pixels a tile's loose cells are kept, to be matched with its neighbours'."""
 
 _LEAST_AT_PLAIN_HALO = 1536
 # A window takes about 125 bytes a pixel of the engine's working grid, and 50 a pixel of its own. The engine
@@ -24,10 +28,18 @@ _WORKING_WINDOW, _LARGEST_WINDOW, _SMALLEST_TILE = 1728, 3072, 1024
 
 @dataclass(frozen=True)
 class SegmentedTile:
-    labels: np.ndarray
-    """(2, H, W) cells and nuclei in the tile's frame, in its own numbers."""
-    confidence: np.ndarray | None
-    """The `confidence_sums` of the core, after a row for the number 0."""
+    """In its own numbers. Row 0 of the other arrays stands for no cell or nucleus."""
+
+    runs: np.ndarray
+    cell_of: np.ndarray
+    """For each nucleus."""
+    is_loose: np.ndarray
+    confidence: np.ndarray
+
+    def decided(self, core: Window) -> np.ndarray:
+        """The runs that this tile has the say on."""
+        is_loose = self.is_loose[self.runs[:, CELL]]
+        return np.concatenate([self.runs[~is_loose], clipped(self.runs[is_loose], core)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +52,8 @@ class Segmenter:
     normalization: StainNormalization
     pixel_size: float | None = None
     strokes: Strokes | None = None
-    classes: np.ndarray | None = None
-    """If given, each tile's class values are written into it, and no confidence is worked out."""
+    specks: np.ndarray | None = None
+    """If given, the class values of each tile's pixels that lie in no cell are written into it."""
 
     def __call__(self, place: Place) -> SegmentedTile:
         alignment, halo, _ = self.model.tiling(self.pixel_size)
@@ -61,8 +73,8 @@ class Segmenter:
         self, place: Place, window: Window, image: np.ndarray, strokes: np.ndarray | None, parts: list[Window]
     ) -> SegmentedTile | None:
         """The tile from these parts of its window, or None if the model finds that the rest is not glass."""
-        core, frame = self.grid.tile(place), self.grid.tile(place, BAND)
-        found, confidence = [], [np.zeros((1, 2, 2))]
+        core = self.grid.tile(place)
+        runs, outlined, confidence, nucleus_count = [NO_RUNS], [False], [np.nan], 1
         for part in parts:
             result = self.model.segment(
                 np.ascontiguousarray(image[part.slices]),
@@ -73,26 +85,34 @@ class Segmenter:
             if _reaches_glass(result.cells, part, window.shape):
                 return None
             placed = Window(window.top + part.top, window.left + part.left, *part.shape)
-            own = core.overlap(placed)
-            if self.classes is None:
+            if self.specks is not None:
+                own = core.overlap(placed)
                 inside = own.within(placed)
-                cells, classes = result.cells[inside], result.classes[inside]
-                confidence.append(
-                    confidence_sums(cells, classes, result.probabilities[inside], int(result.cells.max()))
-                )
-            else:
-                self.classes[own.slices] = result.classes[own.within(placed)]
-            found.append((placed, result.cells, result.nuclei))
+                np.copyto(self.specks[own.slices], result.classes[inside], where=result.cells[inside] == 0)
+            found = runs_of(result.untyped, placed.top, placed.left)
+            found[:, CELL] += len(outlined) - 1
+            found[found[:, NUCLEUS] > 0, NUCLEUS] += nucleus_count - 1
+            nucleus_count = max(nucleus_count, found[:, NUCLEUS].max(initial=0) + 1)
+            runs.append(found)
+            outlined += result.outlined.tolist()
+            confidence += result.confidence.tolist()
             del result
+        kept = _kept(np.concatenate(runs), np.array(outlined), nucleus_count, core)
+        return SegmentedTile(*kept, np.array(confidence, np.float32))
 
-        firsts = np.cumsum([(0, 0), *((cells.max(), nuclei.max()) for _, cells, nuclei in found)], axis=0)
-        labels = np.zeros((2, *frame.shape), np.uint16 if firsts.max() < 1 << 16 else np.uint32)
-        for (placed, *kinds), starts in zip(found, firsts.tolist(), strict=False):
-            shared = frame.overlap(placed)
-            for canvas, numbers, first in zip(labels, kinds, starts, strict=True):
-                numbers = numbers[shared.within(placed)]
-                canvas[shared.within(frame)] = numbers + (numbers > 0) * np.int32(first) if first else numbers
-        return SegmentedTile(labels, np.concatenate(confidence) if self.classes is None else None)
+
+def _kept(
+    runs: np.ndarray, is_outlined: np.ndarray, nucleus_count: int, core: Window
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The runs of the cells that a tile has a say on, the cell of each nucleus, and which cells are loose."""
+    nuclei, cell_of = runs[runs[:, NUCLEUS] > 0], np.zeros(nucleus_count, np.int32)
+    nuclei = nuclei[np.argsort(lengths(nuclei), kind="stable")]
+    cell_of[nuclei[:, NUCLEUS]] = nuclei[:, CELL]  # The longest run is assigned last, and stays.
+    is_loose = ~(is_outlined & np.isin(np.arange(len(is_outlined)), cell_of))
+    loose = clipped(runs[is_loose[runs[:, CELL]]], core.grown(BAND))
+    loose = loose[np.isin(loose[:, CELL], clipped(loose, core)[:, CELL])]
+    owned = cell_of[clipped(nuclei, core)[:, NUCLEUS]]
+    return np.concatenate([runs[np.isin(runs[:, CELL], owned[~is_loose[owned]])], loose]), cell_of, is_loose
 
 
 def fitting_side(tiling: Tiling) -> int:

@@ -223,7 +223,7 @@ class Cells:
         """
 
         def rekeyed(values: Mapping[int, Any]) -> dict[int, Any]:
-            return {int(ids[cell]): value for cell, value in values.items()}
+            return {int(ids[cell]): value for cell, value in values.items() if cell in self.proposed}
 
         return replace(
             self,
@@ -277,5 +277,6 @@ class Cells:
         if any(self.window[:2]):
             table = placed(table, *self.window[:2], pixel_size)
         for name, values in self.attributes.items():
-            table[name] = [values.get(cell, "") for cell in table["cell"].tolist()]
+            missing = np.nan if name == "confidence" else ""
+            table[name] = [values.get(cell, missing) for cell in table["cell"].tolist()]
         return table

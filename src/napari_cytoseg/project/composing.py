@@ -1,6 +1,8 @@
 """The cells on show: the model's proposal with an annotation laid over it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +21,13 @@ _CLAIMED_SHARE = 0.6
 def compose(annotation: Annotation, proposal: Cells | None, window: Window) -> Cells:
     """The annotation's own cells and, if it follows the model, the proposed ones that they leave room for."""
     own = list(annotation.cells.values())
-    attributes = {"type": annotation.types, "verdict": annotation.verdicts}
+    attributes: dict[str, Mapping[int, Any]] = {"type": annotation.types, "verdict": annotation.verdicts}
     if proposal is None:
         return Cells(window, annotation, attributes)
     if not annotation.follows_model:
         return Cells(window, annotation, attributes, proposal.glass, proposal.taught)
+    if (confidence := proposal.attributes.get("confidence")) is not None:
+        attributes["confidence"] = {n: value for n, value in confidence.items() if n not in annotation.cells}
     if not (own or annotation.cleared or annotation.ignored):
         return replace(proposal, annotation=annotation, attributes=attributes)
 

@@ -62,7 +62,9 @@ class Reviewed:
         self._nuclei = None if is_layer else _Packed(found.nuclei)
         self._truth = _Packed(truth.classes) if truth else None
         measured = comparison.cells.measure(comparison.pixels, self.entry.record.pixel_size)
-        self.table = assessment.cells.merge(measured.drop(columns="verdict", errors="ignore"), "left", "cell")
+        self.table = assessment.cells.merge(
+            measured.drop(columns=["verdict", "confidence"], errors="ignore"), "left", "cell"
+        )
 
     def thumbnail(self, row: int, side: int, cache: StageCache) -> np.ndarray:
         def unpack() -> tuple[Cells, Cells | None]:

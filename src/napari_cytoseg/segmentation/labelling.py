@@ -14,6 +14,7 @@ from napari_cytoseg.core.window import Box, Window
 from napari_cytoseg.imaging.labels import label_bounds, renumbered
 from napari_cytoseg.segmentation.geodesic import crossing_costs, distance_to, joined_to, nearest_seeds
 from napari_cytoseg.segmentation.lobes import BETWEEN_LOBES_RADII, join_lobes
+from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.pixel_maps import PixelMaps
 from napari_cytoseg.segmentation.shapes.stars import star_mask
 from napari_cytoseg.segmentation.splitting import split_nuclei
@@ -97,6 +98,22 @@ class Labelling:
             cells = join_lobes(cells, nuclei, beside_nuclei, self.radius)
         return _with_lone(cells, cytoplasm, self.radius**2)
 
+    @property
+    def outlined(self) -> np.ndarray:
+        """For each cell from 1, whether a network outlined it."""
+        return np.zeros(self.cells.max(), bool)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """For each cell, the mean probability of its pixels' classes. Its two parts weigh the same."""
+        places = np.flatnonzero(self.cells)
+        chances = Logits(*(plane.ravel()[None, places] for plane in self.maps.logits)).probabilities()[0]
+        is_nucleus = self.classes.ravel()[places] == NUCLEUS
+        parts, count = 2 * (self.cells.ravel()[places] - 1) + is_nucleus, 2 * int(self.cells.max())
+        sure = np.bincount(parts, np.where(is_nucleus, chances[:, 2], chances[:, 1]), count).reshape(-1, 2)
+        areas = np.bincount(parts, minlength=count).reshape(-1, 2)
+        return (sure / np.maximum(areas, 1)).sum(axis=1) / np.maximum((areas > 0).sum(axis=1), 1)
+
     def whole_masks(self, cells: np.ndarray) -> WholeMasks:
         """Of the cells that `cells`, which are at full size, do not show whole. These cells never overlap."""
         return {}
@@ -137,6 +154,17 @@ class OutlinedLabelling(Labelling):
     @property
     def cells(self) -> np.ndarray:
         return self._numbered[0]
+
+    @property
+    def outlined(self) -> np.ndarray:
+        return self._numbered[1] > 0
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """The IoU that the network expects of each outline, times the chance that it is a cell at all."""
+        assert self.maps.shapes is not None and self.maps.shapes.cells is not None
+        shapes = self.maps.shapes.cells
+        return np.append(np.nan, shapes.fits * shapes.beliefs)[self._numbered[1]]
 
     def whole_masks(self, cells: np.ndarray) -> WholeMasks:
         """A cell goes on beneath the others as far as its outline does."""

@@ -127,9 +127,20 @@ class Result:
             self.nuclei,
             partial(self._objects.whole_masks, self.cells),
             classes=self._classes,
+            attributes={"confidence": dict(enumerate(self.confidence.tolist(), 1))},
             glass=self.normalization.glass,
             taught=self.taught,
         )
+
+    @property
+    def outlined(self) -> np.ndarray:
+        """For each cell number from 1, whether the networks outlined it, and so it lies near its nucleus."""
+        return self._objects.outlined
+
+    @once
+    def confidence(self) -> np.ndarray:
+        """For each cell number from 1, how far its outline can be trusted. NaN where nothing tells."""
+        return self._objects.confidence.astype(np.float32)
 
     @property
     def outliner(self) -> Outliner | None:

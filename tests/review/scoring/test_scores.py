@@ -155,11 +155,11 @@ def test_liu_and_borsotti_as_printed():
 
 def test_cells_are_ranked_with_missed_and_false_ones_first():
     truth, found = as_cells(line("2233012231122333111")), as_cells(line("2233112211111111123"))
-    probabilities = np.broadcast_to([0.1, 0.6, 0.3], (1, 19, 3))
-    table = worst_first(score_cells(found, truth, probabilities))
+    found = found.with_attributes({"confidence": {1: 0.25, 2: 0.6, 3: 0.45}})
+    table = worst_first(score_cells(found, truth))
     assert table["problem"].tolist() == ["missed", "false", "", ""]
     assert table["iou"].tolist() == pytest.approx([0, 0, 2 / 3, 1])
-    assert table["confidence"].tolist()[1:] == pytest.approx([0.45, 0.6, 0.45])
+    assert table["confidence"].tolist()[1:] == pytest.approx([0.45, 0.6, 0.25])
     assert table[["left", "right"]].to_numpy().tolist() == [[11, 16], [17, 19], [6, 8], [0, 4]]
 
 

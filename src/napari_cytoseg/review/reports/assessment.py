@@ -51,13 +51,13 @@ def assess(
 ) -> Assessment:
     """`result` is the model's own, if `found` came from one."""
     against_truth = None if truth is None else evaluate(found, truth)
-    cells = score_cells(found, truth, None if result is None else result.probabilities)
+    cells = score_cells(found, truth)
     scores, classified = {**(against_truth or {}), "cells": int((cells["cell"] > 0).sum())}, {}
-    if result is not None:
+    if "confidence" in cells:
         scores["confidence"] = float(cells["confidence"].mean())
-        if truth is not None:
-            before = pixel_scores(confusion_matrix(result.classified, truth.classes))
-            classified = {name: before[name] for name in PAPER_SCORES}
+    if result is not None and truth is not None:
+        before = pixel_scores(confusion_matrix(result.classified, truth.classes))
+        classified = {name: before[name] for name in PAPER_SCORES}
     if image is not None:
         scores |= homogeneity(image, found.classes).scores
     return Assessment(scores, classified, against_truth, cells)

@@ -11,7 +11,7 @@ from napari_cytoseg.core.classes import CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.inputs import are_class_values
 from napari_cytoseg.core.wording import size_of
-from napari_cytoseg.review.scoring.objects import OBJECT_SCORES, Matching, match_objects
+from napari_cytoseg.review.scoring.objects import OBJECT_SCORES, Matching, match_cells, match_objects
 from napari_cytoseg.review.scoring.pixels import border_distances, confusion_matrix, pixel_scores
 
 
@@ -48,9 +48,9 @@ def absent_classes(classes: np.ndarray) -> list[str]:
 
 
 def as_cells(given: Any, name: str = "result") -> Cells:
-    """From a caller's class values, or from anything that has `classes`, `nuclei` and `cells`."""
-    if isinstance(given, Cells):
-        return given
+    """From class values, a model's result, or anything that has `classes`, `nuclei` and `cells`."""
+    if isinstance(found := getattr(given, "found", given), Cells):
+        return found
     classes = np.asarray(getattr(given, "classes", given))
     if classes.ndim != 2 or not classes.size:
         raise CytosegError(f"The {name} must be one class value a pixel, not an array of {classes.shape}.")
@@ -102,8 +102,12 @@ def matching(found: Cells, true: Cells, value: int) -> Matching:
     """
     if not true.is_numbered(value):
         found = Cells.from_classes(found.classes)
-    found_objects, true_objects = (side.nuclei if value == NUCLEUS else side.cells for side in (found, true))
-    return match_objects(found_objects, true_objects, known=true.classes > 0)
+    known = true.classes > 0
+    return (
+        match_objects(found.nuclei, true.nuclei, known)
+        if value == NUCLEUS
+        else match_cells(found, true, known)
+    )
 
 
 def overall_error(scores: Mapping[str, float]) -> float:
