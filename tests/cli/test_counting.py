@@ -153,3 +153,21 @@ def test_what_cannot_be_meant_is_refused(command, options, message):
     write_regions("others/b.geojson", some=(0, 0, 50, 50))
     assert message in command(f"{SEGMENT} {options}", 1).err
     assert not Path("out/cells.csv").exists()
+
+
+def test_train_learns_types_from_outlines_and_evaluate_scores_them(command):
+    assert "Learnt the types" in command("train images --labels truth -o typed.cytoseg --overwrite").out
+    command(SEGMENT)
+    assert "Types right 100.0%" in command("evaluate out --truth truth -o scores").out
+    write_geojson("truth/one/a.geojson", outlines([ODD, *TYPES[1:5], "dark"]))
+    # The last cell is no longer in the results, having been taken for debris.
+    command("evaluate out --truth truth -o scores")
+    scores = read("scores/scores.csv")[["typed_cells", "type_accuracy", "type_recall"]]
+    assert scores.iloc[0].tolist() == pytest.approx([6, 4 / 6, 2 / 3])
+    assert "(not found)" in Path("scores/report.html").read_text("utf-8")
+
+
+def test_outlines_of_one_type_give_a_model_without_types(command):
+    write_geojson("truth/one/a.geojson", outlines(["tumour"] * 6))
+    assert "All examples are of one type" in command("train images --labels truth -o new.cytoseg").err
+    assert cytoseg.Model.load("new.cytoseg").types is None

@@ -59,9 +59,11 @@ def evaluate(
     from napari_cytoseg.cli.scoring import Scoring
     from napari_cytoseg.formats.reading import AmbiguousError
     from napari_cytoseg.formats.tables import write_table
+    from napari_cytoseg.review.reports.assessment import pooled_types
     from napari_cytoseg.review.reports.evaluation import Evaluation
     from napari_cytoseg.review.scoring.names import SCORE_LABELS, written
     from napari_cytoseg.review.scoring.scores import mean_scores
+    from napari_cytoseg.review.scoring.types import type_scores
 
     scoring = Scoring(results, truth, images, model, trained_on, from_proposal)
     evaluation = Evaluation(scoring.model.settings if scoring.model else None, scoring.unpaired)
@@ -92,6 +94,8 @@ def evaluate(
         names = ("error", "com_nuc", "com_cyt", "delta") if truth else ("confidence", "liu", "borsotti")
         figures = (f"{SCORE_LABELS[name]} {written(name, means[name])}" for name in names if name in means)
         say(f"{counted(len(assessments), 'image')}, {provenance}: {', '.join(figures)}.")
+        if types := type_scores(pooled_types(assessments)):
+            say(", ".join(f"{SCORE_LABELS[name]} {written(name, v)}" for name, v in types.items()) + ".")
     say(f"Scores and report written to {output}.")
     if failures:
         raise typer.Exit(1)

@@ -31,6 +31,7 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
 from napari_cytoseg.project.labelled import LabelledProject, is_project
 from napari_cytoseg.review.studies.specimens import Specimen
+from napari_cytoseg.segmentation.type_training import TypedImage
 
 _CACHE_BYTES = 300_000_000
 
@@ -42,6 +43,10 @@ class Labelled:
     problems: list[str] = field(default_factory=list)
     """For a report. The terminal has been told."""
     failures: int = 0
+    typed: list[Callable[[], TypedImage]] = field(default_factory=list)
+    """Reads each image some of whose cells have a type."""
+    type_names: Sequence[str] = ()
+    """In the order that gives them their colours, where that is known."""
 
     def note(self, reason: str, paths: Sequence[Path]) -> None:
         if paths:
@@ -91,6 +96,7 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
     given = None if hints.mask_meaning is None else MaskMeaning.parse(hints.mask_meaning)
     masks = dict(pair_files(images, source))
     meanings: dict[NamedFile, str] = {}
+    typed: set[NamedFile] = set()
 
     @_remembering
     def read_pixels(file: NamedFile) -> np.ndarray:
@@ -104,6 +110,8 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
         path, layout = masks[file], layout_of(file)
         if is_outline_file(path):
             outlines = read_outlines(path, layout, hints.outlines_are)
+            if outlines.types:
+                typed.add(file)
             meanings[file] = "outlines on a background"
             meanings[file] += ", within the regions that were searched" if outlines.searched else ""
             meanings[file] += ", without other shapes" if outlines.skipped > len(outlines.searched) else ""
@@ -126,10 +134,14 @@ def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Lab
             hints.pixel_size or read_pixel_size(file.path),
         )
 
+    def read_typed(file: NamedFile) -> TypedImage:
+        return read_pixels(file), read_truth(file), found.specimens[file].pixel_size
+
     found, pairing = Labelled(), pair_by_name(images, source)
     found.note(f"With no {'truth' if as_truth else 'strokes'}", pairing.lone_images)
     found.note("With no image", pairing.lone_masks if images.is_dir() else [])
     found.take({path: (file, partial(specimen, file)) for file, path in masks.items()})
+    found.typed = [partial(read_typed, file) for file in found.specimens if file in typed]
     for text, count in Counter(meanings[file] for file in found.specimens).items():
         say(f"Read {counted(count, 'mask')} as {text}.")
     return found

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
+from napari_cytoseg.cell_types.typed_outlines import types_of
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cli.options import Hints
 from napari_cytoseg.cli.trained import open_model
@@ -18,7 +19,7 @@ from napari_cytoseg.formats.masks import check_size
 from napari_cytoseg.formats.pairing import is_outline_file
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.reading import explain_unused, naming
-from napari_cytoseg.formats.result_files import FileSet, file_sets, partners
+from napari_cytoseg.formats.result_files import FileSet, file_sets, partners, read_types
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.labelled import LabelledProject, is_project
 from napari_cytoseg.review.provenance import ScoreProvenance
@@ -117,6 +118,8 @@ class Scoring:
                 raise type(error)(str(error).replace("--mask-meaning", "--result-meaning")) from None
             check_size(own.files[0].path, found.classes, sized_by(found).shape)
             truth = truth or read_truth(sized_by(found))
+            if truth is not None and types_of(truth) and not types_of(found):
+                found = found.with_attributes({"type": self._types.get(key, {})})
         if truth is not None and true_files is not None:
             if truth.classes.shape != found.classes.shape:
                 size, true_size = size_of(found.classes.shape), size_of(truth.classes.shape)
@@ -135,6 +138,11 @@ class Scoring:
             tuned_on=key in self._tuned_on or bool(model and pixels_name in model.tuned_on),
         )
         evaluation.add((pictured or own).name, provenance, found, truth, image, result)
+
+    @cached_property
+    def _types(self) -> dict[str, dict[int, str]]:
+        """Label images hold no types, so those of a folder of results are in its table."""
+        return read_types(self._source / "cells.csv")
 
     def _divide(self, source: Path) -> None:
         """A result is held out only if its name is shown to be of the kind that `source` uses."""

@@ -1,17 +1,22 @@
 """`cytoseg train`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.terminal import say, showing_progress
+from napari_cytoseg.cli.terminal import say, showing_progress, warn
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.manifests import OutputManifest
 from napari_cytoseg.formats.reading import naming
+
+if TYPE_CHECKING:
+    from napari_cytoseg.cli.labelled import Labelled
+    from napari_cytoseg.segmentation.model import Model
 
 
 def train(
@@ -28,7 +33,7 @@ def train(
     hints: options.Hints,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Learn a model from painted strokes or full masks.
+    """Learn a model from painted strokes or full masks, and cell types from outlines that have them.
 
     Example: cytoseg train images --labels strokes -o smear.cytoseg
     """
@@ -47,9 +52,30 @@ def train(
         raise CytosegError(f"{output} was kept, because its replacement would lack the files above.")
     with showing_progress("Training"), naming(labels):
         model = train_on(specimens, chosen)
+    if found.typed:
+        model = _with_types(model, found)
     with manifest.replacing() as draft:
         model.save(draft.path(output.suffix))
     classes = ", ".join(CLASS_NAMES[value] for value in model.classes)
     say(f"Learnt {classes} from {counted(len(specimens), 'image')}, written to {output}.")
     if found.failures:
         raise typer.Exit(1)
+
+
+def _with_types(model: "Model", found: "Labelled") -> "Model":
+    """Too few types are no reason to lose the model."""
+    from napari_cytoseg.cell_types.classifier import TypeClassifier, what_is_missing
+    from napari_cytoseg.segmentation.type_training import type_examples
+
+    with showing_progress("Learning the types"):
+        rows, types = type_examples(model, (read() for read in found.typed))
+    try:
+        classifier = TypeClassifier.fit(rows, types, found.type_names or sorted(set(types)))
+    except CytosegError as error:
+        warn(f"No cell types were learnt. {error}")
+        return model
+    if missing := what_is_missing(types):
+        warn(missing)
+    counts = (f"{name} ({count:,})" for name, count in classifier.example_counts.items() if count)
+    say(f"Learnt the types {', '.join(counts)}.")
+    return replace(model, types=classifier)

@@ -1,5 +1,6 @@
 """Results and truth as files, with the numbered nuclei and cells that stand beside their classes."""
 
+import csv
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ from napari_cytoseg.formats.pairing import (
     is_outline_file,
     last_word_of,
 )
+from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.formats.tables import as_typed
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,20 @@ def read_result(path: Path, layout: Layout | None, meaning: str | None, outlines
     classes = mask.classes(meaning)
     objects = mask.objects_among(classes)
     return Cells.from_classes(classes, objects if (classes == NUCLEUS).any() else None, objects)
+
+
+def read_types(table: Path) -> dict[str, dict[int, str]]:
+    """From a table of cells, if it is there and has types: by the key of `file_sets`, and by cell."""
+    if not table.is_file():
+        return {}
+    types: dict[str, dict[int, str]] = defaultdict(dict)
+    with reading(table, "a table in UTF-8"), table.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.DictReader(file)
+        for row in rows if {"image", "cell", "type"}.issubset(rows.fieldnames or ()) else ():
+            image = Path(as_typed(row["image"]))
+            name = image.with_stem(f"{image.stem}_plane{row['plane']}") if "plane" in row else image
+            types[name.as_posix()][int(row["cell"])] = as_typed(row["type"])
+    return {image_name_of(NamedFile(Path(name), name, name)): own for name, own in types.items()}
 
 
 def _numbers_objects(path: Path) -> bool:

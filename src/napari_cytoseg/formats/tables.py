@@ -65,6 +65,11 @@ def not_a_formula(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
+def as_typed(text: str) -> str:
+    """Undoes `not_a_formula`."""
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+
+
 def _write_xlsx(file: BinaryIO, sheets: list[_Sheet]) -> None:
     from xlsxwriter.exceptions import FileCreateError
 

@@ -1,8 +1,9 @@
 """One result's scores, and the summary of many."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.review.scoring.names import COUNTS, PAPER_SCORES, SCORE_LABELS, written
 from napari_cytoseg.review.scoring.pixels import confusion_matrix, pixel_scores
 from napari_cytoseg.review.scoring.scores import Scores, evaluate, mean_scores
+from napari_cytoseg.review.scoring.types import TypePairs, type_pairs, type_scores
 from napari_cytoseg.segmentation.result import Result
 
 _HEADLINES = ("error", "confidence", "borsotti")
@@ -28,6 +30,7 @@ class Assessment:
     """The paper's scores of the pixels before the watershed."""
     against_truth: Scores | None
     cells: "pd.DataFrame"
+    types: TypePairs = field(default_factory=Counter)
 
     @property
     def headline(self) -> str:
@@ -60,15 +63,29 @@ def assess(
         classified = {name: before[name] for name in PAPER_SCORES}
     if image is not None:
         scores |= homogeneity(image, found.classes).scores
-    return Assessment(scores, classified, against_truth, cells)
+    types = Counter() if truth is None else type_pairs(found, truth)
+    return Assessment(scores | type_scores(types), classified, against_truth, cells, types)
+
+
+def pooled_types(assessments: Sequence[Assessment]) -> TypePairs:
+    """One image has too few cells of a rare type for a mean over images to be of use."""
+    return sum((assessment.types for assessment in assessments), Counter())
+
+
+def _type_table(pairs: TypePairs) -> Table:
+    true = sorted({name for name, _ in pairs})
+    predicted = [*true, *sorted({name for _, name in pairs}.difference(true))]
+    rows = [[name, *(f"{pairs[name, other]:,}" for other in predicted)] for name in true]
+    return Table("Types: truth in rows, result in columns", ["", *predicted], rows)
 
 
 def summary_tables(title: str, assessments: Sequence[Assessment]) -> list[Table]:
-    """Means over the images, but for counts and the confusion matrix, which are totals."""
+    """Means over the images, but for counts, types and the confusion matrix, which are of all together."""
     final = mean_scores(assessment.scores for assessment in assessments)
     for name in COUNTS:
         if not math.isnan(final.get(name, math.nan)):
             final[name] = float(np.nansum([a.scores.get(name, math.nan) for a in assessments]))
+    final |= type_scores(types := pooled_types(assessments))
     classified = mean_scores(assessment.classified for assessment in assessments)
     paper = {"Classified": classified, "Final": final} if classified else {"Final": final}
     objects = {
@@ -87,4 +104,4 @@ def summary_tables(title: str, assessments: Sequence[Assessment]) -> list[Table]
     ]
     if confusions := [a.against_truth.confusion for a in assessments if a.against_truth is not None]:
         tables.append(confusion_table(np.sum(confusions, axis=0)))
-    return [table for table in tables if table.rows]
+    return [table for table in (*tables, _type_table(types)) if table.rows]

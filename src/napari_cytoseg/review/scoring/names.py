@@ -30,6 +30,9 @@ _SCORES = {
         for name, (label, form) in _OBJECTS.items()
     },
     "cells": ("Cells", "{:,.0f}"),
+    "typed_cells": ("Cells with a true type", "{:,.0f}"),
+    "type_accuracy": ("Types right", "{:.1%}"),
+    "type_recall": ("Mean recall of types", "{:.1%}"),
     "confidence": ("Confidence", "{:.1%}"),
     "liu": ("Liu", "{:,.0f}"),
     "borsotti": ("Borsotti's Q", "{:.3g}"),
