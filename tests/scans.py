@@ -15,6 +15,7 @@ from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
 from napari_cytoseg.segmentation.model import Tiling
+from napari_cytoseg.segmentation.stain import StainNormalization
 
 GLASS, CYTOPLASM, NUCLEUS = (238, 236, 240), (170, 150, 200), (60, 30, 110)
 
@@ -29,7 +30,7 @@ class Thresholds:
     classes = 1, 2, 3
 
     def normalization(self, image):
-        return SimpleNamespace(glass=np.float32(GLASS))
+        return StainNormalization(tuple(GLASS))
 
     def tiling(self, pixel_size):
         return Tiling(alignment=4, halo=16, factor=1)

@@ -12,7 +12,7 @@ import napari_cytoseg as cytoseg
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
-from napari_cytoseg.formats.slides.slide import Level, level_of, sample_of
+from napari_cytoseg.formats.slides.slide import Level, Slide, level_of, sample_of
 from napari_cytoseg.segmentation.stain import StainStatistics
 
 IMAGE = smear()
@@ -55,9 +55,7 @@ def test_a_sample_reads_little_and_leaves_out_what_was_never_scanned():
 
 def test_a_large_fields_sample_is_the_fields_own_and_a_sparse_slides_is_of_its_cells():
     field = np.tile(IMAGE, (9, 6, 1))
-    np.testing.assert_equal(
-        tuple(StainStatistics.of(sample_of(level_of(field)))), tuple(StainStatistics.of(field))
-    )
+    assert StainStatistics.of(Slide((level_of(field),))).key == StainStatistics.of(field).key
 
     def read(rows, columns):
         return (IMAGE if columns.start < 20_000 else glass((64, 64)))[:64, :64]

@@ -50,6 +50,7 @@ def _in_tiles(
         grid.whole,
         attributes={"confidence": dict(enumerate(confidence.tolist(), 1))},
         glass=normalization.glass,
+        shading=normalization.shading,
         taught=model.classes,
     )
     return replace(found, _classes=np.where(found.cells > 0, found.classes, specks))

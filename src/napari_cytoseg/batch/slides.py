@@ -140,7 +140,7 @@ def segment_slide(
         if (summary := manifest.contents_if_current(key)) is None:
             for other in set(work.parent.glob("*")) - {work}:
                 shutil.rmtree(other, ignore_errors=True)
-            segmenter = Segmenter(slide, grid, model, model.normalization(slide.sample), size, strokes)
+            segmenter = Segmenter(slide, grid, model, model.normalization(slide), size, strokes)
             count = _run(segmenter, places, regions, work, engine)
             summary = {
                 "height": grid.shape[0],

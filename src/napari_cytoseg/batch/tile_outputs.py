@@ -128,8 +128,13 @@ class ShareWriter:
         runs = thinned(runs if step == 1 else runs[runs[:, CELL] > 0], window, step)
         image = segmenter.slide.levels[0][*(slice(part.start, part.stop, step) for part in window.slices)]
 
+        light = segmenter.normalization
         found = cells_of(
-            runs, Window.of(image.shape), glass=segmenter.normalization.glass, taught=segmenter.model.classes
+            runs,
+            Window.of(image.shape),
+            glass=light.glass,
+            shading=light.shading and light.shading.moved(window.top, window.left, step),
+            taught=segmenter.model.classes,
         )
         table = placed(found.measure(image, (size or 1) * step), *window[:2], size).assign(cell=ids[1:])
         table["touches_edge"] = ((boxes[:, :2] == 0) | (boxes[:, 2:] == grid.shape)).any(axis=1)

@@ -74,13 +74,14 @@ class Segmenter:
     ) -> SegmentedTile | None:
         """The tile from these parts of its window, or None if the model finds that the rest is not glass."""
         core = self.grid.tile(place)
+        normalization = self.normalization.part(window).on(image)
         runs, outlined, confidence, nucleus_count = [NO_RUNS], [False], [np.nan], 1
         for part in parts:
             result = self.model.segment(
                 np.ascontiguousarray(image[part.slices]),
                 None if strokes is None else strokes[part.slices],
                 pixel_size=self.pixel_size,
-                normalization=self.normalization,
+                normalization=normalization.part(part),
             )
             if _reaches_glass(result.cells, part, window.shape):
                 return None

@@ -22,8 +22,10 @@ from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.window import Box, Window
-from napari_cytoseg.imaging.glass import glass_color, sample_pixels
+from napari_cytoseg.imaging.backdrop import Backdrop, Overview
+from napari_cytoseg.imaging.glass import glass_color
 from napari_cytoseg.imaging.labels import boxes_of, connected, renumbered
+from napari_cytoseg.imaging.shading import Shading
 
 WholeMasks = Mapping[int, tuple[Window, np.ndarray]]
 """By cell id: a window of the label images, and the boolean mask of the whole cell in that window."""
@@ -51,6 +53,8 @@ class Cells:
     """If these are only some of the window's cells: the pixels that lie in two or more of them all."""
     type_colors: Mapping[str, tuple[int, int, int]] = field(default_factory=dict)
     """By the name of a type, for the exports."""
+    shading: Shading | None = None
+    """With `glass`: how the light falls off across the arrays."""
     _classes: np.ndarray | None = None
     _cells: np.ndarray | None = None
     _nuclei: np.ndarray | None = None
@@ -85,7 +89,7 @@ class Cells:
         boxes : mapping, optional
             `proposed`, if that is known already.
         **fields
-            Any of `annotation`, `attributes`, `glass`, `taught` and `beside_others`.
+            Any of `annotation`, `attributes`, `glass`, `shading`, `taught` and `beside_others`.
         """
         window = Window(*corner, *cells.shape)
         return cls(
@@ -258,16 +262,19 @@ class Cells:
                 classes.discard(NUCLEUS)
         return classes
 
-    def glass_on(self, image: np.ndarray) -> np.ndarray:
-        """The RGB that optical density is measured against."""
-        return glass_color(sample_pixels(image)) if self.glass is None else np.array(self.glass)
+    def evenly_lit(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The window's uint8 RGB pixels under even light, and the colour of their glass."""
+        if self.glass is not None:
+            return image if self.shading is None else self.shading.evened(image), np.array(self.glass)
+        backdrop = Backdrop.of(overview := Overview.of(image))
+        return backdrop.evened(image), glass_color(backdrop.sample(overview))
 
     def measure(self, image: np.ndarray, pixel_size: float | None = None) -> "pd.DataFrame":
         """A row for each cell, in the order of their ids. Overlapping cells are each measured whole.
 
         `image` is the window's uint8 RGB pixels, and `pixel_size` is in µm.
         """
-        glass = self.glass_on(image)
+        image, glass = self.evenly_lit(image)
         table = measure_cells(
             image, self.cells, self.nuclei, self.shared, pixel_size, glass, self._looked_for
         )

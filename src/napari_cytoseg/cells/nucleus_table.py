@@ -34,10 +34,11 @@ def measure_nuclei(cells: Cells, image: np.ndarray, pixel_size: float | None = N
         owners += [cell] * len(own)
         places += range(1, len(own) + 1)
         patches += own
+    image, glass = cells.evenly_lit(image)
     nothing = np.zeros((1, 1), np.int32)
-    tables = measure_patches(
-        dict(enumerate(patches)), image, cells.shared, pixel_size, cells.glass_on(image), [NUCLEUS]
-    ) or [Cells.from_labels(nothing, nothing).measure(image[:1, :1].copy(), pixel_size)]
+    tables = measure_patches(dict(enumerate(patches)), image, cells.shared, pixel_size, glass, [NUCLEUS]) or [
+        Cells.from_labels(nothing, nothing).measure(image[:1, :1].copy(), pixel_size)
+    ]
     table = placed(pd.concat(tables).sort_values("cell", ignore_index=True), *cells.window[:2], pixel_size)
     table = table.filter(regex="^([xy]_|nucleus_|chromatin_|touches_edge)")
     table.insert(0, "cell", np.array(owners, np.int64))

@@ -2,15 +2,19 @@
 
 import numpy as np
 
-_SAMPLE_PIXELS = 20_000
+SAMPLE_PIXELS = 20_000
 _BRIGHTEST_SHARE = 0.1
 UNEVEN_GLASS = 0.035
 _BLACK, _CLEARLY_UNDER_WHITE = 16, 0.95 * 765
 
 
-def sample_pixels(array: np.ndarray) -> np.ndarray:
-    """An even grid of pixels, enough for a stable quantile."""
-    step = max(int(np.sqrt(array.shape[0] * array.shape[1] / _SAMPLE_PIXELS)), 1)
+def sample_step(shape: tuple[int, ...], count: float) -> int:
+    return max(int(np.sqrt(shape[0] * shape[1] / count)), 1)
+
+
+def sample_pixels(array: np.ndarray, count: float = SAMPLE_PIXELS) -> np.ndarray:
+    """An even grid of pixels, by default enough for a stable quantile."""
+    step = sample_step(array.shape, count)
     return array[step // 2 if len(array) > step else 0 :: step, ::step].reshape(-1, *array.shape[2:])
 
 
@@ -33,12 +37,17 @@ def unevenness(pixels: np.ndarray) -> float:
     return (brighter - bright) / (brighter + 1)
 
 
+def lit_pixels(pixels: np.ndarray) -> np.ndarray:
+    """Those of (N, 3) pixels that are not black."""
+    return pixels.compress(np.maximum(np.maximum(pixels[:, 0], pixels[:, 1]), pixels[:, 2]) > _BLACK, axis=0)
+
+
 def slide_pixels(pixels: np.ndarray) -> np.ndarray:
     """(N, 3) pixels without what is not the slide: a black surround or scale bar, and a white margin.
 
     Glass may be burnt out to white too, but then no even, dimmer glass lies below it.
     """
-    lit = pixels.compress(np.maximum(np.maximum(pixels[:, 0], pixels[:, 1]), pixels[:, 2]) > _BLACK, axis=0)
+    lit = lit_pixels(pixels)
     if len(lit) == 0:
         return pixels
     brightness = brightness_of(lit)

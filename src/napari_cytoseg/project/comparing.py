@@ -22,6 +22,7 @@ from napari_cytoseg.project.work import Work
 from napari_cytoseg.review.provenance import ScoreProvenance
 from napari_cytoseg.review.scoring.scores import as_cells
 from napari_cytoseg.segmentation.result import Result
+from napari_cytoseg.segmentation.stain import StainNormalization
 
 LabelKind = Literal["classes", "nuclei", "cells"]
 LABEL_KINDS = get_args(LabelKind)
@@ -137,7 +138,7 @@ class Comparison:
     provenance: ScoreProvenance
     result: Result | None
     """The model's own, if `found` follows it."""
-    glass: Sequence[float] | None
+    light: StainNormalization | None
 
     @classmethod
     def of(
@@ -164,8 +165,8 @@ class Comparison:
                 tuned_on=entry.record.review.tuned_on or bool(model and pixels_name in model.tuned_on),
             )
         follows = annotation is not None and annotation.follows_model
-        glass = None if result is None else result.normalization.glass
-        return cls(entry, window, pixels, found, truth, provenance, result if follows else None, glass)
+        light = None if result is None else result.normalization
+        return cls(entry, window, pixels, found, truth, provenance, result if follows else None, light)
 
     @property
     def segmentations(self) -> tuple[Cells, Cells | None]:
@@ -174,7 +175,9 @@ class Comparison:
     @once
     def cells(self) -> Cells:
         """The result's cells, also where they come from a layer."""
-        return replace(self.found.cells, glass=self.glass) if self.found.is_layer else self.found.cells
+        if not self.found.is_layer or self.light is None:
+            return self.found.cells
+        return replace(self.found.cells, glass=self.light.glass, shading=self.light.shading)
 
     def cells_at(self, points: np.ndarray) -> np.ndarray:
         """The cell at each (row, column) of the whole image, or 0."""

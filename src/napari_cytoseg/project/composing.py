@@ -25,7 +25,9 @@ def compose(annotation: Annotation, proposal: Cells | None, window: Window) -> C
     if proposal is None:
         return Cells(window, annotation, attributes)
     if not annotation.follows_model:
-        return Cells(window, annotation, attributes, proposal.glass, proposal.taught)
+        return Cells(
+            window, annotation, attributes, proposal.glass, proposal.taught, shading=proposal.shading
+        )
     if (confidence := proposal.attributes.get("confidence")) is not None:
         attributes["confidence"] = {n: value for n, value in confidence.items() if n not in annotation.cells}
     if not (own or annotation.cleared or annotation.ignored):
@@ -57,5 +59,6 @@ def compose(annotation: Annotation, proposal: Cells | None, window: Window) -> C
         annotation=annotation,
         attributes=attributes,
         glass=proposal.glass,
+        shading=proposal.shading,
         taught=proposal.taught,
     )

@@ -124,8 +124,13 @@ class Export:
         elif annotation.follows_model:
             cells = compose(annotation, propose(entry, model, pixels, window, NO_CACHE)[1], window)
         else:
-            glass = normalization_of(entry, model, pixels, self._cache).glass
-            cells = replace(compose(annotation, None, window), glass=glass, taught=model.classes)
+            light = normalization_of(entry, model, pixels, self._cache)
+            cells = replace(
+                compose(annotation, None, window),
+                glass=light.glass,
+                shading=light.shading,
+                taught=model.classes,
+            )
         return ImageCells(pixels, cells, entry.record.pixel_size, entry.layout())
 
 

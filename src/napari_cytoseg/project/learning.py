@@ -119,7 +119,7 @@ def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Le
     def fit() -> Model:
         pixels = OnDemand(images, lambda image: image.entry.pixels(image.window, cache))
         strokes, sizes = OnDemand(images, labels), [entry.record.pixel_size for entry in entries]
-        stains = [stain_of(entry, cache) if entry.is_windowed else None for entry in entries]
+        stains = [stain_of(i.entry, cache).part(i.window) if i.entry.is_windowed else None for i in images]
         return train(pixels, strokes, settings, pixel_size=sizes, cache=cache, keys=keys, stains=stains)
 
     key = ("project model", keys, settings.key(*Model.TRAINED_STAGES))
@@ -149,5 +149,5 @@ def stain_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) 
     """That of the whole image. `pixels` are enough unless it is windowed."""
     return cache.get(
         ("stain", entry.pixels_key),
-        lambda: StainStatistics.of(entry.slide().sample if entry.is_windowed or pixels is None else pixels),
+        lambda: StainStatistics.of(entry.slide() if entry.is_windowed or pixels is None else pixels),
     )

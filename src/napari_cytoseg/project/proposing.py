@@ -54,7 +54,7 @@ def _segment(
         pixels[part.within(window)],
         strokes.read(part) if strokes else None,
         pixel_size=entry.record.pixel_size,
-        normalization=normalization_of(entry, model, pixels, cache),
+        normalization=normalization_of(entry, model, pixels, cache).part(part),
         cache=cache,
     )
 

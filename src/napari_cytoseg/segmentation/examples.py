@@ -9,10 +9,12 @@ import numpy as np
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings, SimplifySettings
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.segmentation.classifiers.base import Examples
 from napari_cytoseg.segmentation.context import COARSEST_STEP
 from napari_cytoseg.segmentation.features import Measured, features
 from napari_cytoseg.segmentation.painted import painted_windows
+from napari_cytoseg.segmentation.specimen import Specimen
 from napari_cytoseg.segmentation.stain import StainNormalization
 from napari_cytoseg.segmentation.working_image import WorkingGrid, WorkingImage
 
@@ -45,8 +47,11 @@ def painted_fields(
 ) -> Iterator[tuple[WorkingImage, np.ndarray]]:
     """The parts of an image around its strokes, each with its own strokes at full size."""
     margin = (_MARGIN_RADII * grid.radius + s.pde_iterations) * grid.factor
+    normalization = normalization.on(image)
     for window, own in painted_windows(strokes, margin, grid.factor * COARSEST_STEP):
-        yield WorkingImage.of(image[window].copy(), grid, normalization, s, cache), own
+        part = normalization.part(Window.around(window).overlap(Window.of(image.shape)))
+        specimen = Specimen.of(image[window].copy(), own, grid, part, s)
+        yield WorkingImage.of(specimen.pixels, grid, normalization, s, cache), own
 
 
 def _stable_subsample(places: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:

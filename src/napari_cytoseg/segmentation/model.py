@@ -15,7 +15,7 @@ from napari_cytoseg.cell_types.clicks import Click, clicked_types
 from napari_cytoseg.cell_types.features import CellFeatures, cell_features
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.cache import NO_CACHE, StageCache, fingerprint
-from napari_cytoseg.core.classes import CLASS_NAMES, NUCLEUS
+from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.inputs import checked_pixel_size, checked_strokes, magnification
 from napari_cytoseg.core.progress import report
@@ -25,6 +25,7 @@ from napari_cytoseg.core.settings.segmentation import TRAINED_STAGES
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
+from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.segmentation.labelling import Labelling, OutlinedLabelling
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
@@ -33,6 +34,7 @@ from napari_cytoseg.segmentation.result import Result
 from napari_cytoseg.segmentation.shapes.nuclei import sight
 from napari_cytoseg.segmentation.shapes.prior import LONGEST_REACH, ShapePrior
 from napari_cytoseg.segmentation.shapes.whole_cells import CONTEXT_RADII
+from napari_cytoseg.segmentation.specimen import Specimen
 from napari_cytoseg.segmentation.stain import StainNormalization, StainStatistics
 from napari_cytoseg.segmentation.working_image import (
     LARGEST_RADIUS,
@@ -129,9 +131,10 @@ class Model:
             return cells
         return self.types.typed(cells, self.cell_features(cells, image, pixel_size))
 
-    def normalization(self, image: np.ndarray) -> StainNormalization:
-        """What all windows of an image share, from the image or an even sample of its pixels."""
-        return StainStatistics.of(as_rgb8(image)).normalization(self.stain)
+    def normalization(self, image: np.ndarray | Slide) -> StainNormalization:
+        """What all windows of an image share. Its `part` is that of one window."""
+        picture = image if isinstance(image, Slide) else as_rgb8(image)
+        return StainStatistics.of(picture).normalization(self.stain)
 
     def tiling(self, pixel_size: float | None = None) -> Tiling:
         grid = self._grid(pixel_size)
@@ -176,7 +179,7 @@ class Model:
         pixel_size : float, optional
             In µm. If the model knows its own too, it adapts to the image's magnification.
         normalization : StainNormalization, optional
-            For a window of a larger image, that of the whole image.
+            For a window of a larger image: `model.normalization(whole).part(window)`.
         cache : StageCache, optional
             With one, only the stages that changed run again.
 
@@ -190,9 +193,15 @@ class Model:
         image = image.copy()
         strokes = None if strokes is None else checked_strokes(strokes, image).copy()
         painted = None if strokes is None else grid.marks(strokes)
-        normalization = normalization or self.normalization(image)
-        working = WorkingImage.of(image, grid, normalization, s, cache)
+        normalization = (normalization or self.normalization(image)).on(image)
+        specimen = Specimen.of(image, strokes, grid, normalization, s)
+        working = WorkingImage.of(specimen.pixels, grid, normalization, s, cache)
         maps = compute_maps(working, self.classifier, self.prior, painted, s)
+        if specimen.excluded is not None:
+            # A model that was never shown glass would find cells on it.
+            touched = grid.marks(specimen.excluded.view(np.uint8)) > 0
+            touched &= painted is None or painted <= BACKGROUND
+            maps = maps._replace(classes=np.where(touched, np.uint8(BACKGROUND), maps.classes))
         # Without nuclei or without background, no cytoplasm can be called lone.
         rules = s if len(self.classes) == len(CLASS_NAMES) else s.replace(keep_lone_cytoplasm=True)
         labelling = Labelling if maps.shapes is None or maps.shapes.cells is None else OutlinedLabelling
@@ -207,6 +216,7 @@ class Model:
             working,
             maps,
             objects,
+            specimen.excluded,
             magnification(self.pixel_size, pixel_size),
             self.types,
         )
@@ -233,7 +243,7 @@ class Model:
             "trained_on": sorted(self.trained_on),
             "tuned_on": sorted(self.tuned_on),
         }
-        arrays = self.classifier.arrays() | self.stain._asdict()
+        arrays = self.classifier.arrays() | self.stain.arrays()
         if self.types is not None:
             description["types"], examples = self.types.contents()
             arrays |= examples

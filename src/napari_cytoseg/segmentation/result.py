@@ -10,7 +10,7 @@ from napari_cytoseg.cell_types.features import CellFeatures, cell_features
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.core import lazy_pandas as pd
-from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import in_bands, once
 from napari_cytoseg.imaging.labels import looked_up
 from napari_cytoseg.imaging.scaling import enlarge, enlarge_labels
@@ -41,6 +41,7 @@ class Result:
     _working: WorkingImage
     _maps: PixelMaps
     _objects: Labelling
+    _excluded: np.ndarray | None
     _zoom: float
     _types: TypeClassifier | None
 
@@ -66,6 +67,8 @@ class Result:
         return np.ascontiguousarray(enlarge(small, self._factor, self.image.shape))
 
     def _obeying(self, classes: np.ndarray) -> np.ndarray:
+        if self._excluded is not None:
+            classes = np.where(self._excluded, np.uint8(BACKGROUND), classes)
         return classes if self.strokes is None else np.where(self.strokes > 0, self.strokes, classes)
 
     def _numbered(self, labels: np.ndarray, least: int) -> np.ndarray:
@@ -100,6 +103,11 @@ class Result:
         return self._classes.copy()
 
     @once
+    def excluded(self) -> np.ndarray:
+        """True on what is not specimen, such as a surround, a pen mark or a scale bar. It is background."""
+        return np.zeros(self.image.shape[:2], bool) if self._excluded is None else self._excluded.copy()
+
+    @once
     def nuclei(self) -> np.ndarray:
         """A number for each nucleus."""
         return self._numbered(self._objects.nuclei, NUCLEUS)
@@ -129,6 +137,7 @@ class Result:
             classes=self._classes,
             attributes={"confidence": dict(enumerate(self.confidence.tolist(), 1))},
             glass=self.normalization.glass,
+            shading=self.normalization.shading,
             taught=self.taught,
         )
 

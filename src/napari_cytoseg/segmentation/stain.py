@@ -1,24 +1,38 @@
 """What belongs to a whole image or slide, so that every window of it is treated alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
+from napari_cytoseg.core.cache import fingerprint
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.formats.slides.slide import Slide
+from napari_cytoseg.imaging.backdrop import Backdrop, Overview
 from napari_cytoseg.imaging.glass import (
+    SAMPLE_PIXELS,
     UNEVEN_GLASS,
     brightest_color,
     brightness_of,
+    lit_pixels,
     quantile,
     sample_pixels,
     slide_pixels,
     unevenness,
 )
+from napari_cytoseg.imaging.shading import Shading
 
 # Glass is mapped to a little under white, which leaves room for what is brighter still.
 WHITE = 235
-_DARKEST_SHARE = 0.005
+# Of the stained pixels, so that the amount of glass does not count.
+_DARKEST_SHARE = 0.01
+# Densities: a pixel is stained from this, and from this share of the darkest pixels'.
+_FAINTEST_STAIN, _FAINTEST_SHARE = 0.06, 0.1
+_FEWEST_STAINED, _FINEST_SAMPLE = SAMPLE_PIXELS // 5, 40 * SAMPLE_PIXELS
+# A row of a slide's patch that is this dark throughout in some channel lies under ink.
+_UNDER_INK = 0.25
 # Keeps the density of a channel that has gone black finite and steady.
 _BLACK = 4
 # Bright pixels this much less even than the painted slides' may not be glass.
@@ -35,6 +49,22 @@ class StainNormalization(NamedTuple):
     """The RGB of the empty slide."""
     strength: tuple[float, ...] = (1.0, 1.0, 1.0)
     """Each channel's optical density, against that of the painted slides."""
+    backdrop: Backdrop | None = None
+    """None for a slide that is too large to survey whole."""
+
+    @property
+    def shading(self) -> Shading | None:
+        return self.backdrop and self.backdrop.shading
+
+    def part(self, window: Window) -> Self:
+        """That of a window of the image."""
+        return self._replace(backdrop=self.backdrop and self.backdrop.part(window))
+
+    def on(self, pixels: np.ndarray) -> Self:
+        """With a backdrop for these pixels. Unless it is known where they lie, they are surveyed alone."""
+        if self.backdrop is not None and self.backdrop.window.shape == pixels.shape[:2]:
+            return self
+        return self._replace(backdrop=Backdrop.of(Overview.of(pixels), np.array(self.glass)))
 
     def matched(self, pixels: np.ndarray) -> np.ndarray:
         """uint8 RGB as it would look under white light, with the painted slides' strength of stain."""
@@ -49,14 +79,44 @@ class StainStatistics(NamedTuple):
     density: np.ndarray
     """Of the darkest pixels, in each channel, against the brightest."""
     unevenness: np.ndarray
+    backdrop: Backdrop | None = None
+    """Of one image. The rest is measured under even light, and without what is not specimen."""
 
     @classmethod
-    def of(cls, image: np.ndarray) -> Self:
-        pixels = slide_pixels(sample_pixels(image))
-        brightest, brightness = brightest_color(pixels), brightness_of(pixels)
-        darkest = pixels.compress(brightness <= quantile(brightness, _DARKEST_SHARE), axis=0)
+    def of(cls, image: np.ndarray | Slide) -> Self:
+        if isinstance(image, Slide) and not image.is_field:
+            rows = image.sample
+            clear = rows[(rows.max(axis=1) > _UNDER_INK * rows.max(axis=(0, 1))).all(axis=1)]
+            return cls._measured(partial(sample_pixels, clear if len(clear) else rows), None)
+        overview = Overview.of(image.levels[0] if isinstance(image, Slide) else image)
+        backdrop = Backdrop.of(overview)
+        return cls._measured(partial(backdrop.sample, overview), backdrop)
+
+    @classmethod
+    def _measured(cls, sample: Callable[[float], np.ndarray], backdrop: Backdrop | None) -> Self:
+        pixels = slide_pixels(sample(SAMPLE_PIXELS))
+        brightest = brightest_color(pixels)
+        stained = _stained(pixels, brightest)
+        if len(stained) < _FEWEST_STAINED <= len(pixels):
+            finer = min(SAMPLE_PIXELS * _FEWEST_STAINED / (len(stained) + 1), _FINEST_SAMPLE)
+            stained = _stained(sample(finer), brightest)
+        stained = stained if len(stained) else pixels
+        brightness = brightness_of(stained)
+        darkest = stained.compress(brightness <= quantile(brightness, _DARKEST_SHARE), axis=0)
         density = np.log(brightest / (darkest.mean(0) + _BLACK)).clip(0.01)
-        return cls(brightest, density, np.array(unevenness(pixels)))
+        return cls(brightest, density, np.array(unevenness(pixels)), backdrop)
+
+    def part(self, window: Window) -> Self:
+        """For a window of the image."""
+        return self._replace(backdrop=self.backdrop and self.backdrop.part(window))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What a model's file holds."""
+        return {"brightest": self.brightest, "density": self.density, "unevenness": self.unevenness}
+
+    @property
+    def key(self) -> Hashable:
+        return *map(fingerprint, self.arrays().values()), self.backdrop
 
     @classmethod
     def checked(cls, arrays: dict[str, np.ndarray]) -> Self:
@@ -71,10 +131,13 @@ class StainStatistics(NamedTuple):
     @classmethod
     def usual(cls, stains: Sequence[Self]) -> Self:
         """Of many images, the median moves in steps, so that one more changes nothing for the others."""
-        medians = [np.asarray(np.median(values, axis=0)) for values in zip(*stains, strict=True)]
+        medians = [
+            np.asarray(np.median(values, axis=0))
+            for values in zip(*(s.arrays().values() for s in stains), strict=True)
+        ]
         if len(stains) > _MANY:
             medians = [np.asarray(np.exp(np.rint(np.log(value + 1e-6) / _STEP) * _STEP)) for value in medians]
-        return cls(*medians)
+        return cls(medians[0], medians[1], medians[2])
 
     def normalization(self, usual: "StainStatistics") -> StainNormalization:
         """Against the `usual` look of the painted slides."""
@@ -89,4 +152,13 @@ class StainStatistics(NamedTuple):
         strength = np.exp(
             trust * (overall.clip(-_WIDEST_STRENGTH, _WIDEST_STRENGTH) + hue.clip(-_WIDEST_HUE, _WIDEST_HUE))
         )
-        return StainNormalization(tuple(glass.tolist()), tuple(strength.tolist()))
+        return StainNormalization(tuple(glass.tolist()), tuple(strength.tolist()), self.backdrop)
+
+
+def _stained(pixels: np.ndarray, glass: np.ndarray) -> np.ndarray:
+    """Those of (N, 3) pixels that are clearly darker than the glass."""
+    brightness = brightness_of(pixels)
+    darkest = np.log(glass.sum() / (brightness.min() + 3 * _BLACK))
+    least = max(_FAINTEST_STAIN, _FAINTEST_SHARE * darkest)
+    stained = pixels.compress(brightness < glass.sum() * np.exp(-least), axis=0)
+    return lit_pixels(stained)

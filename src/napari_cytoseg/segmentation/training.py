@@ -62,7 +62,7 @@ class _TrainingInputs:
         for index, stain in enumerate(stains or [None] * len(self.images)):
             report("Reading strokes", index / len(self.images))
             name = keys[index] if keys is not None else tuple(map(fingerprint, self.read(index)))
-            key = name, stain and tuple(map(fingerprint, stain))
+            key = name, stain and stain.key
             if summary := self.summary(index, key, stain):
                 yield index, key, summary
 

@@ -90,7 +90,7 @@ class WorkingImage:
         simplified = (
             cache.get(("simplified", key), lambda: simplify(small, *pde)) if s.pde_iterations else small
         )
-        matching = normalization if s.match_stain else None
+        matching = normalization._replace(backdrop=None) if s.match_stain else None
         return cls((*key, matching), cache, grid, simplified, matching)
 
     @property

@@ -87,6 +87,11 @@ class Slide:
         height, width = self.levels[0].shape[:2]
         return height, width
 
+    @property
+    def is_field(self) -> bool:
+        """Whether it is small enough to look at whole, as a camera's picture is."""
+        return math.prod(self.shape) <= _SAMPLED_AS_A_FIELD
+
     @once
     def layout(self) -> Layout:
         """How other programs' outlines lie on it."""

@@ -14,6 +14,7 @@ from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings import STAGES, Method, Settings
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.imaging.glass import sample_pixels
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.review.scoring.pixels import confusion_matrix, pixel_scores, share
@@ -116,20 +117,27 @@ class CrossValidator:
         thorough: bool,
     ) -> ImageScores:
         start, model = time.perf_counter(), self._model(settings, fold)
-        segment = partial(
-            model.segment,
-            pixel_size=specimen.pixel_size,
-            normalization=model.normalization(image),
-            cache=self._cache,
-        )
+        normalization, whole = model.normalization(image), Window.of(image.shape)
+
+        def segment(window: Window) -> Result:
+            return model.segment(
+                image[window.slices],
+                pixel_size=specimen.pixel_size,
+                normalization=normalization.part(window),
+                cache=self._cache,
+            )
+
         if self.split.unit == "strokes":
             # Only the held-out strokes are scored, and they may be a small part of a large image.
             alignment, halo, _ = model.tiling(specimen.pixel_size)
             windows, strokes = zip(*painted_windows(truth.classes, halo, alignment), strict=True)
-            results, truth = [segment(image[window]) for window in windows], _joined(strokes)
+            results, truth = (
+                [segment(Window.around(window).overlap(whole)) for window in windows],
+                _joined(strokes),
+            )
             found: Result | Cells = _joined([result.classes for result in results])
         else:
-            results = [found := segment(image)]
+            results = [found := segment(whole)]
         _ = found.classes  # A result's outputs are made when asked for.
         seconds, final, classified = time.perf_counter() - start, self._scores(found, truth), {}
         if thorough:

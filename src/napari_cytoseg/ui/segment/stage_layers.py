@@ -45,6 +45,11 @@ _OF_THE_RESULT = {
         lambda r: r.removed,
         dict.fromkeys(CLASS_COLORS, (255, 64, 0)),
     ),
+    "Excluded": Output(
+        "What is not specimen, such as a pen mark. Paint a cell there to take it back.",
+        lambda r: r.excluded.view(np.uint8),
+        {1: (255, 200, 0)},
+    ),
     UNCERTAINTY: picture(
         "Orange where the model is unsure, and a stroke would help.",
         lambda r: _brightened(r.uncertainty, 0.5),

@@ -1,0 +1,104 @@
+"""Thin lines where glass meets air: the rim of a bubble, and the edge of a coverslip.
+
+They bend light of all colours away alike, which no stain does, and they are true circles or straight.
+"""
+
+import cv2
+import numpy as np
+
+from napari_cytoseg.imaging.artefacts.masks import long_parts, square
+
+# In pixels of the shrunken picture.
+_WIDEST, _SHORTEST, _SMALLEST_RADIUS, _OFF_CURVE = 9, 28, 12, 1.5
+_LOGS = np.rint(50 * np.log(np.arange(256) / 4 + 1)).astype(np.uint8)
+_FAINTEST = 10
+# A red cell is a ring too, but a thick one.
+_WIDEST_IN_RADII = 0.45
+_TRIALS, _POINTS = 48, 200
+_LEAST_ON_CURVE, _LEAST_TRACED = 0.4, 0.8
+
+
+def find_rims(small: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    logs = cv2.LUT(small, _LOGS)
+    red, green, blue = cv2.split(cv2.morphologyEx(logs, cv2.MORPH_BLACKHAT, square(_WIDEST)))
+    least, most = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
+    dark = ((least >= _FAINTEST) & (ignored == 0)).view(np.uint8)
+    colorless = dark & (least >= cv2.convertScaleAbs(most, alpha=0.7))
+    found = np.zeros_like(ignored)
+    for box, part in long_parts(cv2.dilate(colorless, square(2)), _SHORTEST):
+        points = cv2.findNonZero(part & colorless[box]).reshape(-1, 2) + np.array(
+            [box[1].start, box[0].start]
+        )
+        if found[points[:, 1], points[:, 0]].mean() > 0.5 or (curve := _curve_through(points)) is None:
+            continue
+        if (rim := _rim_along(curve, dark, colorless, logs, ignored)) is not None:
+            found |= rim
+    return found
+
+
+def _terms(points: np.ndarray) -> np.ndarray:
+    x, y = np.moveaxis(points.astype(float), -1, 0)
+    return np.stack([x * x + y * y, x, y, np.ones_like(x)], axis=-1)
+
+
+def _fitted(terms: np.ndarray) -> np.ndarray:
+    """a, b, c and d of a(x² + y²) + bx + cy + d, which is the distance from a circle or line when near it."""
+    curves = np.linalg.svd(terms, full_matrices=terms.shape[-2] < 4)[2][..., -1, :]
+    a, b, c, d = np.moveaxis(curves, -1, 0)
+    return (
+        curves
+        / (np.sqrt(np.abs(b * b + c * c - 4 * a * d)) + 1e-12)[..., None]
+        * np.where(a < 0, -1, 1)[..., None]
+    )
+
+
+def _curve_through(points: np.ndarray) -> np.ndarray | None:
+    """The circle or line that most points lie on, by RANSAC."""
+    center, rng = points.mean(axis=0), np.random.default_rng(0)
+    terms = _terms(points[:: -(-len(points) // _POINTS)] - center)
+    near = np.abs(_fitted(terms[rng.integers(len(terms), size=(_TRIALS, 3))]) @ terms.T) < _OFF_CURVE
+    if (best := near[near.sum(axis=1).argmax()]).mean() < _LEAST_ON_CURVE:
+        return None
+    for _ in range(2):
+        curve = _fitted(terms[best])
+        best = np.abs(terms @ curve) < 2 * _OFF_CURVE
+        if best.sum() < 4:
+            return None
+    (a, b, c, d), (x, y) = curve, center
+    return np.array([a, b - 2 * a * x, c - 2 * a * y, d + a * (x * x + y * y) - b * x - c * y])
+
+
+def _rim_along(
+    curve: np.ndarray,
+    dark: np.ndarray,
+    colorless: np.ndarray,
+    logs: np.ndarray,
+    ignored: np.ndarray,
+) -> np.ndarray | None:
+    """The line, if it follows the whole curve and has the same on either side. An empty bubble is filled."""
+    (a, b, c, d), (y, x) = curve.tolist(), (np.arange(n, dtype=np.float32) for n in dark.shape)
+    if a > 0.5 / _SMALLEST_RADIUS:
+        return None
+    power = (a * y * y + c * y + d)[:, None] + (a * x * x + b * x)
+    offset = 2 * power / (1 + np.sqrt(np.maximum(1 + 4 * a * power, 0)))
+    on = (np.abs(offset) < 0.5) & (ignored == 0)
+    if np.count_nonzero(on) < 2 * _SHORTEST or cv2.dilate(dark, None)[on].mean() < _LEAST_TRACED:
+        return None
+    if cv2.dilate(colorless, None)[on].mean() < _LEAST_TRACED - 0.1:
+        return None
+    # How far the line reaches to either side is where it has faded to a third.
+    near = np.abs(offset) < _WIDEST + 0.5
+    rings = np.rint(offset[near]).astype(int) + _WIDEST
+    counts = np.bincount(rings, minlength=2 * _WIDEST + 1)
+    profile = np.bincount(rings, logs[near].mean(axis=1), len(counts)) / counts.clip(1)
+    inside, outside = profile[1:4].mean(), profile[-4:-1].mean()
+    dip = min(inside, outside) - profile[_WIDEST - 1 : _WIDEST + 2].min()
+    if counts[1:-1].min() == 0 or dip < 0.8 * _FAINTEST or abs(inside - outside) > 0.5 * dip + 3:
+        return None
+    faded = np.flatnonzero(profile < min(inside, outside) - dip / 4) - _WIDEST
+    if len(faded) * 2 * a > _WIDEST_IN_RADII:
+        return None
+    rim = (offset > faded.min() - 1.5) & (offset < faded.max() + 1.5)
+    within = offset < faded.min() - 1.5
+    is_empty_bubble = a > 0.5 / max(dark.shape) and within.any() and logs[within].std(axis=0).max() < 3
+    return (rim | within if is_empty_bubble else rim).view(np.uint8)
