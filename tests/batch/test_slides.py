@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -11,11 +12,13 @@ import zarr
 from scans import Discs, Thresholds, read_outputs, same_objects, smear, visible_files, write_pyramid
 
 from napari_cytoseg.batch import tile_outputs, tile_store
+from napari_cytoseg.batch.slide_cells import SlideCells
 from napari_cytoseg.batch.slides import SlideResult, segment_slide
 from napari_cytoseg.batch.tasks import working_in
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import Outlines
 from napari_cytoseg.cells.polygons import covered
+from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import CancelledError, watching
 from napari_cytoseg.formats.geojson_reading import read_geojson
@@ -89,6 +92,16 @@ def test_overlapping_cells_are_measured_and_outlined_whole_across_seams(run, tmp
     outlines = {outline.id: outline.cell for outline in read_geojson(tmp_path / "out/cells.geojson").cells}
     for ours, theirs in zip(table.cell, expected.cell, strict=True):
         assert np.array_equal(covered([outlines[ours]], whole.window), whole.masks[theirs][1])
+
+
+def test_a_thumbnail_shows_the_whole_of_a_cell_that_lies_under_another(run, tmp_path):
+    image = nuclei_at([(100, 100), (130, 100)])
+    table = run(image, Discs()).table
+    entry = SimpleNamespace(shape=image.shape[:2], slide=lambda: SimpleNamespace(levels=[image]))
+    cells = SlideCells(entry, tmp_path / "out")
+    for row in range(2):
+        y, x = np.nonzero((cells.thumbnail(row, 100) == CLASS_COLORS[CYTOPLASM]).all(axis=2))
+        assert table.overlapped[row] > 0.4 and np.ptp(np.hypot(y - y.mean(), x - x.mean())) < 4
 
 
 def test_tiles_that_disagree_neither_double_nor_lose_a_cell_on_their_seam(run):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from napari_cytoseg import train
+from napari_cytoseg import evaluate, train
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.drawing import draw_outlines, draw_overlay
@@ -14,6 +14,8 @@ from napari_cytoseg.cells.polygons import area_mask, covered, trace_mask
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.composing import compose
+from napari_cytoseg.review.reports.pictures import TRUTH_COLOR, scored_cell_picture
+from napari_cytoseg.review.scoring.cells import score_cells
 
 SHAPE = 90, 140
 WHOLE = Window.of(SHAPE)
@@ -101,6 +103,37 @@ def test_a_border_that_lies_under_another_cell_is_drawn(make):
         lines = (draw_overlay(0 * IMAGE, one) == CLASS_COLORS[CYTOPLASM]).all(axis=2)
         assert lines[hidden].any() == is_drawn
         assert draw_overlay(np.zeros((12, 20, 3), np.uint8), one, Window.around(hidden)).any() == is_drawn
+
+
+def test_the_nuclei_of_one_cell_are_joined_by_a_line():
+    cells, between, apart = as_polygons(), np.s_[36:38, 42:44], np.s_[46:50, 50:58]
+    for marks in (draw_outlines(cells, ()) > 0, draw_overlay(0 * IMAGE, cells).any(axis=2)):
+        assert marks[between].any() and marks[45, 35] and marks[30, 50]
+        assert not marks[apart].any() and not marks[50, 70] and not marks[20, 120]
+
+
+@pytest.mark.parametrize("make", [as_polygons, as_masks])
+def test_scores_boxes_and_thumbnails_take_whole_cells(make):
+    truth = make()
+    flat = Cells.from_labels(truth.cells, truth.nuclei)
+    assert score_cells(as_masks(), truth).iou.tolist() == [1] * 4 and evaluate(as_masks(), truth).cell_pq == 1
+    assert evaluate(as_masks(), truth).cell_merged == evaluate(as_masks(), truth).cell_split == 0
+    shown = (truth.cells == 2).sum() / OUTLINES[0].cell.area
+    assert (
+        score_cells(flat, truth).iou[0] == score_cells(truth, flat).iou[0] == pytest.approx(shown)
+        and shown < 0.9
+    )
+
+    row = {"cell": 2, "top": 0, "bottom": 90, "left": 0, "right": 140}
+    for found, color, other in ((truth, CLASS_COLORS[CYTOPLASM], None), (flat, TRUTH_COLOR, truth)):
+        lines = (scored_cell_picture(0 * IMAGE, found, other, row, 140) == color).all(axis=2)
+        assert lines[60:66, 16:26].any() and not lines[44:56, 58:82].any()
+
+
+def test_two_cells_on_one_true_cell_are_one_match_and_one_false():
+    twice = (CellOutline(1, disc(50, 45, 30)), CellOutline(2, disc(52, 45, 28)))
+    scores = evaluate(*(Cells.from_outlines(Outlines(cells), SHAPE) for cells in (twice, twice[:1])))
+    assert (scores.cell_precision, scores.cell_recall, scores.cell_false) == (0.5, 1, 1)
 
 
 def test_numbering_keeps_whole_masks_and_attributes_and_asks_for_no_mask():

@@ -3,12 +3,18 @@
 from pathlib import Path
 
 import numpy as np
+import orjson
+import shapely
 
-from napari_cytoseg.batch.slides import LABELS, TABLE, SlideResult
+from napari_cytoseg.batch.slides import LABELS, OUTLINES, TABLE, SlideResult
 from napari_cytoseg.batch.verdicts import Verdicts
 from napari_cytoseg.cells.annotation import Verdict
+from napari_cytoseg.cells.polygons import covered
 from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError, needing_extra
+from napari_cytoseg.core.threads import once
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.formats.geojson import NUMBER
 from napari_cytoseg.formats.reading import reading
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.entry import Entry
@@ -52,7 +58,27 @@ class SlideCells(CellSet):
         image, cells, nuclei = (
             level[spaced] for level in (self._entry.slide().levels[0], self.levels[0], self._nuclei)
         )
-        return cell_picture(image, cells == self._numbers[row], nuclei > 0, None, side)
+        on_top = whole = cells == self._numbers[row]
+        if "overlapped" in self.table and self.table["overlapped"].iat[row] > 0:
+            corner = crop[1].start, crop[0].start
+            outline = shapely.transform(self._outline(row), lambda xy: (xy - corner) / step)
+            whole = covered([outline], Window.of(cells.shape))
+        return cell_picture(image, whole, on_top & (nuclei > 0), (), side)
+
+    @once
+    def _line_ends(self) -> np.ndarray:
+        with (self.result.folder / OUTLINES).open("rb") as file:
+            return np.fromiter(map(len, file), np.int64).cumsum()
+
+    def _outline(self, row: int) -> shapely.Geometry:
+        """The labels lack what lies under other cells. The outlines have a line for each, by its number."""
+        path, number = self.result.folder / OUTLINES, self._numbers[row]
+        with reading(path, "a slide's outlines"), path.open("rb") as file:
+            file.seek(self._line_ends[number - 1])
+            feature = orjson.loads(file.readline().rstrip(b",\n"))
+            if feature["properties"]["measurements"][NUMBER] != number:
+                raise CytosegError(f"{path} was edited: its cells are no longer in their order.")
+            return shapely.geometry.shape(feature["geometry"])
 
     def verdict_of(self, row: int) -> Verdict | None:
         return self._verdicts.get(int(self._numbers[row]))

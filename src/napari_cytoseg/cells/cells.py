@@ -192,6 +192,13 @@ class Cells:
         on_top = self.cells[window.slices] == cell
         return Patch(window, on_top if mask is None else mask, self.nuclei[window.slices] * on_top)
 
+    def mask(self, cell: int, part: Window) -> np.ndarray:
+        """The pixels of one whole cell, in a part of the arrays."""
+        mask = self.cells[part.slices] == cell
+        if (patch := self.overlapping.get(cell)) and 0 not in (both := patch.window.overlap(part)).shape:
+            mask[both.within(part)] = patch.cell[both.within(patch.window)]
+        return mask
+
     def proposed_under(self, area: Area) -> list[int]:
         """The `proposed` cells that have a pixel in `area`, on top or not."""
         window, inside = area_mask(area, self.window)

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.nucleus_links import nucleus_links
 from napari_cytoseg.cells.polygons import Area, covered
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import in_bands, kernel
@@ -41,7 +42,7 @@ def draw_outlines(cells: Cells, types: Sequence[str], thickness: int = 1) -> np.
     """Border pixels of cells and nuclei, as keys of `OUTLINE_COLORS`. A typed cell has its type's."""
     annotation, window = cells.annotation, cells.window
     lines = np.zeros(window.shape, np.uint8)
-    for part, mask in cells.masks.values():
+    for part, mask, _ in cells.overlapping.values():
         around = part.grown(1).overlap(Window.of(window.shape))
         alone = np.zeros(around.shape, np.int32)
         alone[part.within(around)] = mask
@@ -55,6 +56,7 @@ def draw_outlines(cells: Cells, types: Sequence[str], thickness: int = 1) -> np.
     in_bands(mark, window.height, 1024)
     if thickness > 1:
         lines = cv2.dilate(lines, np.ones((thickness, thickness), np.uint8))
+    _draw_links(lines, nucleus_links(cells.cells, cells.nuclei), NUCLEUS, thickness)
     if annotation.ignored:
         rows, columns = np.nonzero(covered(annotation.ignored, window))
         hatch = (rows - columns) % (10 * thickness) < thickness
@@ -65,9 +67,6 @@ def draw_outlines(cells: Cells, types: Sequence[str], thickness: int = 1) -> np.
     for number, name in typed.items():
         value = FIRST_TYPE + types.index(name) % len(TYPE_COLORS)
         _trace(lines, cells.outline(number).extent, window, value, thickness + 1)
-    for cell in cells.drawn_overlapping:
-        if cell.id not in typed:
-            _trace(lines, cell.extent, window, NUCLEUS if cell.cell is None else CYTOPLASM, thickness)
     return lines
 
 
@@ -97,9 +96,20 @@ def draw_overlay(image: np.ndarray, cells: Cells, part: Window | None = None) ->
     border = _inner_border(whole, reach)
     picture[border] = CLASS_COLORS[CYTOPLASM]
     picture[_inner_border(nuclei, reach)] = CLASS_COLORS[NUCLEUS]
+    links = nucleus_links(cells.cells, cells.nuclei) + 0.5 - (part.left, part.top)
+    _draw_links(
+        picture, links * np.divide(image.shape[:2], part.shape)[::-1] - 0.5, CLASS_COLORS[NUCLEUS], reach
+    )
     for color in set(colors.values()):
         picture[border & np.isin(whole, [cell for cell, own in colors.items() if own == color])] = color
     return picture
+
+
+def _draw_links(canvas: np.ndarray, links: np.ndarray, color: int | tuple[int, ...], thickness: int) -> None:
+    for ends in np.rint(links).astype(int).tolist():
+        cv2.line(canvas, ends[0], ends[1], color, thickness)
+        for end in ends:
+            cv2.circle(canvas, end, thickness + 1, color, cv2.FILLED)
 
 
 def _inner_border(labels: np.ndarray, thickness: int) -> np.ndarray:

@@ -8,9 +8,10 @@ import numpy as np
 import shapely
 
 from napari_cytoseg.cells.annotation import PROPOSAL, Annotation, Verdict
-from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.cells import Cells, WholeMasks
 from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.cache import NO_CACHE, StageCache
+from napari_cytoseg.core.classes import NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import as_step
 from napari_cytoseg.core.window import Window
@@ -45,6 +46,21 @@ class _Packed:
         return np.frombuffer(imagecodecs.zstd_decode(self._bytes), self._dtype).reshape(self._shape)
 
 
+class _PackedCells:
+    """Enough to draw each cell whole."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.classes, self.cells = _Packed(cells.classes), _Packed(cells.cells)
+        self._masks = {cell: (window, _Packed(mask)) for cell, (window, mask, _) in cells.overlapping.items()}
+
+    def masks(self) -> WholeMasks:
+        return {cell: (window, mask.read()) for cell, (window, mask) in self._masks.items()}
+
+    def read(self) -> Cells:
+        classes = self.classes.read()
+        return Cells.from_labels(self.cells.read(), classes == NUCLEUS, self.masks, classes=classes)
+
+
 class Reviewed:
     """What is kept of one comparison. Its pictures and verdicts stay about these very outlines."""
 
@@ -57,10 +73,9 @@ class Reviewed:
         self._unchanged: dict[object, bool] = {}
         self._reading, is_layer = comparison.found.reading, comparison.found.is_layer
         found, truth = comparison.segmentations
-        self._proposed, self._masks = {} if is_layer else found.proposed, found.masks
-        self._classes, self._cells = _Packed(found.classes), _Packed(found.cells)
+        self._proposed, self._found = {} if is_layer else found.proposed, _PackedCells(found)
         self._nuclei = None if is_layer else _Packed(found.nuclei)
-        self._truth = _Packed(truth.classes) if truth else None
+        self._truth = _PackedCells(truth) if truth else None
         measured = comparison.cells.measure(comparison.pixels, self.entry.record.pixel_size)
         self.table = assessment.cells.merge(
             measured.drop(columns=["verdict", "confidence"], errors="ignore"), "left", "cell"
@@ -68,8 +83,7 @@ class Reviewed:
 
     def thumbnail(self, row: int, side: int, cache: StageCache) -> np.ndarray:
         def unpack() -> tuple[Cells, Cells | None]:
-            found = Cells.from_classes(self._classes.read(), cells=self._cells.read())
-            return found, Cells.from_classes(self._truth.read()) if self._truth else None
+            return self._found.read(), self._truth and self._truth.read()
 
         found, truth = cache.get(("reviewed", self._key), unpack)
         pixels = cache.get(
@@ -94,8 +108,8 @@ class Reviewed:
 
     def _as_scored(self) -> Cells:
         assert self._nuclei is not None
-        labels = self._cells.read(), self._nuclei.read()
-        return Cells.from_labels(*labels, lambda: self._masks, corner=self.window[:2], boxes=self._proposed)
+        labels = self._found.cells.read(), self._nuclei.read()
+        return Cells.from_labels(*labels, self._found.masks, corner=self.window[:2], boxes=self._proposed)
 
     def _is_the_scored(self, annotation: Annotation, cell: int) -> bool:
         """The model moves on, while its annotation keeps the outlines that were judged or corrected."""

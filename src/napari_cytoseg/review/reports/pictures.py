@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, error_map
@@ -42,13 +43,13 @@ def crop_around(box: Sequence[int], shape: Sequence[int]) -> tuple[slice, slice]
 
 
 def cell_picture(
-    image: np.ndarray, cell: np.ndarray, nuclei: np.ndarray, truth: np.ndarray | None, side: int
+    image: np.ndarray, cell: np.ndarray, nuclei: np.ndarray, truth: Sequence[np.ndarray], side: int
 ) -> np.ndarray:
-    """A crop with the outlines of one cell's mask, of the `nuclei` inside it, and of the true classes."""
+    """A crop with the outlines of one cell's mask, of its `nuclei`, and of any true masks."""
     picture = fitted(image, side)
     lined = picture.copy()
-    masks = [] if truth is None else [(truth >= value, TRUTH_COLOR) for value in (CYTOPLASM, NUCLEUS)]
-    for mask, color in (*masks, (cell, CLASS_COLORS[CYTOPLASM]), (cell & nuclei, CLASS_COLORS[NUCLEUS])):
+    masks = [(mask, TRUTH_COLOR) for mask in truth]
+    for mask, color in (*masks, (cell, CLASS_COLORS[CYTOPLASM]), (nuclei, CLASS_COLORS[NUCLEUS])):
         smooth = cv2.resize(mask * np.uint8(255), picture.shape[1::-1], interpolation=cv2.INTER_LINEAR)
         contours = cv2.findContours((smooth > 127).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         cv2.drawContours(lined, contours, -1, color, max(side // 90, 1))
@@ -59,7 +60,27 @@ def cell_picture(
 def scored_cell_picture(
     image: np.ndarray, found: Cells, truth: Cells | None, row: Mapping[str, Any], side: int
 ) -> np.ndarray:
-    """The cell of a row of `score_cells`."""
+    """The whole cell of a row of `score_cells`, with the true cells that it stands for."""
     crop = crop_around([row[edge] for edge in BOX], image.shape)
-    masks = found.cells[crop] == row["cell"], found.classes[crop] == NUCLEUS
-    return cell_picture(image[crop], *masks, truth.classes[crop] if truth else None, side)
+    number, part = int(row["cell"]), Window.around(crop)
+    cell, nuclei = _masks(found, number, part)
+    true: list[np.ndarray] = []
+    if truth is not None:
+        for other in [-number] if number < 0 else _counterparts(truth, cell, nuclei, part):
+            true += _masks(truth, other, part)
+    return cell_picture(image[crop], cell, nuclei, true, side)
+
+
+def _masks(cells: Cells, number: int, part: Window) -> tuple[np.ndarray, np.ndarray]:
+    """Of a whole cell, and of its own nuclei."""
+    return cells.mask(number, part), (cells.cells[part.slices] == number) & (
+        cells.classes[part.slices] == NUCLEUS
+    )
+
+
+def _counterparts(truth: Cells, cell: np.ndarray, nuclei: np.ndarray, part: Window) -> set[int]:
+    """The true cell that fits best, and those whose nuclei this one has taken."""
+    on_top = truth.cells[part.slices]
+    masks = {number: truth.mask(number, part) for number in np.unique(on_top[cell]).tolist() if number > 0}
+    best = sorted(masks, key=lambda number: (masks[number] & cell).sum() / (masks[number] | cell).sum())[-1:]
+    return {*best, *np.unique(on_top[nuclei & (truth.classes[part.slices] == NUCLEUS)]).tolist()} - {0}

@@ -107,7 +107,7 @@ OUTPUTS = {
         needs="truth",
     ),
     "Confidence": _Output(
-        "Each cell by how sure the model is of its pixels.",
+        "Each cell by how sure the model is of its outline.",
         partial(_graded_cells, "confidence", (0.6, 0.7, 0.8, 0.9)),
         _GRADES,
         0.6,

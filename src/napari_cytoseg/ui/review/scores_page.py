@@ -43,7 +43,7 @@ _HEADLINES = {
     "nucleus_f1": (1, "How many nuclei match a true one, with missed and false ones counting against."),
     "cell_f1": (1, "How many cells match a true one, with missed and false ones counting against."),
     "cells": (0, "How many cells were found."),
-    "confidence": (1, "The mean probability that the model gives its own cells. It can be sure and wrong."),
+    "confidence": (1, "How well the model expects its outlines to fit. It can be sure and wrong."),
     "liu": (-1, "How uneven in colour the regions are. Lower is better, but only on the same image."),
     "borsotti": (-1, "Liu's score, with a penalty for many small regions. Lower is better."),
 }
