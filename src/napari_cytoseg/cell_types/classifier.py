@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from napari_cytoseg.cell_types.discriminant import Discriminants
 from napari_cytoseg.cell_types.features import FEATURE_NAMES, CellFeatures
 from napari_cytoseg.cell_types.lists import type_list
 from napari_cytoseg.cells.cells import Cells
@@ -86,15 +87,13 @@ class TypeClassifier:
         )
 
     @once
-    def _means(self) -> np.ndarray:
-        return np.array([self.examples[self.labels == label].mean(0) for label in np.unique(self.labels)])
+    def _discriminants(self) -> Discriminants:
+        return Discriminants.fit(self.examples, np.unique(self.labels, return_inverse=True)[1])
 
     def predict(self, values: np.ndarray) -> Prediction:
         """For rows of features."""
-        distances = (((values[:, None] - self._means) / (self.examples.std(0) + 0.01)) ** 2).sum(2)
-        odds = np.exp(distances.min(1, keepdims=True) - distances)
         probabilities = np.zeros((len(values), len(self.names)))
-        probabilities[:, np.unique(self.labels)] = odds / odds.sum(1, keepdims=True)
+        probabilities[:, np.unique(self.labels)] = self._discriminants.probabilities(values)
         types = [self.names[label] for label in probabilities.argmax(1).tolist()]
         return Prediction(types, probabilities.max(1), probabilities)
 

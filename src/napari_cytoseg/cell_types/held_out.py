@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_cytoseg.cell_types.classifier import TypeClassifier, what_is_missing
+from napari_cytoseg.cell_types.discriminant import FOLDS, folds_by_type
 from napari_cytoseg.cell_types.lists import type_list
 from napari_cytoseg.core.errors import CytosegError
 
-_FOLDS = 5
 _GOOD_RECALL, _ENOUGH_EXAMPLES = 0.9, 10
 
 
@@ -47,7 +47,7 @@ class Confusion(NamedTuple):
 
 def _folds(groups: Sequence[Hashable]) -> np.ndarray:
     places = {group: place for place, group in enumerate(dict.fromkeys(groups))}
-    return np.array([places[group] for group in groups]) % _FOLDS
+    return np.array([places[group] for group in groups]) % FOLDS
 
 
 def held_out_confusion(
@@ -64,7 +64,7 @@ def held_out_confusion(
     present = set(types)
     names = tuple(name for name in type_list([*names, *types]) if name in present)
     labels = np.array([names.index(name) for name in types], int)
-    by_cell = np.argsort(np.argsort(labels, kind="stable")) % _FOLDS
+    by_cell = folds_by_type(labels)
     choices = {unit: _folds(each) for unit, each in (groups or {}).items() if len(each)} | {"cell": by_cell}
     for unit, folds in choices.items():
         if len(names) > 1 and all(len(set(folds[labels == label])) > 1 for label in range(len(names))):
