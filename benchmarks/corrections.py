@@ -1,10 +1,13 @@
-"""Counts the gestures that a simulated user needs to bring each image's nuclei to object F1 0.95.
+"""Counts the gestures that a simulated user needs to bring 90% of a set's cells to an IoU of 0.8.
 
-    python benchmarks/corrections.py DATA/pap-fields DATA/tissue-nuclei
+    python benchmarks/corrections.py DATA/marrow --painted 12
+    python benchmarks/corrections.py DATA/pap-clumps
 
-Each set has images/, strokes/ and nuclei/. The user works through it as one project, with the dock's own
-corrections, and approves each image, so that later proposals learn from earlier truth. Clicks miss the
-centre, and lassos are rough polygons.
+Each set has images/, strokes/, truth/, nuclei/ and cells/, which holds a stack of whole masks for each image.
+The model learns from the strokes of the first images and the others are mended or, by default, each image is
+segmented from its own strokes. The user makes the docks' own corrections with what can be seen: a click near
+the middle of a nucleus, a straight drag from there to near the true border, and a lasso only where those
+have failed. Every gesture counts, also one that is refused or has to be undone.
 """
 
 import argparse
@@ -13,170 +16,210 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy import ndimage
+from PIL import Image
+from scipy.optimize import linear_sum_assignment
 
-from napari_cytoseg import CytosegError, read_labels
-from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.cells.polygons import Area, trace_labels, valid_area
-from napari_cytoseg.core.cache import StageCache
+import napari_cytoseg as cytoseg
+from napari_cytoseg.cells.outlines import CellOutline
+from napari_cytoseg.cells.polygons import Area, trace_labels, trace_mask, valid_area
+from napari_cytoseg.core.cache import NO_CACHE
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.formats.masks import read_objects
-from napari_cytoseg.project.approval import approved
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import learn
+from napari_cytoseg.project.gestures import Point, lobes, shared_area, without
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.proposal import Proposal
 from napari_cytoseg.project.proposing import propose
+from napari_cytoseg.project.reshaping import radius_of
 
-GOAL = 0.95
-# One lasso takes false nuclei up to this many pixels from the first.
-LASSO_REACH = 60
+GOOD_IOU, GOAL = 0.8, 0.9
+MOST_TRIES = 5
+"""On one cell, before it is left for the lasso."""
+# In radii of the cell: how far a drag stops short of the true border, and how much the hand shakes.
+SHORT, SHAKE = 0.08, 0.03
+BRUSH = 6
+SPOILED = 0.5
+"""The IoU that other cells must lose for the user to undo a gesture."""
 
-Gesture = tuple[str, object, Correction]
-"""Its kind, what it is aimed at, and the correction. No gesture is tried twice on one aim."""
+
+class Gesture(NamedTuple):
+    kind: str
+    correction: Correction
 
 
-class Comparison:
-    """Found nuclei beside true ones. A match is an IoU above one half."""
+@lru_cache(100_000)
+def iou(one: Area, other: Area) -> float:
+    shared = shared_area(one, other)
+    return shared / (one.area + other.area - shared)
 
-    def __init__(self, cells: Cells, truth: np.ndarray) -> None:
-        self.found = trace_labels(cells.nuclei)
-        width = int(truth.max()) + 1
-        self.shared = np.bincount(
-            (cells.nuclei * width + truth).ravel(), minlength=(int(cells.nuclei.max()) + 1) * width
-        ).reshape(-1, width)
-        self.found_area, self.true_area = self.shared.sum(axis=1), self.shared.sum(axis=0)
-        matches = 3 * self.shared > self.found_area[:, None] + self.true_area
-        matches[0] = matches[:, 0] = False
-        self.wrong = [number for number in self.found if not matches[number].any()]
-        self.missed = [t for t in np.flatnonzero(self.true_area).tolist() if t and not matches[:, t].any()]
-        hits = int(matches.sum())
-        self.f1 = 2 * hits / max(2 * hits + len(self.wrong) + len(self.missed), 1)
 
-    def swallowed(self, found: int) -> list[int]:
-        return [t for t in self.missed if 2 * self.shared[found, t] > self.true_area[t]]
+class Field:
+    """One image in the hands of the user."""
 
-    def is_false(self, found: int) -> bool:
-        return not self.swallowed(found) and not any(
-            2 * self.shared[found, self.missed] > self.found_area[found]
+    def __init__(self, entry: Entry, proposal: Proposal, folder: Path, rng: np.random.Generator) -> None:
+        self.entry, self.proposal, self.pixels, self.rng = entry, proposal, entry.pixels(), rng
+        stem = Path(entry.record.name).stem
+        nuclei, known = (
+            np.asarray(Image.open(folder / part / f"{stem}.png")) for part in ("nuclei", "truth")
+        )
+        masks, cores = np.load(folder / "cells" / f"{stem}.npz")["masks"], trace_labels(nuclei.astype(int))
+        self.true = [CellOutline(n, trace_mask(mask), cores.get(n)) for n, mask in enumerate(masks, 1)]
+        self.known = known > 0
+        self.tries: Counter[int] = Counter()
+        self.deleted: set[int] = set()
+        self.look()
+
+    def look(self) -> None:
+        """Pair each true cell with one on show, by outline and by nucleus."""
+        self.cells = compose(self.entry.work.annotation, self.proposal, self.proposal.window)
+        self.found = self.cells.outlines.cells
+        ious, holds = np.zeros((2, len(self.true), len(self.found)))
+        tree = shapely.STRtree([cell.extent for cell in self.found])
+        for t, f in tree.query([cell.extent for cell in self.true], "intersects").T:
+            true, found = self.true[t], self.found[f]
+            ious[t, f] = iou(true.extent, found.extent)
+            holds[t, f] = shared_area(true.nucleus or true.extent, found.nucleus) > 0
+        pairs = zip(*linear_sum_assignment(-(ious + holds) * (holds + (ious > 0.5) > 0)), strict=True)
+        self.match = {t: self.found[f] for t, f in pairs if holds[t, f] or ious[t, f] > 0.5}
+        self.ious = np.array(
+            [iou(t.extent, self.match[i].extent) if i in self.match else 0 for i, t in enumerate(self.true)]
         )
 
+    def make(self, gesture: Gesture, tally: Counter[str]) -> None:
+        tally[gesture.kind] += 1
+        with suppress(cytoseg.CytosegError):
+            gesture.correction(Editor(self.entry, self.cells, outliner=self.proposal.outliner))
+        self.look()
 
-class User:
-    def __init__(self, truth: np.ndarray, pixels: np.ndarray, rng: np.random.Generator) -> None:
-        self.true, self.pixels, self.rng = trace_labels(truth), pixels, rng
+    def false_cell(self) -> CellOutline | None:
+        """One that stands for no true cell, and whose nucleus lies where everything is outlined."""
+        matched = {cell.id for cell in self.match.values()} | self.deleted
+        for cell in self.found:
+            x, y = self.middle(cell, 0)
+            if cell.id not in matched and self.known[int(y), int(x)]:
+                return cell
+        return None
 
-    def gestures(self, seen: Comparison) -> Iterator[Gesture]:
-        """The most rewarding first: each of the early kinds mends several errors."""
-        false = [number for number in seen.wrong if seen.is_false(number)]
-        for found in seen.wrong:
-            if len(inside := seen.swallowed(found)) > 1:
-                line = self.line_between(*self.nearest_to_an_end(inside))
-                yield "split", tuple(inside), lambda editor, line=line: editor.split(line)
-        if len(false) > 1 and (region := self.best_region(seen, false)):
-            yield "delete in a region", region.wkb, lambda editor: editor.delete_region(region)
-        for true in sorted(seen.missed, key=lambda true: -seen.shared[seen.wrong, true].sum()):
-            area = self.true[true]
-            yield "click", true, lambda editor, area=area: editor.add_at(self.click(area), self.pixels)
-            yield "lasso", true, lambda editor, area=area: editor.add_nucleus(self.lasso(area))
-        for found in seen.wrong:
-            point = seen.found[found].representative_point().coords[0]
-            yield "delete", point, lambda editor, point=point: editor.delete(point)
+    def middle(self, cell: CellOutline, shake: float = 0.15) -> Point:
+        core = max(lobes(cell.nucleus or cell.extent), key=shapely.area)
+        centre = shapely.maximum_inscribed_circle(core, 0.5).coords[0]
+        return tuple(centre + self.rng.normal(0, shake * radius_of(core), 2))
 
-    def click(self, area: Area) -> tuple[float, float]:
-        centre = np.array(area.representative_point().coords[0])
-        return tuple(centre + self.rng.normal(0, 0.15 * np.sqrt(area.area / np.pi), 2))
-
-    def lasso(self, area: Area) -> Area:
-        border = area.convex_hull.exterior
-        corners = shapely.get_coordinates(border.interpolate(np.arange(12) / 12, normalized=True))
-        return valid_area(shapely.Polygon(corners + self.rng.normal(0, 0.5, corners.shape))) or area
-
-    def nearest_to_an_end(self, numbers: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The centres of the outermost nucleus of a clump and of its nearest neighbour."""
-        centres = np.array([self.true[number].centroid.coords[0] for number in numbers])
-        end = centres[np.linalg.norm(centres - centres.mean(axis=0), axis=1).argmax()]
-        return end, centres[np.linalg.norm(centres - end, axis=1).argsort()[1]]
-
-    def line_between(self, one: np.ndarray, other: np.ndarray) -> list[tuple[float, float]]:
-        middle, across = (one + other) / 2, (other - one)[::-1] * (0.5, -0.5)
-        return [tuple(middle + side * across + self.rng.normal(0, 0.5, 2)) for side in (-1, 1)]
-
-    def best_region(self, seen: Comparison, false: list[int]) -> Area | None:
-        """The convex lasso round the most false nuclei that touches no true one."""
-        true = shapely.STRtree(list(self.true.values()))
-        areas = np.array([seen.found[number] for number in false])
-        best, most = None, 1
-        for first in areas[:: max(len(areas) // 20, 1)]:
-            distances = shapely.distance(first, areas)
-            region, count = shapely.Polygon(), 0
-            for index in np.argsort(distances)[: np.count_nonzero(distances < LASSO_REACH)]:
-                wider = region.union(areas[index].buffer(1, quad_segs=1)).convex_hull
-                if not len(true.query(wider, "intersects")):
-                    region, count = wider, count + 1
-            if count > most:
-                best, most = region, count
-        return best
-
-
-def correct(entry: Entry, proposal: Cells, truth: np.ndarray, user: User, tally: Counter[str]) -> Cells:
-    tried = set()
-    while True:
-        cells = compose(entry.work.annotation, proposal, proposal.window)
-        seen = Comparison(cells, truth)
-        if not tried:
-            tally["first F1"] += seen.f1
-        gesture = (
-            next((g for g in user.gestures(seen) if g[:2] not in tried), None) if seen.f1 < GOAL else None
+    def mending(self, index: int) -> Gesture:
+        true = self.true[index]
+        if (found := self.match.get(index)) is None:
+            return self.adding(true)
+        for lobe in lobes(found.nucleus) if len(lobes(found.nucleus)) > 1 else []:
+            if shared_area(lobe, true.extent) < lobe.area / 2:
+                point = lobe.representative_point().coords[0]
+                return Gesture("click", lambda editor, point=point: editor.add_at(point, self.pixels))
+        missing, extra = (
+            max(lobes(without(one, other)), key=shapely.area, default=shapely.Polygon())
+            for one, other in ((true.extent, found.extent), (found.extent, true.extent))
         )
-        if gesture is None:
-            tally["reached"] += seen.f1 >= GOAL
-            return cells
-        tried.add(gesture[:2])
-        tally[gesture[0]] += 1
-        with suppress(CytosegError):  # A gesture that was refused still counts.
-            gesture[2](Editor(entry, cells))
+        radius, start = radius_of(true.extent), self.middle(found)
+        if missing.area > extra.area:
+            kind, end = "drag out", self.deepest(missing, found.extent, SHORT * radius)
+        else:
+            towards = shapely.LineString([start, self.deepest(extra, true.extent, 0)])
+            within = shapely.get_coordinates(towards.intersection(true.extent) or towards)
+            kind, end = "drag in", within[np.linalg.norm(within - start, axis=1).argmax()]
+        path = [start, tuple(end + self.rng.normal(0, SHAKE * radius, 2))]
+        return Gesture(kind, lambda editor: editor.move_border(path, BRUSH, "cell"))
+
+    def adding(self, true: CellOutline) -> Gesture:
+        """A click or, where its nucleus runs into another's, a line between the two."""
+        point = self.middle(true)
+        for index, found in self.match.items():
+            other = self.middle(self.true[index], 0)
+            if any(lobe.covers(shapely.MultiPoint([point, other])) for lobe in lobes(found.nucleus)):
+                middle, across = np.add(point, other) / 2, np.subtract(other, point)[::-1] * (0.5, -0.5)
+                cut = [tuple(middle - across), tuple(middle + across)]
+                return Gesture("split", lambda editor, cut=cut: editor.split(cut))
+        return Gesture("click", lambda editor: editor.add_at(point, self.pixels))
+
+    def deepest(self, area: Area, away_from: Area, margin: float) -> np.ndarray:
+        corners = shapely.get_coordinates(area.buffer(-margin) or area)
+        return corners[shapely.distance(away_from, shapely.points(corners)).argmax()]
+
+    def lasso(self, index: int) -> Gesture:
+        true = self.true[index].extent
+        border = max(lobes(true), key=shapely.area).exterior
+        corners = shapely.get_coordinates(border.interpolate(np.arange(24) / 24, normalized=True))
+        area = valid_area(
+            shapely.Polygon(corners + self.rng.normal(0, SHAKE * radius_of(true), corners.shape))
+        )
+        return Gesture("lasso", lambda editor: editor.add_cell(area))
 
 
-def run(folder: Path, painted: int, limit: int | None) -> None:
+def fields_of(folder: Path, painted: int, project: Project) -> Iterator[Field]:
+    paths, rng = sorted((folder / "images").iterdir()), np.random.default_rng(0)
+    strokes = [cytoseg.read_labels(folder / "strokes" / f"{path.stem}.png") for path in paths]
+    model = painted and cytoseg.train(list(map(cytoseg.read_image, paths[:painted])), strokes[:painted])
+    for entry, own in zip(project.add_files(paths[painted:])[0], strokes[painted:], strict=True):
+        pixels = entry.pixels()
+        if not painted:
+            entry.change(replace(entry.work, strokes=entry.work.strokes.written(own)))
+            model = cytoseg.train([pixels], [own])
+        yield Field(entry, propose(entry, model, pixels, Window.of(entry.shape), NO_CACHE)[1], folder, rng)
+
+
+def mend(fields: list[Field]) -> Counter[str]:
+    """False cells go first. Then each wrong cell is mended in turn, the missed ones first, until the goal."""
     tally: Counter[str] = Counter()
-    rng, cache = np.random.default_rng(0), StageCache()
-    with tempfile.TemporaryDirectory() as home:
-        project = Project.create(home)
-        entries, _ = project.add_files(sorted((folder / "images").iterdir())[:limit])
-        for index, entry in enumerate(entries):
-            stem, pixels = Path(entry.record.name).stem, entry.pixels()
-            truth = read_objects(next((folder / "nuclei").glob(f"{stem}.*")))
-            if index < painted:
-                strokes = read_labels(folder / "strokes" / f"{stem}.png")
-                entry.change(replace(entry.work, strokes=entry.work.strokes.written(strokes)))
-                tally["stroke"] += sum(ndimage.label(strokes == c, np.ones((3, 3)))[1] for c in (1, 2, 3))
-            model = learn(project, cache).model
-            assert model is not None
-            proposal = propose(entry, model, pixels, Window.of(entry.shape), cache)[1]
-            cells = correct(entry, proposal, truth, User(truth, pixels, rng), tally)
-            entry.change(entry.work.with_annotation(approved(entry, cells, "simulated")))
-            tally["objects"] += len(np.unique(truth)) - 1
-        project.close()
-    objects, reached, first = (tally.pop(name) for name in ("objects", "reached", "first F1"))
-    actions = tally.total()
+
+    def is_done() -> bool:
+        return share_good(fields) >= GOAL
+
+    for field in fields:
+        while cell := field.false_cell():
+            field.deleted.add(cell.id)
+            point = field.middle(cell, 0)
+            field.make(Gesture("delete", lambda editor, point=point: editor.delete(point)), tally)
+    for is_last_resort in (False, False, True):
+        wrong = [(field, index) for field in fields for index in np.flatnonzero(field.ious < GOOD_IOU)]
+        for field, index in sorted(wrong, key=lambda one: one[1] in one[0].match):
+            if is_last_resort and field.ious[index] < GOOD_IOU and not is_done():
+                field.make(field.lasso(index), tally)
+            while field.ious[index] < GOOD_IOU and field.tries[index] < MOST_TRIES and not is_done():
+                field.tries[index] += 1
+                others, work = np.delete(field.ious, index).sum(), field.entry.work
+                field.make(field.mending(index), tally)
+                if field.entry.work is work:
+                    field.tries[index] += MOST_TRIES // 2
+                elif np.delete(field.ious, index).sum() < others - SPOILED:
+                    field.make(Gesture("undo", lambda _, entry=field.entry: str(entry.undo())), tally)
+                    field.tries[index] = MOST_TRIES
+    return tally
+
+
+def share_good(fields: list[Field]) -> float:
+    return float(np.mean(np.concatenate([field.ious for field in fields]) >= GOOD_IOU))
+
+
+def report(name: str, fields: list[Field]) -> None:
+    first, count = share_good(fields), sum(len(field.true) for field in fields)
+    tally = mend(fields)
     print(
-        f"{folder.name}: {actions:,} actions for {objects:,} nuclei, {actions / objects:.2f} each. "
-        f"Proposals had F1 {first / len(entries):.2f}; {reached} of {len(entries)} images reached {GOAL}."
+        f"{name}: {count} cells, {first:.0%} good at first and {share_good(fields):.0%} at the end. "
+        f"{tally.total()} gestures, {tally.total() / count:.2f} a cell, of which {tally['lasso']} lassos."
     )
-    print("   ", ", ".join(f"{kind} {count:,}" for kind, count in tally.most_common()))
+    print("   ", ", ".join(f"{kind} {number}" for kind, number in tally.most_common()))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sets", nargs="+", type=Path)
-    parser.add_argument("--painted", type=int, default=1, help="how many images get strokes (default 1)")
-    parser.add_argument("--limit", type=int, help="use only the first images of each set")
+    parser.add_argument("set", type=Path)
+    parser.add_argument("--painted", type=int, default=0, help="how many of the first images teach the rest")
     arguments = parser.parse_args()
-    for one in arguments.sets:
-        run(one, arguments.painted, arguments.limit)
+    with tempfile.TemporaryDirectory() as home:
+        project = Project.create(home)
+        report(arguments.set.name, list(fields_of(arguments.set, arguments.painted, project)))
+        project.close()

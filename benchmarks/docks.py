@@ -190,7 +190,7 @@ def time_project_dock(watch: Watch, scratch: Path) -> None:
         choose(dock.menus["Project"], "Save as")
     with watch.timing("next image to paint"):
         dock.least_sure.click()
-    for tool, reach in (("Split", 1), ("Add", 1), ("Border", 1), ("Ignore", 4)):
+    for tool, reach in (("Split", 1), ("Add cell", 1), ("Cell border", 1), ("Ignore", 4)):
         session.tools.choose(tool)
         centre = np.argwhere(session.live.cells.nuclei == session.live.cells.nuclei.max()).mean(axis=0)[::-1]
         corners = [(-30, 0), (30, 0), (0, 30)][: 2 if tool == "Split" else 3]

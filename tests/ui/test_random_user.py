@@ -54,6 +54,14 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
         session.tools.choose(rng.choice(list(TOOLS)))
         session.tools.use([place() for _ in range(rng.choice([1, 2, 4]))])
 
+    def mend():
+        """Aimed as a person aims, where `correct` mostly misses."""
+        (row, column), tool = rng.choice(drawn.CENTRES), rng.choice(["Cell border", "Add cell", "Delete"])
+        points = [(column, row), (column + rng.uniform(-40, 40), row + rng.uniform(-40, 40))]
+        rng.shuffle(points)
+        session.tools.choose(tool)
+        session.tools.use(points if tool == "Cell border" else points[:1])
+
     def any_layer():
         return rng.choice(list(viewer.layers))
 
@@ -98,7 +106,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
     front, memory = list(docks)[-1], []
     actions = [
         *[paint, correct, press, press] * 3,
-        *[change_dock, slide, pick] * 2,
+        *[change_dock, slide, pick, mend] * 2,
         undo,
         open_image,
         lambda: rng.random() < 0.3 and viewer.dims.transpose(),

@@ -87,7 +87,7 @@ def test_correcting_with_the_mouse_and_saving_through_napari(window_session, tmp
         ("r", [(30, 30)]),
         ("c", [(80, 90), (100, 90)]),
         ("j", [(30, 90), (30, 150)]),
-        ("n", [(52, 52), (52, 68), (68, 68), (68, 52)]),
+        ("k", [(52, 52), (52, 68), (68, 68), (68, 52)]),
     ]:
         QTest.keyClick(canvas, key)
         drag(viewer, *gesture)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.polygons import Area
@@ -16,6 +16,14 @@ PROPOSAL = "Proposal"
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class Mark(NamedTuple):
+    """A point that a drag gave to a cell, or took from it."""
+
+    x: float
+    y: float
+    is_inside: bool
 
 
 @dataclass(frozen=True)
@@ -32,10 +40,12 @@ class Annotation:
     cells: Mapping[int, CellOutline] = field(default_factory=dict)
     ignored: tuple[Area, ...] = ()
     cleared: tuple[Area, ...] = ()
-    """Where the model's cells were deleted or replaced, and must not come back."""
+    """Where the model's nuclei were deleted or replaced, and their cells must not come back."""
     types: Mapping[int, str] = field(default_factory=dict)
     """By lasting number, of its own cells and of the model's, some of which may have vanished for now."""
     verdicts: Mapping[int, Verdict] = field(default_factory=dict)
+    marks: Mapping[int, tuple[Mark, ...]] = field(default_factory=dict)
+    """By cell, so that a later drag does not undo an earlier one."""
 
     @classmethod
     def standalone(cls, name: str, author: str, outlines: Outlines | None = None) -> "Annotation":

@@ -21,6 +21,7 @@ def approved(entry: Entry, cells: Cells, author: str) -> Annotation:
         verdicts={cell: verdict for cell, verdict in annotation.verdicts.items() if cell not in rejected},
         types={cell: name for cell, name in annotation.types.items() if cell in kept},
         cleared=(),
+        marks={},
         follows_model=False,
         author=annotation.author or author,
         date=now(),

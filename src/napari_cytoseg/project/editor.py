@@ -1,6 +1,6 @@
 """Corrections: each is one gesture, and one step of undo."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,30 +8,62 @@ import numpy as np
 import shapely
 import shapely.affinity
 
-from napari_cytoseg.cells.annotation import Verdict, now
+from napari_cytoseg.cells.annotation import Mark, Verdict, now
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline
+from napari_cytoseg.cells.overlaps import patches_of, trace_patches
 from napari_cytoseg.cells.polygons import Area, area_mask, trace_mask
+from napari_cytoseg.core.classes import CYTOPLASM
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.click import free_around, nucleus_around, usual_radius_of
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.gestures import Point, halves, line, lobes, shared_area, union, within, without
+from napari_cytoseg.project.gestures import (
+    Point,
+    halves,
+    line,
+    lobes,
+    nearer_to,
+    onwards,
+    shared_area,
+    union,
+    within,
+    without,
+)
+from napari_cytoseg.project.reshaping import marks_after, marks_along, marks_at_border, radius_of, redrawn
+from napari_cytoseg.segmentation.shapes.outliner import SIGHT, Outliner
 
 Part = Literal["nucleus", "cell"]
 
 _CLICK_TOLERANCE = 2.0
+_NUCLEI_TRIED = 3
+# In its radii: how far around a deleted nucleus the model may not find it again.
+_CLEARED_MARGIN = 0.5
+
+
+def _part_of(cell: CellOutline, part: Part) -> Area | None:
+    return cell.nucleus if part == "nucleus" else cell.extent
+
+
+def _is_same(one: Area, other: Area) -> bool:
+    return shared_area(one, other) > min(one.area, other.area) / 2
 
 
 class Editor:
     """Makes one correction to the cells on show, and says in a sentence what it did.
 
-    A cell of the model's that is touched becomes the annotation's own, and no retraining changes it again.
+    A cell of the model's that is corrected becomes the annotation's own, and no retraining changes it again.
+    Its neighbours stay the model's. With no `outliner`, borders follow the brush and not the image.
     """
 
-    def __init__(self, entry: Entry, cells: Cells, author: str = "") -> None:
+    def __init__(
+        self, entry: Entry, cells: Cells, author: str = "", outliner: Outliner | None = None
+    ) -> None:
         self._entry, self._cells, self._author = entry, cells, author
         self._annotation = cells.annotation
+        # A reading from nothing must owe nothing to the model.
+        self._outliner = None if self._annotation.origin == "drawn" else outliner
+        self._cell_outliner = self._outliner if CYTOPLASM in cells.taught else None
 
     def cell_at(self, point: Point) -> CellOutline:
         spot = shapely.Point(point)
@@ -73,37 +105,118 @@ class Editor:
         return "That area counts again."
 
     def add_at(self, point: Point, pixels: np.ndarray, spare: np.ndarray | None = None) -> str:
-        """Find the nucleus under a click. It takes any of the `spare` cytoplasm that surrounds it."""
-        top, left = self._cells.window[:2]
-        if not self._cells.window.holds(point[1], point[0]):
-            raise CytosegError("That is outside the image.")
-        radius = usual_radius_of(self._cells.nuclei)
-        nucleus = shapely.affinity.translate(
-            nucleus_around(pixels, point[0] - left, point[1] - top, radius), left, top
-        )
-        return self.add_nucleus(nucleus, None if spare is None else free_around(nucleus, self._cells, spare))
+        """A cell for the nucleus under a click, even if another cell has it as a second nucleus.
 
-    def add_nucleus(self, drawn: Area, cytoplasm: Area | None = None) -> str:
-        """It replaces nuclei that it mostly covers, joins a cell that has none, or else is a new cell."""
+        With no outliner, it takes the `spare` cytoplasm around it, or its share of the cell that it lies in.
+        """
+        spot = shapely.Point(point)
+        for cell in self._touching(spot.buffer(1)):
+            if pointed := [lobe for lobe in lobes(cell.nucleus) if lobe.covers(spot)]:
+                return self._separate(cell, pointed[0], spare)
+        nucleus = self._nucleus_beside(point) or self._nucleus_at(point, pixels)
+        if self._owners(nucleus):
+            return self.add_nucleus(nucleus)
+        return self._add_around(nucleus, spare)
+
+    def add_nucleus_at(self, point: Point, pixels: np.ndarray, spare: np.ndarray | None = None) -> str:
+        return self.add_nucleus(self._nucleus_at(point, pixels), spare)
+
+    def add_nucleus(self, drawn: Area, spare: np.ndarray | None = None) -> str:
+        """It replaces nuclei that it mostly covers, joins the cell that it lies in, or else is a new cell."""
         nucleus = self._snapped_or_refused(drawn)
-
-        def is_replaced(lobe: Area) -> bool:
-            return shared_area(lobe, nucleus) > min(lobe.area, nucleus.area) / 2
-
-        near = self._touching(nucleus)
-        owners = [cell for cell in near if any(map(is_replaced, lobes(cell.nucleus)))] or [
-            cell for cell in near if cell.nucleus is None and is_replaced(cell.extent)
-        ][:1]
+        owners = self._owners(nucleus) or self._hosts(nucleus)[:1]
         if not owners:
-            cell = CellOutline(self._new_id(), cytoplasm and union([cytoplasm, nucleus]), nucleus)
-            self._commit([cell])
-            return f"Added cell {cell.id}."
-        kept = [lobe for cell in owners for lobe in lobes(cell.nucleus) if not is_replaced(lobe)]
+            return self._add_around(nucleus, spare)
+        kept = [lobe for cell in owners for lobe in lobes(cell.nucleus) if not _is_same(lobe, nucleus)]
         whole = union(cell.cell for cell in owners)
         nuclei = union([nucleus, *kept])
-        redrawn = replace(owners[0], cell=whole and union([whole, nuclei]), nucleus=nuclei)
-        self._commit([redrawn], deleted=owners[1:])
-        return f"Outlined the nucleus of cell {redrawn.id}."
+        cell = replace(owners[0], cell=whole and union([whole, nuclei]), nucleus=nuclei)
+        self._commit([cell], deleted=owners[1:])
+        if len(lobes(nuclei)) > max(len(lobes(owners[0].nucleus)), 1):
+            return f"Cell {cell.id} now has {len(lobes(nuclei))} nuclei."
+        return f"Outlined the nucleus of cell {cell.id}."
+
+    def _nucleus_at(self, point: Point, pixels: np.ndarray) -> Area:
+        if not self._cells.window.holds(point[1], point[0]):
+            raise CytosegError("That is outside the image.")
+        if self._outliner and (found := self._snapped(self._outliner.nucleus_at(point))):
+            return found
+        top, left = self._cells.window[:2]
+        curve = nucleus_around(pixels, point[0] - left, point[1] - top, usual_radius_of(self._cells.nuclei))
+        return self._snapped_or_refused(shapely.affinity.translate(curve, left, top))
+
+    def _nucleus_beside(self, point: Point) -> Area | None:
+        """The missed nucleus of the cytoplasm under a click, unless a nucleus itself lies there."""
+        outliner, spot = self._cell_outliner, shapely.Point(point)
+        if outliner is None or not self._cells.window.holds(point[1], point[0]):
+            return None
+        if outliner.nucleus_at(point) is not None:
+            return None
+        for nucleus in outliner.nuclei_near(point)[:_NUCLEI_TRIED]:
+            bare = CellOutline(0, None, nucleus)
+            if not self._owners(nucleus) and outliner.cell_around(bare, self._neighbours(bare)).covers(spot):
+                return self._snapped(nucleus)
+        return None
+
+    def _owners(self, nucleus: Area) -> list[CellOutline]:
+        """The cells that have this very nucleus or else, if it lies in one that has none, that cell."""
+        near = self._touching(nucleus)
+        owners = [cell for cell in near if any(_is_same(lobe, nucleus) for lobe in lobes(cell.nucleus))]
+        return owners or [cell for cell in self._hosts(nucleus) if cell.nucleus is None][:1]
+
+    def _hosts(self, nucleus: Area) -> list[CellOutline]:
+        """The cells that a nucleus lies in, the smallest first."""
+        hosts = [
+            cell for cell in self._touching(nucleus) if shared_area(cell.cell, nucleus) > nucleus.area / 2
+        ]
+        return sorted(hosts, key=lambda cell: cell.extent.area)
+
+    def _separate(self, cell: CellOutline, lobe: Area, spare: np.ndarray | None) -> str:
+        if (rest := without(cell.nucleus, lobe)) is not None:
+            return self._add_around(lobe, spare, replace(cell, nucleus=rest))
+        whole = None if cell.cell is not None else self._cytoplasm_around(cell, [], spare)
+        if whole is None:
+            raise CytosegError(f"That is the nucleus of cell {cell.id}, which is outlined already.")
+        self._commit([replace(cell, cell=whole)])
+        return f"Outlined the cytoplasm of cell {cell.id}."
+
+    def _add_around(self, drawn: Area, spare: np.ndarray | None, giver: CellOutline | None = None) -> str:
+        """A new cell. A `giver` is what is left of the cell that had this nucleus."""
+        others = [other for other in self._touching(drawn) if giver is None or other.id != giver.id]
+        nucleus = without(drawn, union(other.nucleus for other in others)) or drawn
+        hosts = [giver] if giver else self._hosts(nucleus)
+        cell = CellOutline(self._new_id(), None, nucleus)
+        if self._cell_outliner is None and hosts and hosts[0].cell and hosts[0].nucleus:
+            host = hosts[0]
+            share = self._snapped(nearer_to(host.extent, nucleus, hosts[0].nucleus))
+            whole = union([without(share, host.nucleus), nucleus])
+            changed = [replace(host, cell=without(host.cell, whole))]
+        else:
+            whole, changed = self._cytoplasm_around(cell, hosts, spare), []
+            if giver is not None:
+                bare = replace(giver, cell=None)
+                changed = [replace(giver, cell=giver.cell and self._cytoplasm_around(bare, [cell], None))]
+        self._commit([replace(cell, cell=whole), *changed])
+        return f"Added cell {cell.id}." if giver is None else f"Cell {cell.id} is now apart from {giver.id}."
+
+    def _cytoplasm_around(
+        self, bare: CellOutline, yielding: Sequence[CellOutline], spare: np.ndarray | None
+    ) -> Area | None:
+        """The whole of a cell that is only a nucleus, if it has any cytoplasm."""
+        if self._cell_outliner is None:
+            found = None if spare is None else free_around(bare.extent, self._cells, spare)
+        else:
+            fixed = [other for other in self._neighbours(bare) if all(other.id != y.id for y in yielding)]
+            found = self._snapped(self._cell_outliner.cell_around(bare, fixed, yielding=yielding))
+        return without(found, bare.extent) and union([found, bare.extent])
+
+    def _neighbours(self, cell: CellOutline) -> list[CellOutline]:
+        """Those that could sway its outline."""
+        assert self._outliner is not None
+        reach = self._outliner.reach * self._outliner.factor
+        sight = reach if cell.cell is None else (SIGHT - 1) * radius_of(cell.extent)
+        near = self._touching(cell.extent.envelope.buffer(sight, join_style="mitre"))
+        return [other for other in near if other.id != cell.id]
 
     def add_cell(self, drawn: Area) -> str:
         """The new outline of the cell that it fits best, or else a new cell. It may overlap others."""
@@ -168,30 +281,68 @@ class Editor:
         return f"Cell {taker.id} now has that nucleus."
 
     def move_border(self, points: Sequence[Point], width: float, part: Part) -> str:
-        """A brush that starts inside pushes the border out, around neighbours. From outside it pushes in."""
-        brushed = self._snapped_or_refused(line(points).buffer(max(width / 2, 0.75)))
+        """A drag out of a cell or nucleus gives it what is dragged over, and a drag into one takes that off.
 
-        def area_of(cell: CellOutline) -> Area | None:
-            return cell.nucleus if part == "nucleus" else cell.extent
-
-        near = self._touching(brushed)
-        cell = max(near, key=lambda cell: shared_area(area_of(cell), brushed), default=None)
-        if cell is None or not shared_area(area_of(cell), brushed):
-            raise CytosegError(f"Brush across the border of a {part}.")
-        grown = [other for other in near if shapely.Point(points[0]).within(area_of(other))]
-        if grown:
-            cell = min(grown, key=lambda cell: cell.extent.area)
-            # A nucleus may grow into its own cell even where that overlaps another.
-            others = union(other.extent for other in near if other.id != cell.id)
-            theirs = union([without(others, cell.cell), *(o.nucleus for o in near if o.id != cell.id)])
-            gain = without(brushed, theirs)
-            nucleus = union([cell.nucleus, gain]) if part == "nucleus" else cell.nucleus
-            whole = union([cell.extent, gain]) if cell.cell is not None or part == "cell" else None
+        A drag between a nucleus and a place in its own cytoplasm says that the cell ends there.
+        """
+        path = line(points)
+        brushed = self._snapped_or_refused(path.buffer(max(width / 2, 0.75)))
+        if part == "cell" and self._pulled_in(points[::-1]):
+            points = points[::-1]
+        if part == "cell" and (cell := self._pulled_in(points)):
+            grows, path = False, onwards(points, cell.extent)
+            brushed = path.buffer(max(width / 2, 0.75), cap_style="flat")
+            said = marks_at_border(points, cell)
         else:
-            nucleus = without(cell.nucleus, brushed)
-            whole = without(cell.cell, brushed) if part == "cell" else cell.cell
-        self._commit([replace(cell, cell=whole, nucleus=nucleus)])
-        return f"Moved the border of cell {cell.id}."
+            cell, grows = self._dragged(points, brushed, part)
+            said = marks_along(path, cell, grows) if part == "cell" and path.length else []
+        marks = self._annotation.marks.get(cell.id, ())
+        if said and self._cell_outliner:
+            marks, window = marks_after(marks, said, radius_of(cell.extent)), self._cells.window
+            whole = redrawn(self._cell_outliner, cell, self._neighbours(cell), marks, said, window)
+            changed = replace(cell, cell=whole)
+        else:
+            changed = self._brushed(cell, brushed, part, grows)
+        if changed.cell is None and changed.nucleus is None:
+            raise CytosegError(f"That would leave nothing of cell {cell.id}. Use Delete for that.")
+        if not (change := self._pixels(_part_of(changed, part)) - self._pixels(_part_of(cell, part))):
+            raise CytosegError(f"Nothing moved. Drag further across the border of the {part}.")
+        self._commit([changed], marks={cell.id: marks})
+        whose = f"Cell {cell.id}" if part == "cell" else f"The nucleus of cell {cell.id}"
+        return f"{whose} {'gained' if change > 0 else 'gave up'} {abs(change):,} px."
+
+    def _pulled_in(self, points: Sequence[Point]) -> CellOutline | None:
+        """The cell, if there is one, from whose nucleus a drag goes into its own cytoplasm."""
+        start, end = shapely.Point(points[0]), shapely.Point(points[-1])
+        for cell in self._touching(start.buffer(1)):
+            if start.intersects(cell.nucleus) and end.within(cell.cell) and not end.intersects(cell.nucleus):
+                return cell
+        return None
+
+    def _dragged(self, points: Sequence[Point], brushed: Area, part: Part) -> tuple[CellOutline, bool]:
+        """The cell that a drag is about, and whether it grows."""
+        start, end = shapely.Point(points[0]), shapely.Point(points[-1])
+        areas = {cell: area for cell in self._touching(brushed) if (area := _part_of(cell, part)) is not None}
+        holding = [cell for cell, area in areas.items() if area.covers(start)]
+        left = [cell for cell in holding if not areas[cell].covers(line(points))]
+        entered = [cell for cell, area in areas.items() if cell not in holding and shared_area(area, brushed)]
+        if left or (holding and not entered):
+            # Of overlapping cells, it is the one whose nucleus the drag comes from.
+            return min(left or holding, key=lambda cell: start.distance(cell.nucleus or cell.extent)), True
+        if entered:
+            return min(entered, key=lambda c: (end.distance(areas[c]), start.distance(areas[c]))), False
+        raise CytosegError(f"Drag across the border of a {part}.")
+
+    def _brushed(self, cell: CellOutline, brushed: Area, part: Part, grows: bool) -> CellOutline:
+        """No brush takes a neighbour's nucleus, and a cell's border stops at its own."""
+        if not grows and part == "nucleus":
+            return replace(cell, nucleus=without(cell.nucleus, brushed))
+        if not grows:
+            return replace(cell, cell=cell.cell and union([without(cell.cell, brushed), cell.nucleus]))
+        gain = without(brushed, union(o.nucleus for o in self._touching(brushed) if o.id != cell.id))
+        if part == "cell":
+            return replace(cell, cell=union([cell.extent, gain]))
+        return replace(cell, cell=cell.cell and union([cell.cell, gain]), nucleus=union([cell.nucleus, gain]))
 
     def set_type(self, cells: int | Iterable[int], name: str) -> str:
         """Of one cell or of many. It goes by their lasting numbers, so the outlines stay the model's."""
@@ -230,6 +381,9 @@ class Editor:
         window, mask = area_mask(area, Window.of(self._entry.shape))
         return trace_mask(mask, window[:2]) if mask.any() else None
 
+    def _pixels(self, area: Area | None) -> int:
+        return 0 if area is None else int(area_mask(area, Window.of(self._entry.shape))[1].sum())
+
     def _snapped_or_refused(self, area: Area) -> Area:
         if (snapped := self._snapped(area)) is None:
             raise CytosegError("That covers no pixel of the image.")
@@ -251,30 +405,47 @@ class Editor:
         deleted: Iterable[CellOutline] = (),
         cleared: Area | None = None,
         types: Mapping[int, str] | None = None,
+        marks: Mapping[int, tuple[Mark, ...]] | None = None,
         **more: object,
     ) -> None:
         annotation = self._annotation
         if annotation.approved:
             raise CytosegError("This image is approved. Press Reopen to change it.")
-        kept = {cell.id: cell for cell in changed if cell.cell is not None or cell.nucleus is not None}
+        # Traced from their pixels as the model's cells are, so that they are as smooth and have no slivers.
+        patches = patches_of([c for c in changed if c.cell or c.nucleus], Window.of(self._entry.shape))
+        kept = {cell.id: cell for cell in trace_patches(patches, (0, 0))}
         gone = {cell.id for cell in (*deleted, *changed)} - kept.keys()
-        cells, freed = dict(annotation.cells), [cleared]
         if annotation.follows_model:
-            claimed = union(cell.extent for cell in kept.values())
-            before = (i for i in (*gone, *kept) if i in cells or i in self._cells.proposed)
-            freed += [without(self._cells.outline(i).extent, claimed) for i in before]
-            # The model's neighbours would otherwise lose the pixels that are claimed here.
-            if area := union([claimed, *freed]):
-                cells |= {i: self._cells.outline(i) for i in self._cells.proposed_under(area)}
-            more["cleared"] = (*annotation.cleared, *filter(None, freed))
+            more["cleared"] = (*annotation.cleared, *filter(None, [cleared, *self._vacated(gone, kept)]))
+        # An outline that was made in another way owes nothing to earlier drags.
+        unmarked = gone | kept.keys()
         self._save(
-            cells={i: cell for i, cell in (cells | kept).items() if i not in gone},
+            cells={i: cell for i, cell in {**annotation.cells, **kept}.items() if i not in gone},
             types={
                 i: name for i, name in {**annotation.types, **(types or {})}.items() if name and i not in gone
             },
             verdicts={i: said for i, said in annotation.verdicts.items() if i not in gone},
+            marks={i: m for i, m in annotation.marks.items() if i not in unmarked}
+            | {i: m for i, m in (marks or {}).items() if m},
             **more,
         )
+
+    def _vacated(self, gone: Iterable[int], kept: Mapping[int, CellOutline]) -> Iterator[Area | None]:
+        """Where the model must not find these cells again: at their nuclei, but clear of all others."""
+        staying = union(cell.nucleus for cell in kept.values())
+        for number in (*gone, *kept):
+            if number in self._annotation.cells or number in self._cells.proposed:
+                cell = self._cells.outline(number)
+                if number in kept:
+                    yield self._snapped(without(cell.nucleus, staying))
+                elif (core := self._snapped(without(cell.nucleus or cell.extent, staying))) is not None:
+                    area = (
+                        core.buffer(_CLEARED_MARGIN * radius_of(core), 2).simplify(0.5)
+                        if cell.nucleus
+                        else core
+                    )
+                    others = (other.nucleus for other in self._touching(area) if other.id != number)
+                    yield without(area, union(others))
 
     def _save(self, **changes: object) -> None:
         author = self._annotation.author or self._author

@@ -1,5 +1,6 @@
 """The geometry of what the mouse drew. Points are (x, y) on the pixel corners of the whole image."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -42,6 +43,19 @@ def shared_area(one: Area | None, other: Area | None) -> float:
 
 def lobes(area: Area | None) -> list[shapely.Polygon]:
     return list(shapely.get_parts(area))
+
+
+def onwards(points: Sequence[Point], area: Area) -> shapely.LineString:
+    """From the end of a drag straight on, until it is sure to have left `area`."""
+    heading = np.subtract(points[-1], points[0]) / math.dist(points[-1], points[0])
+    return shapely.LineString([points[-1], points[-1] + heading * area.envelope.length / 2])
+
+
+def nearer_to(area: Area, one: Area, other: Area) -> Area | None:
+    """The part of `area` that is nearer to the centre of `one` than to that of `other`."""
+    centres = shapely.MultiPoint([one.centroid, other.centroid])
+    sides = shapely.get_parts(shapely.voronoi_polygons(centres, extend_to=area))
+    return within(area, min(sides, key=one.centroid.distance)) if len(sides) == 2 else None
 
 
 def halves(area: Area, points: Sequence[Point]) -> tuple[Area, Area] | None:

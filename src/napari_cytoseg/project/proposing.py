@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.errors import CytosegError
@@ -13,6 +12,7 @@ from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import stain_of
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.proposal import Proposal
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.result import Result
 from napari_cytoseg.segmentation.stain import StainNormalization
@@ -22,7 +22,7 @@ _QUICK_HALO_RADII = 4
 
 def propose(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, cache: StageCache
-) -> tuple[Result, Cells]:
+) -> tuple[Result, Proposal]:
     """Segment an entry's pixels, obeying its strokes, and give the cells their lasting numbers."""
     result = _segment(entry, model, pixels, window, window, cache)
     report("Numbering cells", 1.0)
@@ -31,7 +31,7 @@ def propose(
 
 def propose_part(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
-) -> Cells:
+) -> Proposal:
     """A quick look at the cells in and around a `part` of the window. New numbers do not last."""
     alignment, halo, _ = model.tiling(entry.record.pixel_size)
     around = part.grown(min(halo, round(_QUICK_HALO_RADII * model.nucleus_radius)), alignment).overlap(window)
@@ -39,10 +39,11 @@ def propose_part(
     return _numbered(entry, Numbering(entry.numbering.anchors, entry.numbering.next_id), result, around)
 
 
-def _numbered(entry: Entry, numbering: Numbering, result: Result, window: Window) -> Cells:
+def _numbered(entry: Entry, numbering: Numbering, result: Result, window: Window) -> Proposal:
     readings = [annotation for annotation in entry.work.annotations.values() if annotation.follows_model]
     taken, typed = {n for a in readings for n in a.cells}, {n for a in readings for n in a.types}
-    return numbering.number(replace(result.found, window=window), taken, typed)
+    cells, outliner = numbering.number(replace(result.found, window=window), taken, typed), result.outliner
+    return Proposal.of(cells, outliner and replace(outliner, corner=window[:2]))
 
 
 def _segment(

@@ -12,7 +12,7 @@ import shapely
 import xxhash
 from pydantic import BaseModel, Field
 
-from napari_cytoseg.cells.annotation import Annotation, Origin, Verdict
+from napari_cytoseg.cells.annotation import Annotation, Mark, Origin, Verdict
 from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.cells.outlines import Outlines
 from napari_cytoseg.cells.polygons import valid_area
@@ -45,6 +45,7 @@ class _AnnotationHeader(BaseModel):
     follows_model: bool
     approved_on: str
     verdicts: dict[int, Verdict]
+    marks: dict[int, tuple[Mark, ...]] = {}
     types: dict[int, str] = {}
     """Of the model's cells. The annotation's own have theirs with their outlines."""
 
@@ -212,7 +213,7 @@ def _read_annotation(path: Path) -> Annotation:
     return replace(
         Annotation.standalone("", "", outlines),
         cleared=tuple(area for area in cleared if area is not None),
-        **header.model_dump() | {"types": {**header.types, **outlines.types}},
+        **dict(header) | {"types": {**header.types, **outlines.types}},
     )
 
 

@@ -13,6 +13,7 @@ from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.dependencies import model_key
 from napari_cytoseg.project.learning import Learned, learn
+from napari_cytoseg.project.proposal import Proposal
 from napari_cytoseg.project.proposing import propose, propose_part
 from napari_cytoseg.segmentation.result import Result
 from napari_cytoseg.ui.layers.camera import Camera
@@ -23,7 +24,7 @@ from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import deferred
 from napari_cytoseg.ui.state.workspace import View, Workspace
 
-_Segmented = tuple[Learned, Result | None, Cells | None, OutlineImage | None]
+_Segmented = tuple[Learned, Result | None, Proposal | None, OutlineImage | None]
 
 # On a large image, the part in sight is segmented first, or this much of it around the last stroke.
 _QUICK_SIDE, _QUICK_SIDE_RADII = 800, 50
@@ -68,7 +69,7 @@ class LiveSegmentation(QObject):
         self.result: Result | None = None
         self.cells: Cells | None = None
         self.table: pd.DataFrame | None = None
-        self.proposal: Cells | None = None
+        self.proposal: Proposal | None = None
         self._asked: Hashable = None
         self._composed: Annotation | None = None
         self.was_cancelled = False

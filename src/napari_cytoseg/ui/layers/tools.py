@@ -13,7 +13,7 @@ from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.approval import approved, reopen
-from napari_cytoseg.project.editor import Correction, Editor, Part
+from napari_cytoseg.project.editor import Correction, Editor
 from napari_cytoseg.project.gestures import Point, lasso
 from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.layers.camera import CLICK_PIXELS
@@ -32,17 +32,20 @@ class Tool:
 
 
 TOOLS = {
-    "Add": Tool("N", "Click a missed nucleus, or draw round a nucleus or a cell."),
-    "Delete": Tool("R", "Click a false cell, or draw round several."),
+    "Cell border": Tool("O", "Drag from a cell's nucleus to where the cell should end."),
+    "Add cell": Tool("N", "Click a missed cell, or draw round a cell to outline it yourself."),
+    "Delete": Tool("R", "Click a false cell or nucleus, or draw round several."),
+    "Nucleus border": Tool("U", "Brush outwards to enlarge a nucleus, or inwards to trim it."),
+    "Add nucleus": Tool("K", "Click a nucleus that its cell lacks, or draw round one."),
+    "Move nucleus": Tool("G", "Drag a nucleus to the cell that it belongs to."),
     "Split": Tool("C", "Draw a line across a cell."),
     "Merge": Tool("J", "Drag from one cell to another."),
-    "Border": Tool("O", "Brush from inside to push a border out, or from outside to push it in."),
-    "Nucleus to": Tool("G", "Drag a nucleus to the cell that it belongs to."),
     "Ignore": Tool("I", "Draw round an area that cannot be judged. Click it to bring it back."),
     "Type": Tool(
         "T", "Click a cell to give it the chosen type, or point at it and press 1 to 9. 0 clears it."
     ),
 }
+_ADDING = "Add cell", "Add nucleus"
 
 
 class Tools(QObject):
@@ -64,7 +67,6 @@ class Tools(QObject):
         self._workspace, self._overlays = workspace, overlays
         self._strokes, self._outlines, self._live = strokes, outlines, live
         self.tool: str | None = None
-        self.part: Part = "nucleus"
         self.type = ""
         self._layer: Labels | None = None
         self.cell_under_pointer = 0
@@ -74,14 +76,17 @@ class Tools(QObject):
         overlays.viewer.mouse_move_callbacks.append(self._point)
 
     @property
+    def tool_keys(self) -> keys.Actions:
+        return {tool.key: partial(self.choose, name) for name, tool in TOOLS.items()}
+
+    @property
     def hotkeys(self) -> keys.Actions:
         step = self._workspace.step
-        tools = {tool.key: partial(self.choose, name) for name, tool in TOOLS.items()}
         return {
             "PageDown": partial(step, 1),
             "PageUp": partial(step, -1),
             keys.APPROVE: self.approve,
-            **tools,
+            **self.tool_keys,
         }
 
     def choose(self, tool: str | None) -> None:
@@ -100,10 +105,6 @@ class Tools(QObject):
     def hide_other_layers(self) -> None:
         self._overlays.hide_all_but(self._outlines.layer)
 
-    def set_part(self, part: Part) -> None:
-        self.part = part
-        self.changed.emit()
-
     def edit(self, correction: Correction) -> bool:
         """Make a correction to the cells on show, and say what it did or why it could not."""
         workspace = self._workspace
@@ -112,7 +113,8 @@ class Tools(QObject):
             cells = self._live.current_cells()
             if workspace.view is None or cells is None:
                 raise CytosegError(NO_IMAGE)
-            workspace.status.say(correction(Editor(workspace.view.entry, cells, workspace.author)))
+            outliner = self._live.proposal and self._live.proposal.outliner
+            workspace.status.say(correction(Editor(workspace.view.entry, cells, workspace.author, outliner)))
 
         workspace.commit()
         return workspace.status.attempt(apply)
@@ -155,21 +157,27 @@ class Tools(QObject):
     def _correct(self, editor: Editor, points: Sequence[Point]) -> str:
         workspace, start, is_click = self._workspace, points[0], len(points) == 1
         assert workspace.view is not None
+        pixels, result = workspace.view.pixels, self._live.result
+        follows_model = workspace.view.entry.work.annotation.follows_model
+        spare = result.removed if result and follows_model and self.tool in _ADDING else None
         match self.tool:
-            case "Add" if is_click:
-                result = self._live.result if workspace.view.entry.work.annotation.follows_model else None
-                return editor.add_at(start, workspace.view.pixels, None if result is None else result.removed)
-            case "Add":
-                return (editor.add_nucleus if self.part == "nucleus" else editor.add_cell)(lasso(points))
+            case "Add cell":
+                return editor.add_at(start, pixels, spare) if is_click else editor.add_cell(lasso(points))
+            case "Add nucleus" if is_click:
+                return editor.add_nucleus_at(start, pixels, spare)
+            case "Add nucleus":
+                return editor.add_nucleus(lasso(points), spare)
             case "Delete":
                 return editor.delete(start) if is_click else editor.delete_region(lasso(points))
             case "Split":
                 return editor.split(points)
             case "Merge":
                 return editor.merge(points)
-            case "Border":
-                return editor.move_border(points, self._strokes.brush_size, self.part)
-            case "Nucleus to":
+            case "Cell border":
+                return editor.move_border(points, self._strokes.brush_size, "cell")
+            case "Nucleus border":
+                return editor.move_border(points, self._strokes.brush_size, "nucleus")
+            case "Move nucleus":
                 return editor.give_nucleus(start, points[-1])
             case "Ignore":
                 return editor.stop_ignoring(start) if is_click else editor.ignore(lasso(points))
@@ -228,7 +236,7 @@ class Tools(QObject):
             trail.append(self._overlays.camera.pixel_at(event.position))
             if workspace.view is view:
                 self._outlines.draw_gesture(
-                    trail[-2], trail[-1], self._strokes.brush_size if self.tool == "Border" else 1
+                    trail[-2], trail[-1], self._strokes.brush_size if self.tool == "Nucleus border" else 1
                 )
             yield
         if workspace.view is not view:

@@ -51,7 +51,7 @@ class Readings(Column):
             workspace.reading = name = work.unused_name(name) if name == PROPOSAL else name
             own = work.annotations.get(name) or Annotation.standalone(name, workspace.author)
             workspace.view.entry.change(work.with_annotation(own))
-            self._tools.choose("Add")
+            self._tools.choose("Add nucleus")
             self._tools.hide_other_layers()
 
     def _ask_new(self) -> None:

@@ -1,17 +1,14 @@
 """The buttons of the correction tools, and the list of cell types."""
 
-from functools import partial
-
 from qtpy.QtGui import QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QGridLayout, QInputDialog, QWidget
+from qtpy.QtWidgets import QInputDialog
 
 from napari_cytoseg.cells.drawing import TYPE_COLORS
 from napari_cytoseg.ui.layers.tools import TOOLS, Tools
 from napari_cytoseg.ui.state.signals import follow
 from napari_cytoseg.ui.state.workspace import Workspace
-from napari_cytoseg.ui.widgets.basics import Picker, button, row, text_label, toggle
-
-_COLUMNS = 4
+from napari_cytoseg.ui.widgets.basics import Column, Picker, button, row, toggle
+from napari_cytoseg.ui.widgets.tool_buttons import ToolButtons
 
 
 def _swatch(color: tuple[int, ...]) -> QIcon:
@@ -20,38 +17,22 @@ def _swatch(color: tuple[int, ...]) -> QIcon:
     return QIcon(picture)
 
 
-class ToolPanel(QWidget):
+class ToolPanel(Column):
     def __init__(self, workspace: Workspace, tools: Tools) -> None:
         super().__init__()
         self._workspace, self._tools = workspace, tools
-        self.buttons = {
-            name: toggle(name, f"{tool.hint} Key: {tool.key}.", partial(self._take, name))
-            for name, tool in TOOLS.items()
-        }
-        tip = "What the lasso of Add and the brush of Border outline."
-        self.parts = {
-            "nucleus": toggle("Nucleus", tip, lambda _: tools.set_part("nucleus")),
-            "cell": toggle("Whole cell", tip, lambda _: tools.set_part("cell")),
-        }
+        mending = ToolButtons(tools)
+        tool = TOOLS["Type"]
+        typing = toggle(
+            "Type", f"{tool.hint} Key: {tool.key}.", lambda on: tools.choose("Type" if on else None)
+        )
+        self.buttons = {**mending.buttons, "Type": typing}
         self.types = Picker("The type that the Type tool gives. The numbers are its keys.")
         self.types.picked.connect(self._choose_type)
         self.edit_types = button("Types…", "Write your own list of cell types.", self._edit_types)
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(4)
-        for index, tool in enumerate(self.buttons.values()):
-            tool.setStyleSheet("padding: 6px 0;")
-            grid.addWidget(tool, *divmod(index, _COLUMNS))
-            grid.setColumnStretch(index % _COLUMNS, 1)
-        grid.addWidget(text_label("Drawing a"), 2, 0)
-        grid.addWidget(row(*self.parts.values()), 2, 1, 1, 3)
-        grid.addWidget(self.types, 3, 0, 1, 3)
-        grid.addWidget(self.edit_types, 3, 3)
+        self.add(mending, row(self.types, row(typing, self.edit_types)))
         follow(self._show, tools.changed)
         follow(self._list_types, workspace.project_changed)
-
-    def _take(self, tool: str, wanted: bool) -> None:
-        self._tools.choose(tool if wanted else None)
 
     def _choose_type(self, name: str) -> None:
         self._tools.type = name
@@ -65,10 +46,7 @@ class ToolPanel(QWidget):
             project.set_types(line.strip() for line in text.splitlines())
 
     def _show(self) -> None:
-        for name, tool in self.buttons.items():
-            tool.setChecked(name == self._tools.tool)
-        for part, choice in self.parts.items():
-            choice.setChecked(part == self._tools.part)
+        self.buttons["Type"].setChecked(self._tools.tool == "Type")
 
     def _list_types(self) -> None:
         types = self._workspace.project.types

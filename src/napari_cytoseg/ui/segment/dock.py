@@ -16,12 +16,13 @@ from napari_cytoseg.ui.segment.cell_card import CellCard
 from napari_cytoseg.ui.segment.stage_layers import UNCERTAINTY, StageLayers
 from napari_cytoseg.ui.slide.panel import SlidePanel
 from napari_cytoseg.ui.state.runner import Runner, save_file
-from napari_cytoseg.ui.state.signals import follow
+from napari_cytoseg.ui.state.signals import OnClose, follow
 from napari_cytoseg.ui.widgets.basics import Column, Fold, button, heading, menu_button, row
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_open_path, ask_save_path
 from napari_cytoseg.ui.widgets.form import SettingRows, SettingsForm
 from napari_cytoseg.ui.widgets.image_rows import ImageChoice, PixelSize
 from napari_cytoseg.ui.widgets.recovery import RecoveryBanner
+from napari_cytoseg.ui.widgets.tool_buttons import ToolButtons
 
 _ALWAYS_SHOWN = ("classifier", "color_space")
 # Leaves the drop-down lists room to say which choice is recommended.
@@ -47,6 +48,7 @@ class SegmentDock(Dock):
         self._first_steps = row(self.open_images, self.try_sample)
         self.image_choice = ImageChoice(session)
         self.brushes = Brushes(session, session.strokes)
+        self.tools = ToolButtons(session.tools)
         self.layers = StageLayers(session.status, session.overlays, session.live)
         self.where_next = button(
             "Where to paint next", "Go to the place where a stroke would help most.", self._find_doubt
@@ -66,6 +68,7 @@ class SegmentDock(Dock):
                 "Save…": self._save_settings,
             },
         )
+        self.stages = Fold("Show a stage as a layer", self.layers)
         self.tuning = Fold("Fine tuning", self.form, self.presets)
         self.own_model = button(
             "Learn from my strokes again", "Stop using the loaded model.", lambda: session.use_model(None)
@@ -81,18 +84,21 @@ class SegmentDock(Dock):
             self.image_choice,
             self.brushes,
             row(self.where_next, self.layers.buttons[UNCERTAINTY]),
+            heading("Mend single cells"),
+            self.tools,
             self.slide,
             self.card,
             Column(self.method, self.pixel_size),
-            heading("Show as a layer"),
-            self.layers,
             self.own_model,
             row(self.save_model, self.load_model, self.save_table),
+            self.stages,
             self.tuning,
         )
         session.live.segmented.connect(self._guide.cancel)
         results = session.live.segmented, session.live.cells_changed, session.slides.cells_changed
         follow(self._show_state, session.settings_changed, *results)
+        session.bind_keys(session.tools.tool_keys)
+        OnClose(self, lambda: session.tools.choose(None))
         session.warm_up()
 
     def _show_state(self) -> None:
