@@ -28,6 +28,10 @@ class Thresholds:
     darkest_glass: int = 200
     seen: list = field(default_factory=list)
     classes = 1, 2, 3
+    likeness, flags = None, ()
+
+    def adapted_to(self, *_, **__):
+        return self
 
     def normalization(self, image):
         return StainNormalization(tuple(GLASS))

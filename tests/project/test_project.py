@@ -20,10 +20,11 @@ from napari_cytoseg.project.approval import approved
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.exporting import WRITERS, Export
 from napari_cytoseg.project.importing import Imported, pair_with_entries
-from napari_cytoseg.project.learning import learn, training_images_of
+from napari_cytoseg.project.learning import Learned, learn, training_images_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import least_certain
 from napari_cytoseg.project.relinking import notice_missing, relink_file, relink_folder
+from napari_cytoseg.segmentation.likeness import Likeness
 
 WINDOW = Window.of(drawn.SHAPE)
 NUMBERS = drawn.distances().argmin(axis=0) + 1
@@ -53,17 +54,18 @@ def test_truth_of_nuclei_alone_does_not_teach_that_cytoplasm_is_background(proje
     assert np.array_equal(training_image.labels({1, 3}), 1 + 2 * (NUCLEI > 0))
 
 
-def test_the_next_image_is_the_one_the_model_is_least_sure_of(project):
+def test_the_next_image_is_the_one_the_model_is_least_sure_of(project, monkeypatch):
     class Doubter:
         def segment(self, pixels, pixel_size):
             doubt = [np.array_equal(pixels, drawn.field(seed)) for seed in (0, 2, 1)].index(True)
-            return type("Result", (), {"uncertainty": np.array([doubt])})
+            return type("Result", (), {"uncertainty": np.array([doubt]), "likeness": Likeness()})
 
-    assert least_certain(project, Doubter()) is project.entries[1]
+    monkeypatch.setattr("napari_cytoseg.project.proposing.learn", lambda *_: Learned(Doubter()))
+    assert least_certain(project, StageCache()) is project.entries[1]
     approve(project.entries[1])
-    assert least_certain(project, Doubter()) is project.entries[2]
+    assert least_certain(project, StageCache()) is project.entries[2]
     project.entries[2].update(test=True)
-    assert least_certain(project, Doubter(), other_than=project.entries[0]) is None
+    assert least_certain(project, StageCache(), other_than=project.entries[0]) is None
 
 
 def test_a_moved_image_is_noticed_left_out_of_training_and_found_under_another_name(project, tmp_path):

@@ -7,8 +7,9 @@ import pytest
 from scipy.stats import binomtest
 
 from napari_cytoseg import read_image
-from napari_cytoseg.review.quality import BLURRED, EMPTY, OTHER_COLORS, flags_of, quality_of
+from napari_cytoseg.review.quality import BLURRED, EMPTY, flags_of, quality_of
 from napari_cytoseg.review.spot_check import Tally, error_rates
+from napari_cytoseg.segmentation.likeness import OTHER_COLORS
 
 
 def test_with_a_cell_a_field_the_interval_is_clopper_and_pearsons():

@@ -87,7 +87,7 @@ class CellJob(Job):
             lacking, option = (
                 ("the model", "--model-pixel-size") if pixel_size else ("an image", "--pixel-size")
             )
-            warn(f"The pixel size of {lacking} is unknown, so equal sizes are assumed. {option} gives it.")
+            warn(f"The pixel size of {lacking} is unknown, so the scale is estimated. {option} gives it.")
 
     def _regions_file(self, file: NamedFile) -> Path | None:
         return self.regions[file.path.absolute()] if isinstance(self.regions, Mapping) else self.regions
@@ -112,6 +112,7 @@ class CellJob(Job):
             "areas": examined_areas(cells.window, regions, None, cells.annotation.ignored),
             "pixel_size": item.pixel_size,
             "shape": cells.window.shape,
+            "flags": list(cells.flags),
         }
         if self.counting.each_nucleus:
             draft.contents["nuclei"] = nucleus_rows(cells, kept, item.image, item.pixel_size).to_dict("list")
@@ -132,6 +133,7 @@ def _examined(outcome: FileOutcome, planes: bool) -> ExaminedImage:
         name.partition("/")[0] if "/" in name else "",
         tuple(own["shape"]),
         (outcome.file.plane or 0) if planes else None,
+        own["flags"],
     )
 
 
@@ -153,8 +155,14 @@ class SegmentJob(CellJob):
         self._compare_sizes(pixel_size, warn)
         layout = Layout.of(file.path, image.shape, file.plane)
         regions = self._regions(file, layout)
-        cells = segment_field(replace(self.model, types=None), image, pixel_size)
-        return self._finish(draft, ImageCells(image, cells, pixel_size, layout), regions)
+        normalization = self.model.normalization(image)
+        model = self.model.adapted_to(image, pixel_size, normalization=normalization)
+        if model.likeness and model.flags:
+            warn(model.likeness.told(file.relative))
+        cells = segment_field(replace(model, types=None), image, pixel_size, normalization)
+        return replace(self, model=model)._finish(
+            draft, ImageCells(image, cells, pixel_size, layout), regions
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,9 +19,12 @@ from napari_cytoseg.segmentation.stain import StainNormalization
 _MOST_WHOLE = 25_000_000
 
 
-def segment_field(model: Model, image: np.ndarray, pixel_size: float | None) -> Cells:
+def segment_field(
+    model: Model, image: np.ndarray, pixel_size: float | None, normalization: StainNormalization | None = None
+) -> Cells:
     """The engine's own arrays are let go, since measuring would add its memory to theirs."""
-    normalization = model.normalization(image)
+    normalization = normalization or model.normalization(image)
+    model = model if model.likeness else model.adapted_to(image, pixel_size, normalization=normalization)
     pixels = image.shape[0] * image.shape[1] / model.tiling(pixel_size).factor ** 2
     # The means of whole regions have no bound, so tiles would change them.
     if pixels <= _MOST_WHOLE or model.settings.region_means == "whole":
@@ -52,6 +55,7 @@ def _in_tiles(
         glass=normalization.glass,
         shading=normalization.shading,
         taught=model.classes,
+        flags=model.flags,
     )
     return replace(found, _classes=np.where(found.cells > 0, found.classes, specks))
 

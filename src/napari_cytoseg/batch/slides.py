@@ -64,6 +64,8 @@ class SlideResult:
     width: int
     pixel_size: float | None
     cells: int
+    warning: str = ""
+    """If the slide is unlike the painted images, or the model had to adapt to its size."""
 
     @classmethod
     def read(cls, folder: Path) -> "SlideResult | None":
@@ -115,9 +117,11 @@ def segment_slide(
     slide = slide if isinstance(slide, Slide) else open_slide(slide)
     size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
     check_sizes(model, size)
-    tiling, output = model.tiling(size), Path(output).absolute()
     if tile is not None and tile not in range(64, 4097, 32):
         raise CytosegError(f"A tile's side must be a multiple of 32 from 64 to 4096, not {tile}.")
+    normalization = model.normalization(slide)
+    model = model.adapted_to(slide, size, normalization=normalization)
+    tiling, output = model.tiling(size), Path(output).absolute()
     grid = TileGrid(slide.shape, fitting_side(tiling) if tile is None else tile)
     places = _places(grid, regions, max(2 * tiling.halo, BAND))
     _check_output(output, slide)
@@ -140,7 +144,7 @@ def segment_slide(
         if (summary := manifest.contents_if_current(key)) is None:
             for other in set(work.parent.glob("*")) - {work}:
                 shutil.rmtree(other, ignore_errors=True)
-            segmenter = Segmenter(slide, grid, model, model.normalization(slide), size, strokes)
+            segmenter = Segmenter(slide, grid, model, normalization, size, strokes)
             count = _run(segmenter, places, regions, work, engine)
             summary = {
                 "height": grid.shape[0],
@@ -148,6 +152,8 @@ def segment_slide(
                 "pixel_size": size,
                 "cells": count,
             }
+            if model.likeness and model.flags:
+                summary["warning"] = model.likeness.told("The slide")
             with atomic_write(work / "outputs" / SLIDE_SUMMARY) as file:
                 file.write(json.dumps({"key": key, **summary}, indent=1).encode())
             manifest.publish(Draft(work / "outputs", "", key, summary))
@@ -263,7 +269,7 @@ def _join_shares(writer: "ShareWriter", places: list[Place], outputs: Path) -> N
 
     write_features(outputs / OUTLINES, features())
     zip_if_large(outputs / OUTLINES)
-    write_table(outputs / TABLE, writer.no_rows())
+    write_table(outputs / TABLE, writer.flagged(writer.no_rows()))
     with (outputs / TABLE).open("ab") as table:
         for place in places:
             table.write(_share(writer.rows_path(place)).partition(b"\n")[2])

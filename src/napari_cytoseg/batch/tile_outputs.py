@@ -104,7 +104,11 @@ class ShareWriter:
             file.write(
                 b"\n".join(feature_texts(Outlines(tuple(outlines)), rows, self.segmenter.slide.layout))
             )
-        write_table(self.rows_path(share.place), table)
+        write_table(self.rows_path(share.place), self.flagged(table))
+
+    def flagged(self, table: pd.DataFrame) -> pd.DataFrame:
+        flags = self.segmenter.model.flags
+        return table.assign(flags=", ".join(flags)) if flags else table
 
     def no_rows(self) -> pd.DataFrame:
         nothing = np.zeros((1, 1), np.int32)

@@ -39,6 +39,8 @@ class ExaminedImage:
     """Height and width, which only the pictures of a report need."""
     plane: int | None = None
     """For where several planes of a stack are counted."""
+    flags: Sequence[str] = ()
+    """What the model had to say of it."""
 
 
 @dataclass(frozen=True)
@@ -154,10 +156,12 @@ def summarize(
     for level, case, image, members in _groups(images):
         plane = {"plane": images[members[0]].plane if level == "image" else None} if has_planes else {}
         units = dict.fromkeys("µm²" if images[i].pixel_size else "pixels" for i in members)
-        filters = describe_filter(cell_filter, " or ".join(units))
+        notes = {"filters": describe_filter(cell_filter, " or ".join(units))}
+        if any(image.flags for image in images):
+            notes["flags"] = ", ".join(dict.fromkeys(flag for i in members for flag in images[i].flags))
         for region in dict.fromkeys([WHOLE_IMAGE, *(name for i in members for name in images[i].areas)]):
             place = {"level": level, "case": case, "image": image, **plane, "region": region}
-            rows += [place | row | {"filters": filters} for row in rows_of(members, region)]
+            rows += [place | row | notes for row in rows_of(members, region)]
     return pd.DataFrame(rows).astype({"plane": "Int64"} if has_planes else {})
 
 

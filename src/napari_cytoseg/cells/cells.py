@@ -55,6 +55,8 @@ class Cells:
     """By the name of a type, for the exports."""
     shading: Shading | None = None
     """With `glass`: how the light falls off across the arrays."""
+    flags: Sequence[str] = ()
+    """What the model had to say of the whole image. If there are any, they are a column of the table."""
     _classes: np.ndarray | None = None
     _cells: np.ndarray | None = None
     _nuclei: np.ndarray | None = None
@@ -293,4 +295,4 @@ class Cells:
         for name, values in self.attributes.items():
             missing = np.nan if name == "confidence" else ""
             table[name] = [values.get(cell, missing) for cell in table["cell"].tolist()]
-        return table
+        return table.assign(flags=", ".join(self.flags)) if self.flags else table

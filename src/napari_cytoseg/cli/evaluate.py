@@ -85,6 +85,9 @@ def evaluate(
     with manifest.replacing() as draft:
         write_table(draft.path("scores.csv"), evaluation.table())
         evaluation.write_report(draft.path("report.html"))
+    for scored in evaluation.images:
+        if scored.quality and scored.quality.likeness and scored.quality.likeness.flags:
+            warn(scored.quality.likeness.told(scored.name))
     for name, lacking in evaluation.absent.items():
         warn(
             f"The truth has no {name}, so the scores that need it are not defined, in: {', '.join(lacking)}."

@@ -72,6 +72,8 @@ def slide(
     except KeyboardInterrupt:
         warn(f"Stopped. {GO_ON}")
         raise typer.Exit(INTERRUPTED) from None
+    if result.warning:
+        warn(result.warning)
     say(f"{counted(result.cells, 'cell')} in {result.width:,}×{result.height:,} pixels, written to {output}.")
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from napari_cytoseg.cli import options
-from napari_cytoseg.cli.terminal import say, showing_progress, warn
+from napari_cytoseg.cli.terminal import listed, say, showing_progress, warn
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.wording import counted
@@ -17,6 +17,8 @@ from napari_cytoseg.formats.reading import naming
 if TYPE_CHECKING:
     from napari_cytoseg.cli.labelled import Labelled
     from napari_cytoseg.segmentation.model import Model
+
+_CACHE_BYTES = 192 << 20
 
 
 def train(
@@ -43,7 +45,8 @@ def train(
 
     from napari_cytoseg.batch.folders import refuse_overwriting
     from napari_cytoseg.cli.labelled import read_labelled
-    from napari_cytoseg.review.studies.specimens import train_on
+    from napari_cytoseg.core.cache import StageCache
+    from napari_cytoseg.review.studies.specimens import kinds_among, train_on
 
     found = read_labelled(images, labels, hints)
     specimens = list(found.specimens.values())
@@ -51,7 +54,14 @@ def train(
     if found.failures and output.exists():
         raise CytosegError(f"{output} was kept, because its replacement would lack the files above.")
     with showing_progress("Training"), naming(labels):
-        model = train_on(specimens, chosen)
+        caching = {"cache": StageCache(_CACHE_BYTES), "keys": [specimen.key for specimen in specimens]}
+        model, kinds = train_on(specimens, chosen, **caching), kinds_among(specimens, **caching)
+    if len(kinds) > 1:
+        names = "; ".join(listed([Path(specimen.name) for specimen in kind]) for kind in kinds)
+        warn(
+            f"The images are of {len(kinds)} unlike kinds, by stain or size: {names}. "
+            "One model learns from all of them, and may be much worse than a model for each."
+        )
     if found.typed:
         model = _with_types(model, found)
     with manifest.replacing() as draft:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_cytoseg.cli.setting_options import SettingsOptions
-from napari_cytoseg.cli.terminal import showing_progress, warn
+from napari_cytoseg.cli.terminal import listed, showing_progress, warn
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.segmentation.model import Model
 
@@ -28,6 +28,9 @@ def open_model(path: Path) -> Model:
         raise CytosegError(problems[0])
     if learned.model is None:
         raise CytosegError(f"The project {path} has no model yet: paint at least two classes in it.")
+    if learned.unlike:
+        names = listed([Path(entry.record.name) for entry in learned.unlike])
+        warn(f"Using the project's commonest kind of image, and leaving out those unlike it: {names}.")
     return learned.model
 
 

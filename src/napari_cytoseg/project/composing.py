@@ -89,6 +89,7 @@ def compose(annotation: Annotation, proposal: Cells | None, window: Window) -> C
         shading=found.shading,
         taught=found.taught,
         beneath=beneath,
+        flags=found.flags,
     )
 
 

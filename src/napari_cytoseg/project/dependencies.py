@@ -1,6 +1,7 @@
 """What a project's model depends on. Whatever keeps a result, a score or a tally compares these keys.
 
-They are made of the records alone, so they read no file and suit the GUI thread.
+They are made of the records alone, so they read no file and suit the GUI thread. Each kind of image has a
+model of its own, but any painted image may change which are of one kind, so all models share these keys.
 """
 
 from collections.abc import Hashable

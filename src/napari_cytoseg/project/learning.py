@@ -1,9 +1,10 @@
-"""One model from all of a project's strokes and approved truth."""
+"""A model for each kind of image in a project, from its strokes and approved truth."""
 
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,10 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.work import labels_checksum
+from napari_cytoseg.segmentation.appearance import Appearance, Probe
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.stain import StainStatistics
-from napari_cytoseg.segmentation.training import train
+from napari_cytoseg.segmentation.training import painted_kinds, train
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Learned:
     classes: frozenset[int] = frozenset()
     skipped: tuple[Entry, ...] = ()
     """Images with work that cannot be read."""
+    unlike: tuple[Entry, ...] = ()
+    """Painted images that were left out, because they are of another kind."""
 
 
 def training_images_of(project: Project, shown: Entry | None = None) -> list[TrainingImage]:
@@ -101,36 +105,90 @@ def classes_of(images: Iterable[TrainingImage]) -> frozenset[int]:
     return frozenset(value for image in images for value in image.classes)
 
 
-def learn(project: Project, cache: StageCache, shown: Entry | None = None) -> Learned:
-    """The project's loaded model or, without one, a model trained on its strokes and truth."""
-    settings = project.settings
-    if (loaded := project.model) is not None:
-        return Learned(loaded.with_settings(settings), classes=frozenset(loaded.classes))
-    every = training_images_of(project, shown)
-    images = [image for image in every if not image.entry.problem]
-    entries, taught = [image.entry for image in images], classes_of(images)
-    keys = tuple((image.key, taught) for image in images)
+def _material(images: Sequence[TrainingImage], cache: StageCache) -> dict[str, Any]:
+    """The arguments of `train`. Pixels and labels are read only if they are needed."""
+    taught = classes_of(images)
 
     def labels(image: TrainingImage) -> np.ndarray:
         if image.truth is None:  # Strokes alone are quicker to unpack again than to keep.
             return image.labels(taught)
         return cache.get(("labels", image.key, taught), lambda: image.labels(taught))
 
-    def fit() -> Model:
-        pixels = OnDemand(images, lambda image: image.entry.pixels(image.window, cache))
-        strokes, sizes = OnDemand(images, labels), [entry.record.pixel_size for entry in entries]
-        stains = [stain_of(i.entry, cache).part(i.window) if i.entry.is_windowed else None for i in images]
-        return train(pixels, strokes, settings, pixel_size=sizes, cache=cache, keys=keys, stains=stains)
+    return {
+        "images": OnDemand(images, lambda image: image.entry.pixels(image.window, cache)),
+        "strokes": OnDemand(images, labels),
+        "pixel_size": [image.entry.record.pixel_size for image in images],
+        "cache": cache,
+        "keys": [(image.key, taught) for image in images],
+        "stains": [stain_of(i.entry, cache).part(i.window) if i.entry.is_windowed else None for i in images],
+        "appearances": OnDemand(images, lambda image: _appearance_of(image.entry, cache)),
+    }
 
-    key = ("project model", keys, settings.key(*Model.TRAINED_STAGES))
+
+def _teachers(images: list[TrainingImage], entry: Entry | None, cache: StageCache) -> list[TrainingImage]:
+    """Those of the entry's own kind or, without an entry, of the commonest kind."""
+    if len({image.entry for image in images}) < 2:
+        return images
+    key = "kinds", tuple(image.key for image in images)
+    kinds = cache.get(key, lambda: painted_kinds(**_material(images, cache)), lasting=True)
+    if len(kinds.groups) == 1:
+        return images
+    kind = kinds.kind_of({index for index, image in enumerate(images) if image.entry is entry})
+    if kind is None and entry is not None:
+        with suppress(CytosegError):  # Whoever shows the image says why it cannot be read.
+            appearance = _appearance_of(entry, cache)
+            kind = appearance and kinds.nearest(appearance, entry.record.pixel_size)
+    return [images[index] for index in kinds.members(kind or 0)]
+
+
+def learn(
+    project: Project, cache: StageCache, shown: Entry | None = None, entry: Entry | None = None
+) -> Learned:
+    """The model for an `entry`, which by default is the one `shown`.
+
+    It is the project's loaded model or else one trained on the strokes and truth of the images like it.
+    """
+    settings = project.settings
+    if (loaded := project.model) is not None:
+        return Learned(loaded.with_settings(settings), classes=frozenset(loaded.classes))
+    every = training_images_of(project, shown)
+    readable = [image for image in every if not image.entry.problem]
     try:
-        model = cache.get(key, fit).with_settings(settings) if len(taught) > 1 else None
+        images, model = _teachers(readable, entry or shown, cache), None
+        if len(taught := classes_of(images)) > 1:
+            key = "project model", tuple(image.key for image in images), settings.key(*Model.TRAINED_STAGES)
+            model = cache.get(key, lambda: train(settings=settings, **_material(images, cache)))
     except CytosegError:
-        if any(entry.problem for entry in entries):
-            return learn(project, cache, shown)
+        if any(image.entry.problem for image in readable):
+            return learn(project, cache, shown, entry)
         raise
-    skipped = tuple(dict.fromkeys(image.entry for image in every if image.entry.problem))
-    return Learned(model, tuple(dict.fromkeys(entries)), taught, skipped)
+    entries = dict.fromkeys(image.entry for image in images)
+    others = dict.fromkeys(image.entry for image in every if image.entry not in entries)
+    return Learned(
+        model and model.with_settings(settings),
+        tuple(entries),
+        taught,
+        tuple(other for other in others if other.problem),
+        tuple(other for other in others if not other.problem),
+    )
+
+
+def probe_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> Probe:
+    """That of the whole image. `pixels` save reading it, unless it is windowed."""
+
+    def probe() -> Probe:
+        if entry.is_windowed:
+            return Probe.of(entry.slide().levels[0], stain_of(entry, cache).backdrop)
+        whole = entry.pixels(cache=cache) if pixels is None else pixels
+        return Probe.of(whole, stain_of(entry, cache, whole).backdrop)
+
+    return cache.get(("probe", entry.pixels_key), probe)
+
+
+def _appearance_of(entry: Entry, cache: StageCache) -> Appearance | None:
+    return cache.get(
+        ("appearance", entry.pixels_key), lambda: probe_of(entry, cache).appearance, lasting=True
+    )
 
 
 def save_model(project: Project, cache: StageCache, shown: Entry | None, path: Path) -> None:

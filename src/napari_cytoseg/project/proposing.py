@@ -10,7 +10,7 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import stain_of
+from napari_cytoseg.project.learning import learn, probe_of, stain_of
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposal import Proposal
 from napari_cytoseg.segmentation.model import Model
@@ -24,7 +24,7 @@ def propose(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, cache: StageCache
 ) -> tuple[Result, Proposal]:
     """Segment an entry's pixels, obeying its strokes, and give the cells their lasting numbers."""
-    result = _segment(entry, model, pixels, window, window, cache)
+    result = _segment(entry, _adapted(entry, model, pixels, cache), pixels, window, window, cache)
     report("Numbering cells", 1.0)
     return result, _numbered(entry, entry.numbering, result, window)
 
@@ -33,10 +33,15 @@ def propose_part(
     entry: Entry, model: Model, pixels: np.ndarray, window: Window, part: Window, cache: StageCache
 ) -> Proposal:
     """A quick look at the cells in and around a `part` of the window. New numbers do not last."""
+    model = _adapted(entry, model, pixels, cache)
     alignment, halo, _ = model.tiling(entry.record.pixel_size)
     around = part.grown(min(halo, round(_QUICK_HALO_RADII * model.nucleus_radius)), alignment).overlap(window)
     result = _segment(entry, model, pixels, window, around, cache)
     return _numbered(entry, Numbering(entry.numbering.anchors, entry.numbering.next_id), result, around)
+
+
+def _adapted(entry: Entry, model: Model, pixels: np.ndarray, cache: StageCache) -> Model:
+    return model.adapted_to(probe_of(entry, cache, pixels), entry.record.pixel_size, cache=cache)
 
 
 def _numbered(entry: Entry, numbering: Numbering, result: Result, window: Window) -> Proposal:
@@ -64,7 +69,7 @@ def normalization_of(entry: Entry, model: Model, pixels: np.ndarray, cache: Stag
     return stain_of(entry, cache, pixels).normalization(model.stain)
 
 
-def least_certain(project: Project, model: Model, other_than: Entry | None = None) -> Entry | None:
+def least_certain(project: Project, cache: StageCache, other_than: Entry | None = None) -> Entry | None:
     """The image that the model is least sure of, among those that are neither approved nor held out."""
     passed_over = {*project.held_out(), other_than}
     entries = [e for e in project.entries if e not in passed_over and e.record.state != "approved"]
@@ -77,5 +82,8 @@ def least_certain(project: Project, model: Model, other_than: Entry | None = Non
             pixels = entry.pixels()
         except CytosegError:
             continue  # The list shows the entry's problem.
-        doubts[entry] = float(model.segment(pixels, pixel_size=entry.record.pixel_size).uncertainty.mean())
+        if (model := learn(project, cache, other_than, entry).model) is not None:
+            result = model.segment(pixels, pixel_size=entry.record.pixel_size)
+            # A model can be sure of itself where it has no business to be.
+            doubts[entry] = result.likeness.is_unlike, float(result.uncertainty.mean())
     return max(doubts, key=doubts.__getitem__, default=None)

@@ -211,7 +211,7 @@ def review_project(
     for index, entry in enumerate(entries):
         with as_step(f"Image {index + 1} of {len(entries)}", index / len(entries)):
             try:
-                comparison = _compared(entry, learned, wanted)
+                comparison = _compared(entry, learn(project, cache, shown, entry), wanted)
             except CytosegError as error:
                 found.evaluation.problems.append(
                     f"{names[entry]} cannot be read." if entry.problem else str(error)

@@ -1,4 +1,4 @@
-"""Signs that an image itself is the trouble: blur, an empty field, or colours that the model has not seen."""
+"""Signs that an image itself is the trouble: blur, an empty field, or one unlike those that were painted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from napari_cytoseg.imaging.glass import glass_color, sample_pixels
+from napari_cytoseg.imaging.glass import sample_pixels
+from napari_cytoseg.segmentation.appearance import Appearance, Probe
+from napari_cytoseg.segmentation.likeness import Likeness, PaintedLooks
 
-BLURRED, EMPTY, OTHER_COLORS = "blurred", "empty", "unlike colours"
+BLURRED, EMPTY = "blurred", "empty"
 
 _FINE, _COARSE = 1.0, 3.0
 _STAINED_LEVELS = 15
@@ -16,7 +18,6 @@ _LEAST_STAINED_SHARE = 0.0005
 _BLURRED_TIMES = 1.7
 # Edges narrower than the first are never blurred, and those wider than the second always are.
 _EDGE_WIDTHS = (1.5, 6.0)
-_UNLIKE_DELTA_E = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,36 +25,32 @@ class ImageQuality:
     edge_width: float
     """The σ, in pixels, of the blur that the strongest edges have."""
     stained_share: float
-    colors: np.ndarray
-    """(2, 3) CIELAB of the glass and of the darkest stain."""
+    appearance: Appearance | None
+    likeness: Likeness | None
+    """What the model made of it, where its result is at hand."""
 
 
-def quality_of(image: np.ndarray) -> ImageQuality:
+def quality_of(image: np.ndarray, likeness: Likeness | None = None) -> ImageQuality:
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     fine, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (_FINE, _COARSE))
-    pixels = sample_pixels(image)
-    brightness = pixels.sum(axis=1)
-    stain = np.median(pixels[brightness <= np.quantile(brightness, 0.01)], axis=0)
-    colors = np.array([[glass_color(pixels), stain]], np.float32) / 255
-    return ImageQuality(
-        _edge_width(fine, coarse),
-        _stained_share(fine),
-        cv2.cvtColor(colors, cv2.COLOR_RGB2LAB)[0],
-    )
+    width = _edge_width(fine, coarse) / (likeness.zoom if likeness else 1)
+    return ImageQuality(width, _stained_share(fine), Probe.of(image).appearance, likeness)
 
 
 def flags_of(batch: Sequence[ImageQuality], trained_on: Sequence[ImageQuality]) -> list[tuple[str, ...]]:
     """Blur is judged against the training images, or else the batch, since magnification widens edges too."""
     usual = np.median([quality.edge_width for quality in trained_on or batch] or [0])
     widest = np.clip(_BLURRED_TIMES * usual, *_EDGE_WIDTHS)
-    known = np.array([quality.colors for quality in trained_on])
+    known = PaintedLooks.of([quality.appearance for quality in trained_on if quality.appearance])
 
     def flags(quality: ImageQuality) -> tuple[str, ...]:
         if quality.stained_share < _LEAST_STAINED_SHARE:
             return (EMPTY,)
-        distance = np.linalg.norm(known - quality.colors, axis=2).max(axis=1).min() if trained_on else 0
-        raised = {BLURRED: quality.edge_width > widest, OTHER_COLORS: distance > _UNLIKE_DELTA_E}
-        return tuple(flag for flag, is_raised in raised.items() if is_raised)
+        likeness = quality.likeness
+        if likeness is None and quality.appearance and len(known.rows):
+            # Without the model and its pixel size, only colours can be judged.
+            likeness = Likeness(other_colors=known.unlikeness(quality.appearance) > 1)
+        return (BLURRED,) * bool(quality.edge_width > widest) + (likeness.flags if likeness else ())
 
     return list(map(flags, batch))
 

@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
@@ -27,7 +28,9 @@ from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.imaging.pixels import as_rgb8
+from napari_cytoseg.segmentation.appearance import Probe
 from napari_cytoseg.segmentation.labelling import Labelling, OutlinedLabelling
+from napari_cytoseg.segmentation.likeness import Likeness, PaintedLooks
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.pixel_maps import compute_maps
 from napari_cytoseg.segmentation.result import Result
@@ -76,10 +79,19 @@ class Model:
     """The digests of the images by whose scores its settings were chosen."""
     types: TypeClassifier | None = None
     """Gives each cell a type, if any were taught."""
+    looks: PaintedLooks | None = None
+    """Of the painted images. Version 1 kept none."""
+    likeness: Likeness | None = None
+    """Set only in a model that is `adapted_to` one image, and not saved."""
 
     @property
     def classes(self) -> tuple[int, ...]:
         return self.classifier.classes
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """Of the image that it is `adapted_to`."""
+        return self.likeness.flags if self.likeness else ()
 
     def with_settings(self, settings: Settings) -> Self:
         """The same model with other settings for the stages that follow the classifier."""
@@ -123,7 +135,7 @@ class Model:
 
     def cell_features(self, cells: Cells, image: np.ndarray, pixel_size: float | None = None) -> CellFeatures:
         """What `types` learns from and reads, for any cells on the uint8 RGB pixels of their window."""
-        return cell_features(cells, image, magnification(self.pixel_size, pixel_size))
+        return cell_features(cells, image, self._zoom(pixel_size))
 
     def typed(self, cells: Cells, image: np.ndarray, pixel_size: float | None = None) -> Cells:
         """Any cells, with a type for each that has none. A model without types returns them as they are."""
@@ -136,6 +148,48 @@ class Model:
         picture = image if isinstance(image, Slide) else as_rgb8(image)
         return StainStatistics.of(picture).normalization(self.stain)
 
+    def adapted_to(
+        self,
+        image: np.ndarray | Slide | Probe,
+        pixel_size: float | None = None,
+        *,
+        normalization: StainNormalization | None = None,
+        cache: StageCache = NO_CACHE,
+    ) -> Self:
+        """The model for one whole image, with its `likeness`. It treats every window of that image alike.
+
+        The image's `normalization` saves time, if it is known already.
+        """
+        if not isinstance(image, Probe):
+            backdrop = (normalization or self.normalization(image)).backdrop
+            image = Probe.of(image.levels[0] if isinstance(image, Slide) else as_rgb8(image), backdrop)
+        pixels = image.pixels
+        return self._judging(
+            image, pixel_size, lambda model: model.segment(pixels, pixel_size=pixel_size, cache=cache)
+        )
+
+    def _judging(self, probe: Probe, pixel_size: float | None, trial: Callable[[Self], Result]) -> Self:
+        """`trial` segments the probe's pixels with the model that it is given."""
+        if probe.appearance is None:
+            return replace(self, likeness=Likeness())
+        radius = self.prior.nucleus_radius(self.nucleus_radius)
+        stated = magnification(self.pixel_size, pixel_size)
+
+        def nuclei_at(zoom: float) -> float:
+            found = trial(replace(self, likeness=Likeness(zoom))).found_radius
+            return math.log2(found / (radius * stated))
+
+        likeness = (self.looks or PaintedLooks.guessed(self.stain, radius)).judge(
+            probe.appearance.at(stated),
+            nuclei_at if self._outlines_nuclei else None,
+            # Pixel sizes that were given are believed.
+            may_adapt=self.pixel_size is None or pixel_size is None,
+        )
+        return replace(self, likeness=likeness)
+
+    def _zoom(self, pixel_size: float | None) -> float:
+        return magnification(self.pixel_size, pixel_size) * (self.likeness or Likeness()).zoom
+
     def tiling(self, pixel_size: float | None = None) -> Tiling:
         grid = self._grid(pixel_size)
         halo = (self.prior.reach + CONTEXT_RADII) * grid.radius
@@ -147,7 +201,7 @@ class Model:
         )
 
     def _grid(self, pixel_size: float | None) -> WorkingGrid:
-        grid = WorkingGrid.of(self.nucleus_radius, magnification(self.pixel_size, pixel_size), self.settings)
+        grid = WorkingGrid.of(self.nucleus_radius, self._zoom(pixel_size), self.settings)
         if (
             self._outlines_nuclei
             and self.prior.nucleus_radius(grid.radius) < _TINY_RADIUS
@@ -177,7 +231,7 @@ class Model:
         strokes : (H, W) ndarray, optional
             Class values, which the result always obeys.
         pixel_size : float, optional
-            In µm. If the model knows its own too, it adapts to the image's magnification.
+            In µm. Unless the model knows its own too, the magnification is judged from the image.
         normalization : StainNormalization, optional
             For a window of a larger image: `model.normalization(whole).part(window)`.
         cache : StageCache, optional
@@ -187,6 +241,8 @@ class Model:
         -------
         result : Result
         """
+        if self.likeness is None and normalization is None:
+            return self._judged_and_segmented(as_rgb8(image), strokes, pixel_size, cache)
         report("Segmenting")
         s, image, grid = self.settings, as_rgb8(image), self._grid(pixel_size)
         # Outputs are made later and stages are cached, so the caller must be free to reuse its arrays.
@@ -217,9 +273,29 @@ class Model:
             maps,
             objects,
             specimen.excluded,
-            magnification(self.pixel_size, pixel_size),
+            self._zoom(pixel_size),
             self.types,
+            self.likeness or Likeness(),
         )
+
+    def _judged_and_segmented(
+        self, image: np.ndarray, strokes: np.ndarray | None, pixel_size: float | None, cache: StageCache
+    ) -> Result:
+        """Where judging has segmented this very image already, that result stands."""
+        normalization, results = self.normalization(image), dict[float, Result]()
+        probe = Probe.of(image, normalization.backdrop)
+        segment = partial(Model.segment, pixel_size=pixel_size, cache=cache)
+
+        def trial(model: Model) -> Result:
+            if probe.pixels.shape != image.shape:
+                return segment(model, probe.pixels)
+            results[model._zoom(pixel_size)] = result = segment(model, image, normalization=normalization)
+            return result
+
+        model = self._judging(probe, pixel_size, trial)
+        if strokes is None and (result := results.get(model._zoom(pixel_size))):
+            return replace(result, likeness=model.likeness or Likeness())
+        return segment(model, image, strokes, normalization=normalization)
 
     def save(self, path: str | Path) -> None:
         """Write a `.cytoseg` file, which holds data and no code."""
@@ -244,6 +320,8 @@ class Model:
             "tuned_on": sorted(self.tuned_on),
         }
         arrays = self.classifier.arrays() | self.stain.arrays()
+        if self.looks is not None:
+            arrays["looks"] = self.looks.rows
         if self.types is not None:
             description["types"], examples = self.types.contents()
             arrays |= examples
@@ -268,6 +346,7 @@ class Model:
                 ShapePrior(float(typical["area"]), float(typical["score"]), float(saved["reach"])),
                 frozenset(map(str, saved.get("tuned_on", ()))),
                 TypeClassifier.from_contents(saved["types"], arrays) if "types" in saved else None,
+                PaintedLooks.checked(arrays["looks"]) if "looks" in arrays else None,
             )
         except DAMAGE as error:
             raise damaged(path) from error

@@ -6,10 +6,12 @@ DISTANCES = 2 ** np.arange(0, 8.5, 1 / 3)
 _RAYS = 256
 
 
-def surroundings(image: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def surroundings(
+    image: np.ndarray, ys: np.ndarray, xs: np.ndarray, rays: int = _RAYS
+) -> tuple[np.ndarray, np.ndarray]:
     """(distances, rays, 3) colours along rays from the given pixels, and which of them lie in the image."""
-    starts = np.linspace(0, len(ys) - 1, _RAYS).astype(int)
-    angles = np.arange(_RAYS) * np.pi * (3 - np.sqrt(5))
+    starts = np.linspace(0, len(ys) - 1, rays).astype(int)
+    angles = np.arange(rays) * np.pi * (3 - np.sqrt(5))
     y = np.rint(ys[starts] + np.outer(DISTANCES, np.sin(angles))).astype(int)
     x = np.rint(xs[starts] + np.outer(DISTANCES, np.cos(angles))).astype(int)
     inside = (y >= 0) & (y < image.shape[0]) & (x >= 0) & (x < image.shape[1])

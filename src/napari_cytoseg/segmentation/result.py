@@ -16,6 +16,7 @@ from napari_cytoseg.imaging.labels import looked_up
 from napari_cytoseg.imaging.scaling import enlarge, enlarge_labels
 from napari_cytoseg.segmentation.halving import Halving
 from napari_cytoseg.segmentation.labelling import Labelling
+from napari_cytoseg.segmentation.likeness import Likeness
 from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.meurie.markers import number_markers
 from napari_cytoseg.segmentation.pixel_maps import PixelMaps
@@ -44,6 +45,8 @@ class Result:
     _excluded: np.ndarray | None
     _zoom: float
     _types: TypeClassifier | None
+    likeness: Likeness
+    """Whether the image is like the painted ones."""
 
     @property
     def _factor(self) -> int:
@@ -53,6 +56,15 @@ class Result:
     def nucleus_radius(self) -> float:
         """Of a typical nucleus, in this image's pixels."""
         return self._working.grid.radius * self._working.grid.scale
+
+    @property
+    def found_radius(self) -> float:
+        """Of the nuclei that the network found, or NaN. It is a median in which specks count for little."""
+        shapes = self._maps.shapes
+        if shapes is None or not (labels := shapes.scene.nuclei[shapes.scene.nuclei > 0]).size:
+            return np.nan
+        radii = np.sort(np.sqrt(np.bincount(labels) / np.pi))
+        return float(radii[np.searchsorted(np.cumsum(radii), radii.sum() / 2)]) * self._working.grid.scale
 
     @once
     def _halving(self) -> Halving | None:
@@ -139,6 +151,7 @@ class Result:
             glass=self.normalization.glass,
             shading=self.normalization.shading,
             taught=self.taught,
+            flags=self.likeness.flags,
         )
 
     @property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_cytoseg.core.cache import digest
-from napari_cytoseg.core.classes import CLASS_NAMES
+from napari_cytoseg.core.classes import CLASS_NAMES, NUCLEUS
 from napari_cytoseg.core.settings.segmentation import ClassifierSettings
 from napari_cytoseg.segmentation.classifiers.base import Examples
 from napari_cytoseg.segmentation.classifiers.bayes import Bayes
@@ -54,6 +54,13 @@ def _radius(summary: StrokeSummary, colors: dict[int, np.ndarray]) -> float:
     bayes = Bayes.fit(Examples(features, labels, labels, labels), ClassifierSettings())
     alike = bayes.scores(summary.rays.reshape(-1, 3).T / _GREY_LEVELS_A_UNIT).argmax(0) == len(colors) - 1
     return fading_distance((alike.reshape(summary.inside.shape) & summary.inside).mean(1))
+
+
+def own_radius(summary: StrokeSummary) -> float:
+    """Of one image's nuclei, or NaN if its own strokes cannot tell."""
+    return (
+        _radius(summary, summary.colors) if NUCLEUS in summary.colors and len(summary.colors) > 1 else np.nan
+    )
 
 
 def common_radius(summaries: Sequence[StrokeSummary], zooms: Sequence[float]) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from napari_cytoseg.core.inputs import checked_pixel_size, checked_strokes, magn
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.imaging.pixels import as_rgb8
+from napari_cytoseg.segmentation.appearance import Appearance, Probe
 from napari_cytoseg.segmentation.examples import (
     PaintedPixels,
     examples_of,
@@ -19,12 +21,19 @@ from napari_cytoseg.segmentation.examples import (
     sample_of,
     sampling_key,
 )
+from napari_cytoseg.segmentation.kinds import Kinds, PaintedImage
+from napari_cytoseg.segmentation.likeness import PaintedLooks
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.shapes.calibration import calibrate
 from napari_cytoseg.segmentation.shapes.prior import ShapePrior
 from napari_cytoseg.segmentation.stain import StainStatistics
-from napari_cytoseg.segmentation.stroke_summary import StrokeSummary, common_radius, summarize_strokes
+from napari_cytoseg.segmentation.stroke_summary import (
+    StrokeSummary,
+    common_radius,
+    own_radius,
+    summarize_strokes,
+)
 from napari_cytoseg.segmentation.working_image import WorkingGrid, WorkingImage
 
 _IMAGES_FOR_SHAPES = 8
@@ -39,6 +48,7 @@ class _TrainingInputs:
     images: Sequence[np.ndarray]
     strokes: Sequence[np.ndarray]
     cache: StageCache
+    appearances: Sequence[Appearance | None] | None
     _last: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     """Each step reads every image, and a single one need not be read again."""
 
@@ -55,6 +65,15 @@ class _TrainingInputs:
             ("stroke summary", key), lambda: summarize_strokes(*self.read(index), stain), lasting=True
         )
 
+    def appearance(self, index: int, key: Hashable, summary: StrokeSummary) -> Appearance | None:
+        if self.appearances is not None:
+            return self.appearances[index]
+        return self.cache.get(
+            ("appearance", key),
+            lambda: Probe.of(self.read(index)[0], summary.stain.backdrop).appearance,
+            lasting=True,
+        )
+
     def summaries(
         self, keys: Sequence[Hashable] | None, stains: Sequence[StainStatistics | None] | None
     ) -> Iterator[tuple[int, Hashable, StrokeSummary]]:
@@ -64,6 +83,7 @@ class _TrainingInputs:
             name = keys[index] if keys is not None else tuple(map(fingerprint, self.read(index)))
             key = name, stain and stain.key
             if summary := self.summary(index, key, stain):
+                self.appearance(index, key, summary)  # While its pixels are at hand.
                 yield index, key, summary
 
 
@@ -83,6 +103,36 @@ def _pixel_sizes(given: float | Sequence[float | None] | None, count: int) -> li
     return [None if size is None else checked_pixel_size(size) for size in sizes]  # type: ignore[arg-type]
 
 
+def _zooms(sizes: Sequence[float | None]) -> tuple[float | None, list[float]]:
+    """The model's pixel size, and each painted image's magnification against it."""
+    known = sorted(filter(None, sizes))
+    model_size = known[len(known) // 2] if known else None
+    return model_size, [magnification(model_size, size) for size in sizes]
+
+
+def painted_kinds(
+    images: Sequence[np.ndarray],
+    strokes: Sequence[np.ndarray],
+    *,
+    pixel_size: Sequence[float | None],
+    cache: StageCache,
+    keys: Sequence[Hashable] | None = None,
+    stains: Sequence[StainStatistics | None] | None = None,
+    appearances: Sequence[Appearance | None] | None = None,
+) -> Kinds:
+    """Which of the images that `train` would be given are alike. The two share their work in the `cache`."""
+    inputs, found = _TrainingInputs(images, strokes, cache, appearances), []
+    painted = list(inputs.summaries(keys, stains))
+    model_size, zooms = _zooms([pixel_size[index] for index, _, _ in painted])
+    for (index, key, summary), zoom in zip(painted, zooms, strict=True):
+        radius = cache.get(("own radius", key), partial(own_radius, summary), lasting=True)
+        look = inputs.appearance(index, key, summary)
+        found.append(
+            PaintedImage(index, look and look.at(zoom), np.log2(radius / zoom), frozenset(summary.colors))
+        )
+    return Kinds.of(found, model_size)
+
+
 def train(
     images: Sequence[np.ndarray],
     strokes: Sequence[np.ndarray],
@@ -92,6 +142,7 @@ def train(
     cache: StageCache = NO_CACHE,
     keys: Sequence[Hashable] | None = None,
     stains: Sequence[StainStatistics | None] | None = None,
+    appearances: Sequence[Appearance | None] | None = None,
 ) -> Model:
     """Learn a model from images and their strokes or full masks.
 
@@ -105,7 +156,7 @@ def train(
         In µm: one for all images, or one each.
     cache, keys : optional
         `keys` name each image and its strokes in the `cache`, so that those it knows are not read at all.
-    stains : sequence of StainStatistics, optional
+    stains, appearances : sequences of StainStatistics and of Appearance, optional
         Those of the whole slides that the images were cut from.
 
     Returns
@@ -127,13 +178,13 @@ def train(
         raise CytosegError(f"There are {len(images)} images but {len(strokes)} sets of strokes.")
     s, sizes = settings or Settings(), _pixel_sizes(pixel_size, len(images))
     cache = StageCache(_OWN_CACHE_BYTES) if cache is NO_CACHE else cache
-    inputs = _TrainingInputs(images, strokes, cache)
+    inputs = _TrainingInputs(images, strokes, cache, appearances)
     painted = list(inputs.summaries(keys, stains))
     summaries = [summary for _, _, summary in painted]
     classes = _painted_classes(summaries)
-    known = sorted(size for index, _, _ in painted if (size := sizes[index]))
-    model_size = known[len(known) // 2] if known else None
-    zooms = [magnification(model_size, sizes[index]) for index, _, _ in painted]
+    model_size, zooms = _zooms([sizes[index] for index, _, _ in painted])
+    seen = (inputs.appearance(*image) for image in painted)
+    looks = PaintedLooks.of([look.at(zoom) for look, zoom in zip(seen, zooms, strict=True) if look])
     radius = common_radius(summaries, zooms)
     stain = StainStatistics.usual([summary.stain for summary in summaries])
     normalizations = [summary.stain.normalization(stain) for summary in summaries]
@@ -155,4 +206,7 @@ def train(
         with_nuclei = [nth for nth, summary in enumerate(summaries) if NUCLEUS in summary.colors]
         some = with_nuclei[:: -(-len(with_nuclei) // _IMAGES_FOR_SHAPES)]
         prior = calibrate(classifier, (part for nth in some for part in fields(nth)))
-    return Model(s, classifier, stain, radius, model_size, frozenset(g.digest for g in summaries), prior)
+    digests = frozenset(summary.digest for summary in summaries)
+    return Model(
+        s, classifier, stain, radius, model_size, digests, prior, looks=looks if len(looks.rows) else None
+    )

@@ -61,7 +61,12 @@ class Evaluation:
     ) -> Assessment:
         assessment = assess(found, truth, image, result)
         self.images.append(
-            _Scored(name, provenance, assessment, None if image is None else quality_of(image))
+            _Scored(
+                name,
+                provenance,
+                assessment,
+                None if image is None else quality_of(image, result and result.likeness),
+            )
         )
         image = plain_picture(found.classes) if image is None else image
         if _is_among(assessment.badness, self._worst_images, _WORST_IMAGES):

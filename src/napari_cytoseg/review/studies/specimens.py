@@ -19,7 +19,7 @@ from napari_cytoseg.core.wording import counted
 from napari_cytoseg.imaging.labels import connected
 from napari_cytoseg.review.provenance import ScoreProvenance
 from napari_cytoseg.segmentation.model import Model
-from napari_cytoseg.segmentation.training import train
+from napari_cytoseg.segmentation.training import painted_kinds, train
 
 _MOST_TRAINING_GROUPS, _ENOUGH_GROUPS = 8, 4
 
@@ -50,10 +50,20 @@ class Specimen:
 Group = list[Specimen]
 
 
-def train_on(specimens: Sequence[Specimen], settings: Settings, **caching: Any) -> Model:
+def _material(specimens: Sequence[Specimen]) -> dict[str, Any]:
     images = OnDemand([specimen.image for specimen in specimens], call)
     labels = OnDemand([specimen.labels for specimen in specimens if specimen.labels], call)
-    return train(images, labels, settings, pixel_size=[s.pixel_size for s in specimens], **caching)
+    return {"images": images, "strokes": labels, "pixel_size": [s.pixel_size for s in specimens]}
+
+
+def train_on(specimens: Sequence[Specimen], settings: Settings, **caching: Any) -> Model:
+    return train(settings=settings, **_material(specimens), **caching)
+
+
+def kinds_among(specimens: Sequence[Specimen], **caching: Any) -> list[list[Specimen]]:
+    """Those that are alike, the commonest kind first."""
+    groups = painted_kinds(**_material(specimens), **caching).groups
+    return [[specimens[image.index] for image in group] for group in groups]
 
 
 @dataclass(frozen=True, eq=False)

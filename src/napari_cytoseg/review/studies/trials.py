@@ -118,6 +118,7 @@ class CrossValidator:
     ) -> ImageScores:
         start, model = time.perf_counter(), self._model(settings, fold)
         normalization, whole = model.normalization(image), Window.of(image.shape)
+        model = model.adapted_to(image, specimen.pixel_size, normalization=normalization, cache=self._cache)
 
         def segment(window: Window) -> Result:
             return model.segment(

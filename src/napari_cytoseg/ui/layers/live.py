@@ -230,7 +230,7 @@ class LiveSegmentation(QObject):
             if problems := [] if self._reported else workspace.project.take_problems():
                 workspace.status.report("", problems)
             elif not self._reported and self.learned is not None:
-                workspace.status.say(advice(workspace.project, view, self.learned, len(cells)))
+                workspace.status.say(advice(workspace.project, view, self.learned, len(cells), self.result))
             self._announce = self._reported = False
         self.cells_changed.emit()
 

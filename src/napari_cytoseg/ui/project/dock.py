@@ -159,10 +159,9 @@ class ProjectDock(Dock):
         project, cache, shown = self.session.project, self.session.cache, self.session.entry
 
         def choose() -> Entry | None:
-            model = learn(project, cache, shown).model
-            if model is None:
+            if learn(project, cache, shown).model is None:
                 raise CytosegError("There is no model to ask yet: paint at least two classes on any image.")
-            return least_certain(project, model, shown)
+            return least_certain(project, cache, shown)
 
         def show(entry: Entry | None) -> None:
             if entry is None:

@@ -111,7 +111,8 @@ class SlideState(QObject):
         def loaded(cells: SlideCells) -> None:
             entry.note(slide_results=str(folder))
             self._show(cells)
-            self.status.say(f"{counted(len(cells.table), 'cell')}, in {folder.name}. Review can show them.")
+            said = f"{counted(len(cells.table), 'cell')}, in {folder.name}. Review can show them."
+            self.status.say(f"{said} {cells.result.warning}".strip())
 
         self._loader.submit(lambda: SlideCells(entry, folder), loaded)
 

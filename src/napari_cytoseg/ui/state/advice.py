@@ -5,19 +5,27 @@ from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCL
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.segmentation.result import Result
 from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import View
 
 
-def advice(project: Project, view: View, learned: Learned, count: int) -> str:
+def advice(project: Project, view: View, learned: Learned, count: int, result: Result | None) -> str:
     entry = view.entry
     words = [
         "" if entry.work.strokes else view.note,
         _state(project, entry, learned, counted(count, "cell")),
+        result.likeness.told() if result and entry.work.annotation.follows_model else "",
+        left_out(learned),
         "Zoomed out, only the framed part is live." if entry.is_windowed else "",
         f"Left out {counted(len(learned.skipped), 'image')} that cannot be read." if learned.skipped else "",
     ]
     return " ".join(filter(None, words))
+
+
+def left_out(learned: Learned) -> str:
+    count = len(learned.unlike)
+    return f"Left out the strokes on {counted(count, 'image')} of another kind." if count else ""
 
 
 def _state(project: Project, entry: Entry, learned: Learned, cells: str) -> str:

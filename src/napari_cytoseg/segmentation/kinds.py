@@ -1,0 +1,82 @@
+"""Sorting painted images into kinds, such as marrow and cervical smears, that should not teach each other."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from napari_cytoseg.core.classes import BACKGROUND
+from napari_cytoseg.core.inputs import magnification
+from napari_cytoseg.segmentation.appearance import DARK_SIZE, Appearance
+from napari_cytoseg.segmentation.likeness import apart
+
+
+@dataclass(frozen=True)
+class PaintedImage:
+    index: int
+    appearance: Appearance | None
+    nucleus_size: float
+    """log₂ of the painted nuclei's radius, or NaN."""
+    classes: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Kinds:
+    groups: list[list[PaintedImage]]
+    """The largest first. Each has strokes enough for a model, if all together have."""
+    empty: list[PaintedImage]
+    """Fields of bare glass, which suit every kind."""
+    pixel_size: float | None
+    """That at which the images' sizes are given."""
+
+    @classmethod
+    def of(cls, images: Sequence[PaintedImage], pixel_size: float | None) -> Self:
+        """By average linkage."""
+        seen = [image for image in images if image.appearance is not None]
+        groups = {nth: [image] for nth, image in enumerate(seen)}
+        taught = frozenset().union(*(image.classes for image in images))
+        if len(seen) > 1:
+            looks = [image.appearance for image in seen if image.appearance is not None]
+            sizes = np.array([image.nucleus_size for image in seen])
+            distances = apart(looks, looks, sizes[:, None] - sizes)
+            np.fill_diagonal(distances, np.inf)
+
+            def join(kept: int, gone: int) -> None:
+                weights = len(groups[kept]), len(groups[gone])
+                distances[kept] = distances[:, kept] = np.average(distances[[kept, gone]], 0, weights)
+                distances[gone] = distances[:, gone] = np.inf
+                groups[kept] += groups.pop(gone)
+
+            while distances.min() <= 1:
+                join(*divmod(int(distances.argmin()), len(seen)))
+            # A correction or two are no lesson by themselves.
+            for nth in list(groups):
+                if len(groups) > 1 and not _suffices(groups[nth], taught):
+                    join(int(distances[nth].argmin()), nth)
+        empty = [image for image in images if image.appearance is None]
+        return cls(sorted(groups.values(), key=len, reverse=True) or [[]], empty, pixel_size)
+
+    def members(self, kind: int) -> list[int]:
+        """The indices of its images, in order."""
+        return sorted(image.index for image in self.groups[kind] + self.empty)
+
+    def kind_of(self, indices: Set[int]) -> int | None:
+        """The largest that holds any of these images."""
+        return next((k for k, group in enumerate(self.groups) if indices & {i.index for i in group}), None)
+
+    def nearest(self, appearance: Appearance, pixel_size: float | None) -> int:
+        """The kind for an image that has no strokes."""
+        appearance = appearance.at(magnification(self.pixel_size, pixel_size))
+
+        def distance(group: list[PaintedImage]) -> float:
+            looks = [image.appearance for image in group if image.appearance is not None]
+            octaves = np.array([look.sizes[DARK_SIZE] - appearance.sizes[DARK_SIZE] for look in looks])
+            return float(apart([appearance], looks, octaves).min())
+
+        return int(np.argmin([distance(group) for group in self.groups])) if len(self.groups) > 1 else 0
+
+
+def _suffices(group: Sequence[PaintedImage], taught: frozenset[int]) -> bool:
+    classes = frozenset().union(*(image.classes for image in group))
+    return classes == taught or (BACKGROUND in classes and len(classes) > 1)

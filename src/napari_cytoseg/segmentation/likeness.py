@@ -1,0 +1,190 @@
+"""Whether an image is like the painted ones, and at what magnification."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from napari_cytoseg.segmentation.appearance import (
+    DARK_HUE,
+    EDGE_SIZE,
+    GLASS_HUE,
+    SIZES,
+    TRAITS,
+    Appearance,
+    hue_of,
+    tint_of,
+)
+from napari_cytoseg.segmentation.stain import StainStatistics
+
+OTHER_COLORS, OTHER_SIZE = "unlike colours", "unlike size"
+
+# How much each trait differs between the fields of one laboratory: about its standard deviation within
+# public sets. It counts as two painted images, and the painted images' own spread does the rest.
+_SPREADS = np.array([5, 3, 6, 4, 5, 5, 4, 4, 10, 6, 10, 6, 7, 20, 40]) / 100
+_SPREADS_WEIGHT = 2
+# No trait is enough alone: another lamp, or a redder batch of stain, is allowed for in segmenting.
+_MOST_A_TRAIT = 25
+# In octaves, from a difference that any two fields may show to one that cannot be chance.
+_TRACE, _HINT, _SIGN, _PROOF = 0.3, 0.45, 0.55, 1.5
+_PAINTED_SPREADS = 1.2
+# Where the size differs too, this share of the limit is enough to say that it is not only the size.
+_WITH_OTHER_SIZE = 0.6
+# The same for painted images, since to keep two apart costs less than a false alarm does.
+_TO_TEACH = 0.75
+# Of the signs of size, beside 1 for the nuclei. Those that vary least within a set count most.
+_WEIGHTS = np.array([0.5, 1, 1.5])
+_WIDEST_OCTAVES, _LARGEST_VALUE = 3, 100
+
+
+class Likeness(NamedTuple):
+    """What a model makes of one whole image."""
+
+    zoom: float = 1
+    """How many times as large everything was found to be, and was allowed for."""
+    other_colors: bool = False
+    other_size: float = 1
+    """How many times as large things look, where that was not allowed for."""
+
+    @property
+    def is_unlike(self) -> bool:
+        return self.other_colors or self.other_size != 1
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """For tables."""
+        raised = {
+            OTHER_COLORS: self.other_colors,
+            OTHER_SIZE: self.other_size != 1,
+            f"adapted to size ×{self.zoom:g}": self.zoom != 1,
+        }
+        return tuple(flag for flag, is_raised in raised.items() if is_raised)
+
+    def told(self, name: str = "This image") -> str:
+        """Sentences for the user, or nothing if it is like the painted ones."""
+        unlike = ["in its stain and colours"] * self.other_colors
+        unlike += [f"in size (things look {_times(self.other_size)})"] * (self.other_size != 1)
+        sentences = []
+        if unlike:
+            sentences.append(
+                f"{name} is unlike the painted images {' and '.join(unlike)}, so its cells may be wrong: "
+                f"{'paint' if self.other_colors else 'check its pixel size, or paint'} on an image like it."
+            )
+        if self.zoom != 1:
+            sentences.append(
+                f"{name} shows everything {_times(self.zoom)} as the painted images, "
+                "so the model adapted to that size."
+            )
+        return " ".join(sentences)
+
+
+def _times(zoom: float) -> str:
+    words = {2: "twice as large", 0.5: "half as large"}
+    return "about " + words.get(zoom, f"{zoom:g} times as large" if zoom > 1 else f"1/{1 / zoom:g} as large")
+
+
+def _limit(known: int) -> float:
+    """Of the unlikeness over this many traits. Few images of the painted set itself lie beyond it."""
+    return 14 + 1.8 * known
+
+
+def _unlikeness(differences: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """The sum of the traits' squared differences, in standard deviations. The glass counts as one trait."""
+    squares = np.nan_to_num(differences**2 / variances)
+    glass = squares[..., GLASS_HUE].sum(axis=-1)
+    squares[..., GLASS_HUE] = 0
+    return squares.clip(max=_MOST_A_TRAIT).sum(axis=-1) + glass.clip(max=_MOST_A_TRAIT)
+
+
+class PaintedLooks(NamedTuple):
+    rows: np.ndarray
+    """The `Appearance` of each painted image, at the model's pixel size: its traits, and then its sizes."""
+
+    @classmethod
+    def of(cls, appearances: Sequence[Appearance]) -> Self:
+        rows = np.reshape([np.r_[appearance] for appearance in appearances], (-1, TRAITS + len(SIZES)))
+        return cls(np.unique(rows, axis=0))
+
+    @classmethod
+    def checked(cls, rows: np.ndarray) -> Self:
+        """From a model file's array."""
+        if rows.shape[1:] != (TRAITS + len(SIZES),) or len(rows) == 0 or np.abs(rows).max() > _LARGEST_VALUE:
+            raise ValueError("These are not the looks of images.")
+        return cls(rows.astype(float))
+
+    @classmethod
+    def guessed(cls, stain: StainStatistics, nucleus_radius: float) -> Self:
+        """For a model that has kept no appearances, from what else it knows."""
+        traits = np.full(TRAITS, np.nan)
+        traits[DARK_HUE], traits[GLASS_HUE] = hue_of(stain.density), tint_of(stain.brightest)
+        return cls.of([Appearance(traits, np.array([math.log2(nucleus_radius), np.nan, np.nan]))])
+
+    def unlikeness(self, appearance: Appearance) -> float:
+        """To the nearest painted image, where 1 is the limit. Traits that those differ in count less."""
+        traits, count = self.rows[:, :TRAITS], len(self.rows)
+        variances = (_SPREADS_WEIGHT * _SPREADS**2 + count * traits.var(axis=0)) / (
+            _SPREADS_WEIGHT + count - 1
+        )
+        nearest = _unlikeness(traits - appearance.traits, variances * (1 + 1 / count)).min()
+        return float(nearest / _limit(np.isfinite(traits[0]).sum()))
+
+    def _signs(self, appearance: Appearance) -> np.ndarray:
+        """The octaves by which each sign of size differs, if together they hint at another magnification.
+
+        Those that do not count are NaN.
+        """
+        sizes = self.rows[:, TRAITS:]
+        signs = appearance.sizes - np.median(sizes, axis=0)
+        side, objects = np.sign(np.nanmean(signs)), np.nanmean(signs[:EDGE_SIZE])
+        # Larger cells or nuclei have edges as sharp as ever, and blur leaves their size as it was.
+        has_edges = side * signs[EDGE_SIZE] >= max(_HINT, _PAINTED_SPREADS * sizes[:, EDGE_SIZE].std())
+        if has_edges and side * objects >= _TRACE and side * signs.mean() >= _SIGN:
+            return signs
+        signs[EDGE_SIZE] = np.nan
+        return (
+            signs if abs(objects) >= _PROOF and np.nanmin(np.sign(objects) * signs) >= 1 else signs * np.nan
+        )
+
+    def judge(
+        self, appearance: Appearance, nuclei_at: Callable[[float], float] | None, may_adapt: bool
+    ) -> Likeness:
+        """`nuclei_at` is called only if the pixels hint at another magnification.
+
+        It segments the image at a zoom, and gives the octaves by which its nuclei are larger than the
+        painted ones, or NaN if it finds none.
+        """
+        if np.isclose(self.rows, np.r_[appearance]).all(axis=1).any():
+            return Likeness()
+        unlikeness, signs = self.unlikeness(appearance), self._signs(appearance)
+        if not (counts := np.isfinite(signs)).any():
+            return Likeness(1, unlikeness > 1)
+        other_colors = unlikeness > _WITH_OTHER_SIZE
+        weight = _WEIGHTS[counts].sum()
+        hint = signs[counts] @ _WEIGHTS[counts] / weight
+        nuclei = nuclei_at(_zoom(hint)) if nuclei_at else math.nan
+        if np.sign(hint) * nuclei >= (max(_HINT, abs(hint) / 2) if counts.all() else _PROOF):
+            zoom = _zoom((hint * weight + nuclei) / (weight + 1))
+            return Likeness(zoom, other_colors) if may_adapt else Likeness(1, other_colors, zoom)
+        # Nuclei of the usual size overrule the other signs.
+        if abs(hint) < _PROOF or abs(nuclei) < _HINT:
+            return Likeness(1, unlikeness > 1)
+        return Likeness(1, other_colors, _zoom(hint))
+
+
+def _zoom(octaves: float) -> float:
+    """The nearest power of 2 that is not 1. The networks allow for what is left."""
+    return 2.0 ** math.copysign(min(max(round(abs(octaves)), 1), _WIDEST_OCTAVES), octaves)
+
+
+def apart(first: Sequence[Appearance], second: Sequence[Appearance], octaves: np.ndarray) -> np.ndarray:
+    """How unlike each pair is, where 1 is the limit. Their nuclei differ in size by these `octaves`."""
+    (traits, sizes), (others, other_sizes) = (
+        (np.array([a.traits for a in side]), np.array([a.sizes.mean() for a in side]))
+        for side in (first, second)
+    )
+    colors = _unlikeness(traits[:, None] - others, 2 * _SPREADS**2)
+    # Nuclei differ within one smear too, so their size is one more trait. A magnification is enough alone.
+    nuclei = np.nan_to_num((octaves / _TRACE) ** 2).clip(max=_MOST_A_TRAIT)
+    magnification = ((np.abs(sizes[:, None] - other_sizes) - _SIGN).clip(0) / (_TRACE / 2)) ** 2
+    return (colors + nuclei + magnification) / (_TO_TEACH * _limit(TRAITS))
