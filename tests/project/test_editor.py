@@ -192,6 +192,12 @@ def test_with_no_network_a_nucleus_in_a_cell_is_its_second_or_takes_its_share(ed
     assert table.cell_area_px2[[1, 7]].sum() == pytest.approx(table.cell_area_px2[2], rel=0.02)
 
 
+def test_a_narrow_brush_fills_the_notch_of_a_nucleus(editing):
+    editing.proposal.nuclei[28:32, 34:40] = 0
+    editing.edit.move_border([(30, 30), (38, 30)], 2, "nucleus")
+    assert (editing.cells.classes[28:32, 34:36] == 3).all()
+
+
 def test_a_cell_may_have_two_nuclei_and_lose_one(editing):
     editing.edit.give_nucleus((30, 30), (90, 40))
     assert editing.cells.measure(drawn.field(), None).nuclei.tolist() == [0, 2, 1, 1, 1, 1]

@@ -210,3 +210,14 @@ def test_random_gestures_keep_labels_outlines_and_table_in_agreement(mending):
         assert np.array_equal(np.any(inside, axis=0), cells.cells > 0)
         assert np.sum(inside, axis=(1, 2)).tolist() == table.cell_area_px2.tolist()
     assert done > 35
+
+
+def test_a_large_nucleus_at_the_border_leaves_no_crumb_in_the_next_cell():
+    """Crumbs would count as second nuclei, and be frozen into a corrected cell."""
+    field = drawn.field(
+        centres=[(60, 60 + 17 * n) for n in range(3)] + [(75, 69), (46, 86), (30, 30), (30, 90)]
+    )
+    image, strokes = (np.kron(a, np.ones((5, 5, 1)[: a.ndim], np.uint8)) for a in (field, drawn.strokes()))
+    result = cytoseg.train([np.kron(PIXELS, np.ones((5, 5, 1), np.uint8))], [strokes]).segment(image)
+    pairs = np.unique([result.nuclei[result.nuclei > 0], result.cells[result.nuclei > 0]], axis=1)
+    assert result.outliner.factor > 1 and len(np.unique(pairs[0])) == pairs.shape[1] > 4

@@ -37,6 +37,12 @@ Part = Literal["nucleus", "cell"]
 
 _CLICK_TOLERANCE = 2.0
 _NUCLEI_TRIED = 3
+_HOW_TO_DRAG = {
+    "cell": "Drag from a cell's nucleus to where the cell should end.",
+    "nucleus": "Brush across the border of a nucleus.",
+}
+# In radii of a nucleus: the half width of a notch that a brush fills as it passes.
+_NOTCH = 0.2
 # In its radii: how far around a deleted nucleus the model may not find it again.
 _CLEARED_MARGIN = 0.5
 
@@ -306,7 +312,7 @@ class Editor:
         if changed.cell is None and changed.nucleus is None:
             raise CytosegError(f"That would leave nothing of cell {cell.id}. Use Delete for that.")
         if not (change := self._pixels(_part_of(changed, part)) - self._pixels(_part_of(cell, part))):
-            raise CytosegError(f"Nothing moved. Drag further across the border of the {part}.")
+            raise CytosegError(f"Nothing moved. {_HOW_TO_DRAG[part]}")
         self._commit([changed], marks={cell.id: marks})
         whose = f"Cell {cell.id}" if part == "cell" else f"The nucleus of cell {cell.id}"
         return f"{whose} {'gained' if change > 0 else 'gave up'} {abs(change):,} px."
@@ -331,7 +337,7 @@ class Editor:
             return min(left or holding, key=lambda cell: start.distance(cell.nucleus or cell.extent)), True
         if entered:
             return min(entered, key=lambda c: (end.distance(areas[c]), start.distance(areas[c]))), False
-        raise CytosegError(f"Drag across the border of a {part}.")
+        raise CytosegError(f"There is no {part} there. {_HOW_TO_DRAG[part]}")
 
     def _brushed(self, cell: CellOutline, brushed: Area, part: Part, grows: bool) -> CellOutline:
         """No brush takes a neighbour's nucleus, and a cell's border stops at its own."""
@@ -339,6 +345,10 @@ class Editor:
             return replace(cell, nucleus=without(cell.nucleus, brushed))
         if not grows:
             return replace(cell, cell=cell.cell and union([without(cell.cell, brushed), cell.nucleus]))
+        if part == "nucleus":
+            notch = _NOTCH * radius_of(cell.nucleus)
+            closed = shapely.union(cell.nucleus, brushed).buffer(notch).buffer(-notch)
+            brushed = shapely.union(brushed, closed & brushed.buffer(2 * notch))
         gain = without(brushed, union(o.nucleus for o in self._touching(brushed) if o.id != cell.id))
         if part == "cell":
             return replace(cell, cell=union([cell.extent, gain]))

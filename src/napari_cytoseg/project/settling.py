@@ -8,7 +8,7 @@ import shapely
 
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.outlines import CellOutline
-from napari_cytoseg.cells.polygons import Area, area_mask, covered, trace_mask
+from napari_cytoseg.cells.polygons import Area, covered, trace_mask, windows_around
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.gestures import within, without
 from napari_cytoseg.project.proposal import Mask, Proposal
@@ -86,7 +86,7 @@ class Settling:
         disturbed, masks = list(filter(is_disturbed, rows)), {}
         guesses = self._guesses(disturbed, [rows[cell] for cell in disturbed], taken) if disturbed else []
         for cell, guess in zip(disturbed, guesses, strict=True):
-            own, guessed = proposal.whole(cell)[0], area_mask(guess, proposal.window)[0]
+            own, guessed = proposal.whole(cell)[0], windows_around([guess], proposal.window)[0]
             corners = np.array([(w[:2], np.add(w[:2], w.shape)) for w in (own, guessed)]).reshape(4, 2)
             window = Window(*corners.min(axis=0).tolist(), *np.ptp(corners, axis=0).tolist())
             window = window.grown(_MARGIN).overlap(whole)

@@ -127,7 +127,14 @@ class Result:
     @once
     def cells(self) -> np.ndarray:
         """A number for each cell, its nuclei included."""
-        return self._numbered(self._objects.cells, CYTOPLASM)
+        small, cells = self._objects, self._numbered(self._objects.cells, CYTOPLASM)
+        if self._factor > 1:
+            # A nucleus's border is smooth and that between cells is not, so it may reach into the next cell.
+            owners, nuclei = np.zeros(small.nuclei.max() + 1, np.int32), self.nuclei
+            owners[small.nuclei[small.nuclei > 0]] = small.cells[small.nuclei > 0]
+            places = np.flatnonzero(nuclei > 0)
+            cells.ravel()[places] = owners[nuclei.ravel()[places]]
+        return cells
 
     @once
     def found(self) -> Cells:

@@ -103,23 +103,21 @@ class Outliner:
             bump = _CLICK_CODES * np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / spread**2)
             codes[NUCLEUS] = np.minimum(codes[NUCLEUS] + bump, np.maximum(codes[NUCLEUS], _SUREST_CODE))
             labels = self._nuclei(codes)
-        area = trace_mask(labels == labels[y, x], around[:2]) if labels[y, x] else None
+        area = trace_mask(labels == labels[y, x], around[:2], smooth=True) if labels[y, x] else None
         return area and self._enlarged(area)
 
     def nuclei_near(self, point: tuple[float, float]) -> list[Area]:
         """What the network takes for nuclei within a cell's reach of the point, the nearest first."""
         around = self._around(self._to_grid(np.array([point])), self.reach)
         labels = self._nuclei(self.pyramid.level(0)[:, *around.slices])
-        areas = map(self._enlarged, trace_labels(labels, around[:2]).values())
+        areas = map(self._enlarged, trace_labels(labels, around[:2], smooth=True).values())
         return sorted(areas, key=shapely.Point(point).distance)
 
     def _nuclei(self, codes: np.ndarray) -> np.ndarray:
         return split_nuclei(nucleus_logits(codes, self.nucleus_radius) > 0, self.nucleus_radius)
 
     def _enlarged(self, traced: Area) -> Area:
-        """With the steps of the working grid rounded off."""
-        area = shapely.transform(traced, lambda xy: self._from_grid(xy - 0.5))
-        return area if self.factor <= 1 else area.buffer(self.factor).buffer(-self.factor)
+        return shapely.transform(traced, lambda xy: self._from_grid(xy - 0.5))
 
     def _scene(self, cells: Sequence[CellOutline]) -> tuple[Scene, CellShapes]:
         stars = self._stars([cell.extent for cell in cells])

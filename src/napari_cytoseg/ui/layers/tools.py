@@ -32,7 +32,7 @@ class Tool:
 
 
 TOOLS = {
-    "Cell border": Tool("O", "Drag from a cell's nucleus to where the cell should end."),
+    "Cell border": Tool("W", "Drag from a cell's nucleus to where the cell should end."),
     "Add cell": Tool("N", "Click a missed cell, or draw round a cell to outline it yourself."),
     "Delete": Tool("R", "Click a false cell or nucleus, or draw round several."),
     "Nucleus border": Tool("U", "Brush outwards to enlarge a nucleus, or inwards to trim it."),

@@ -26,7 +26,7 @@ class ToolButtons(QWidget):
         for index, tool in enumerate(self.buttons.values()):
             tool.setStyleSheet("padding: 3px 0;")
             grid.addWidget(tool, *divmod(index, _COLUMNS))
-            grid.setColumnStretch(index % _COLUMNS, 1)
+            grid.setColumnStretch(index % _COLUMNS, 10 if index % _COLUMNS else 11)
         follow(self._show, tools.changed)
 
     def _take(self, tool: str, wanted: bool) -> None:
