@@ -45,3 +45,17 @@ def write_fields(folder, count):
 
 def paint(entry, values):
     entry.change(replace(entry.work, strokes=entry.work.strokes.written(values)))
+
+
+def two_kinds(seed=0):
+    """As `field`, with pink cytoplasm and darker nuclei in the lower row of cells."""
+    image = field(seed).astype(int)
+    image[60:][truth()[60:] == 2] += (50, -70, -40)
+    image[60:][truth()[60:] == 3] -= 25
+    return image.clip(0, 255).astype(np.uint8)
+
+
+def strokes_on_both_kinds():
+    painted = strokes()
+    painted[74:77, 21:39] = 2
+    return painted

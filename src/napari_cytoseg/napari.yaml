@@ -6,6 +6,9 @@ contributions:
     - id: napari-cytoseg.segment
       title: Segment cells
       python_name: napari_cytoseg.ui.segment.dock:SegmentDock
+    - id: napari-cytoseg.cell_types
+      title: Cell types
+      python_name: napari_cytoseg.ui.cell_types.dock:CellTypesDock
     - id: napari-cytoseg.cluster
       title: Cluster colours
       python_name: napari_cytoseg.ui.cluster.dock:ClusterDock
@@ -53,6 +56,9 @@ contributions:
   widgets:
     - command: napari-cytoseg.segment
       display_name: Segment cells
+      tabify: true
+    - command: napari-cytoseg.cell_types
+      display_name: Cell types
       tabify: true
     - command: napari-cytoseg.cluster
       display_name: Cluster colours

@@ -25,8 +25,9 @@ from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.masks import write_classes, write_objects
 from napari_cytoseg.formats.settings_file import read_settings
 from napari_cytoseg.project.importing import ClassMask, Imported
-from napari_cytoseg.project.learning import learn, save_model
+from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.type_learning import save_model
 from napari_cytoseg.review.studies import compare
 
 MARKUP = "=a&amp;{{7}}" + ("" if sys.platform == "win32" else '"><img src=x onerror=alert(1)>')

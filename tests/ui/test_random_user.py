@@ -7,20 +7,24 @@ import random
 import drawn
 import numpy as np
 import psutil
-from driving import open_painted, settle
+from driving import open_painted, settle, settle_dock
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QSlider
 
 from napari_cytoseg import Settings
+from napari_cytoseg.cells.type_colors import NOT_A_CELL
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import UNPAINTED
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.type_learning import TypeLearner
+from napari_cytoseg.project.typed_cells import TypedCells
+from napari_cytoseg.ui.cell_types.dock import CellTypesDock
 from napari_cytoseg.ui.layers.tools import TOOLS
 from napari_cytoseg.ui.review.dock import ReviewDock
 
-DOCKS = ("Cluster colours", "Review", "Project", "Segment cells")
+DOCKS = ("Cluster colours", "Cell types", "Review", "Project", "Segment cells")
 
 
 def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(window_session, tmp_path):
@@ -31,7 +35,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
     docks = dict(viewer.window.add_plugin_dock_widget("napari-cytoseg", name) for name in DOCKS)
     session.project.save_as(tmp_path / "study")
     session.project.add_files(drawn.write_fields(tmp_path, 2))
-    session.project.set_types(["a"])
+    session.project.set_types(["a", "b"])
     open_painted(session, drawn.field(9))
     painted = {session.entry: drawn.strokes()}
 
@@ -61,6 +65,11 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
         rng.shuffle(points)
         session.tools.choose(tool)
         session.tools.use(points if tool == "Cell border" else points[:1])
+
+    def give_type():
+        session.tools.type = rng.choice(["a", "b", NOT_A_CELL])
+        session.tools.choose("Type")
+        session.tools.use([rng.choice(drawn.CENTRES)[::-1]])
 
     def any_layer():
         return rng.choice(list(viewer.layers))
@@ -105,7 +114,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
 
     front, memory = list(docks)[-1], []
     actions = [
-        *[paint, correct, press, press] * 3,
+        *[paint, correct, give_type, press, press] * 3,
         *[change_dock, slide, pick, mend] * 2,
         undo,
         open_image,
@@ -140,6 +149,12 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
                 assert np.array_equal(session.live.result.classes, expected.classes)
             shown = compose(work.annotation, session.live.proposal, view.window)
             assert np.array_equal(session.live.cells.cells, shown.cells)
+            (types,) = (dock for dock in docks.values() if isinstance(dock, CellTypesDock))
+            settle_dock(types)
+            if (typed := types.state.shown) is not None:
+                assert typed.table["cell"].tolist() == shown.measure(view.pixels)["cell"].tolist()
+                afresh = TypedCells(TypeLearner(session.project, session.cache, view.entry), typed.parts)
+                assert typed.types.tolist() == afresh.types.tolist()
 
     session.close()
     saved = Project.open(tmp_path / "study")

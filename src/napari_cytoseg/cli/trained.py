@@ -15,14 +15,14 @@ def open_model(path: Path) -> Model:
         return Model.load(path)
     from napari_cytoseg.core.cache import StageCache
     from napari_cytoseg.project.labelled import is_project
-    from napari_cytoseg.project.learning import learn
     from napari_cytoseg.project.project import Project
+    from napari_cytoseg.project.type_learning import learn_with_types
 
     if not is_project(path):
         raise CytosegError(f"{path} is neither a model file nor a project's folder.")
     project = Project.read(path)
     with showing_progress("Learning from the project"):
-        learned = learn(project, StageCache())
+        learned = learn_with_types(project, StageCache())
     # A model that lacks some of the work would pass for the project's.
     if problems := [*project.take_problems(), *(entry.problem for entry in learned.skipped)]:
         raise CytosegError(problems[0])

@@ -30,6 +30,7 @@ from napari_cytoseg.project.gestures import (
     within,
     without,
 )
+from napari_cytoseg.project.giving import give_types
 from napari_cytoseg.project.reshaping import marks_after, marks_along, marks_at_border, radius_of, redrawn
 from napari_cytoseg.segmentation.shapes.outliner import SIGHT, Outliner
 
@@ -75,7 +76,7 @@ class Editor:
         spot = shapely.Point(point)
         near = self._touching(spot.buffer(_CLICK_TOLERANCE))
         if not near:
-            raise CytosegError("There is no cell there.")
+            raise CytosegError("There is no cell there: click inside an outline.")
         return min(near, key=lambda c: (spot.distance(c.extent), not spot.within(c.nucleus), c.extent.area))
 
     def delete(self, point: Point) -> str:
@@ -361,8 +362,7 @@ class Editor:
             raise CytosegError("Select some cells first.")
         for cell in ids:
             self._check_present(cell)
-        if any(self._annotation.types.get(cell, "") != name for cell in ids):
-            self._commit(types=dict.fromkeys(ids, name))
+        give_types(self._entry, dict.fromkeys(ids, name), self._author, self._annotation)
         if len(ids) == 1:
             return f"Cell {ids[0]} is {name}." if name else f"Cell {ids[0]} has no type."
         return f"{len(ids):,} cells are {name}." if name else f"{len(ids):,} cells have no type."

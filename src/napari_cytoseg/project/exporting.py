@@ -1,26 +1,26 @@
 """A project's cells in the files that other tools read."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 
+from napari_cytoseg.cell_types.filters import kept_rows, only_cells
+from napari_cytoseg.cell_types.regions import in_regions
+from napari_cytoseg.cells.type_colors import type_colors
 from napari_cytoseg.core import lazy_pandas as pd
-from napari_cytoseg.core.cache import NO_CACHE, StageCache
+from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
-from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.cell_files import CELL_FILES, ImageCells
 from napari_cytoseg.formats.file_names import comparable, legal_stem
 from napari_cytoseg.formats.manifests import OutputManifest, Source
 from napari_cytoseg.formats.tables import check_table_name, mixed_units, write_table
 from napari_cytoseg.formats.training_set import DatasetImage, split_by_case, write_training_set
-from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import learn
+from napari_cytoseg.project.measured_cells import FoundCells
 from napari_cytoseg.project.names import distinct_names
 from napari_cytoseg.project.project import Project
-from napari_cytoseg.project.proposing import normalization_of, propose
+from napari_cytoseg.project.type_learning import TypeLearner
+from napari_cytoseg.project.typed_cells import regions_of
 from napari_cytoseg.project.unsaved import export_manifests
 
 _FILES = CELL_FILES | {"geojson": CELL_FILES["geojson"]._replace(ending=".geojson")}
@@ -34,6 +34,7 @@ class Export:
     def __init__(self, project: Project, entries: Sequence[Entry], cache: StageCache | None = None) -> None:
         self._project, self._entries = project, entries
         self._cache = StageCache() if cache is None else cache  # Or each image would train the model anew.
+        self._learner = TypeLearner(project, self._cache)
         self.count = 0
         self.problems: list[str] = []
 
@@ -48,7 +49,7 @@ class Export:
         }
         for manifest in manifests.values():
             manifest.check()
-        for entry, item in self._items(self._entries, measured=".geojson" in endings):
+        for entry, item in self._items(self._entries):
             with manifests[entry].replacing() as draft:
                 for file in files:
                     file.write(draft.path(file.ending), item)
@@ -56,7 +57,7 @@ class Export:
     def to_table(self, path: Path) -> None:
         check_table_name(path)
         tables, names = [], distinct_names(self._project.entries)
-        for entry, item in self._items(self._entries, measured=True):
+        for entry, item in self._items(self._entries):
             record, annotation = entry.record, item.cells.annotation
             about = {
                 "image": names[entry],
@@ -85,53 +86,46 @@ class Export:
             folder,
             (
                 DatasetImage(item.image, item.cells, splits.get(entry, "test"), item.pixel_size)
-                for entry, item in self._items(entries)
+                for entry, item in self._items(entries, as_truth=True)
             ),
         )
 
     def _items(
-        self, entries: Sequence[Entry], *, measured: bool = False
+        self, entries: Sequence[Entry], *, as_truth: bool = False
     ) -> Iterator[tuple[Entry, ImageCells]]:
-        """Cells that are `measured` need the model even where they are not its own, for its glass."""
+        """`as_truth` is with no predicted type, and with no cell left out."""
         for index, entry in enumerate(entries):
             report(f"Exporting image {index + 1} of {len(entries)}", index / len(entries))
             try:
-                item = self._read(entry, measured)
+                item = self._read(entry, as_truth)
             except CytosegError as error:
                 self.problems.append(str(error))
             else:
                 yield entry, item
                 self.count += 1
+        untaught = self._learner.problems.values()
+        self.problems += [problem for problem in untaught if problem not in self.problems]
 
-    def _read(self, entry: Entry, measured: bool) -> ImageCells:
-        """Its truth if it has any, or else its active annotation as the viewer shows it."""
-        name = entry.record.name
+    def _read(self, entry: Entry, as_truth: bool) -> ImageCells:
         if entry.is_windowed:
-            raise CytosegError(f"{name} is too large to export whole.")
-        pixels = entry.pixels()
-        window, annotation = Window.of(pixels.shape), entry.work.truth or entry.work.annotation
-        if entry.record.state == "approved" and not annotation.approved:
-            raise CytosegError(f"The approved cells of {name} cannot be read.")
-        model = None
-        if annotation.follows_model or measured:
-            # Finished cells must come out even if no model can be trained.
-            with nullcontext() if annotation.follows_model else suppress(CytosegError):
-                model = learn(self._project, self._cache, entry).model
-        if model is None:
-            if annotation.follows_model and not annotation.cells:
-                raise CytosegError(f"{name} has no cells yet.")
-            cells = compose(annotation, None, window)
-        elif annotation.follows_model:
-            cells = compose(annotation, propose(entry, model, pixels, window, NO_CACHE)[1], window)
-        else:
-            light = normalization_of(entry, model, pixels, self._cache)
-            cells = replace(
-                compose(annotation, None, window),
-                glass=light.glass,
-                shading=light.shading,
-                taught=model.classes,
-            )
-        return ImageCells(pixels, cells, entry.record.pixel_size, entry.layout())
+            raise CytosegError(f"{entry.record.name} is too large to export whole.")
+        learner = TypeLearner(self._project, self._cache, entry) if entry.record.sample else self._learner
+        found = learner.find(entry)
+        if as_truth:
+            return ImageCells(found.pixels, found.cells, entry.record.pixel_size, entry.layout())
+        return as_exported(learner, entry, found)
+
+
+def as_exported(learner: TypeLearner, entry: Entry, found: FoundCells) -> ImageCells:
+    """The cells that count, each with its type and its region."""
+    cells, size, cell_filter = found.cells, entry.record.pixel_size, learner.project.counting.cell_filter
+    if (classifier := learner.classifier) is not None:
+        cells = classifier.typed(cells, found.features(size))
+    else:
+        cells = cells.with_attributes({}, type_colors=type_colors(learner.names))
+    table = in_regions(cells.measure(found.pixels, size), cells, regions_of(entry))
+    table = kept_rows(table, cell_filter)
+    return ImageCells(found.pixels, only_cells(cells, table["cell"].tolist()), size, entry.layout(), table)
 
 
 def _source(entry: Entry) -> Source:

@@ -3,14 +3,13 @@
 from collections.abc import Hashable, Iterable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.core.cache import StageCache, digest
+from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.on_demand import OnDemand
@@ -189,18 +188,6 @@ def _appearance_of(entry: Entry, cache: StageCache) -> Appearance | None:
     return cache.get(
         ("appearance", entry.pixels_key), lambda: probe_of(entry, cache).appearance, lasting=True
     )
-
-
-def save_model(project: Project, cache: StageCache, shown: Entry | None, path: Path) -> None:
-    """The file remembers which images the settings were tuned on, so that none passes for held out."""
-    if (model := learn(project, cache, shown).model) is None:
-        raise CytosegError("There is no model to save: paint at least two classes.")
-    tuned_on = set(model.tuned_on)
-    for entry in project.entries:
-        if entry.record.review.tuned_on and not entry.is_windowed:
-            with suppress(CytosegError):  # A lost image must not cost the model.
-                tuned_on.add(digest(entry.pixels()))
-    replace(model, tuned_on=frozenset(tuned_on)).save(path)
 
 
 def stain_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> StainStatistics:

@@ -11,11 +11,14 @@ from typing import Self
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings import Settings
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.file_names import looks_empty
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
+from napari_cytoseg.project.counting import Counting
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
+from napari_cytoseg.project.measured_cells import MeasuredCells
 from napari_cytoseg.project.record import Record, describe_file
 from napari_cytoseg.project.saver import Saver
 from napari_cytoseg.project.store import Store
@@ -37,6 +40,9 @@ class Project:
         self.list_changed: Callable[[], object] = lambda: None
         self.settings = Settings()
         self.types: list[str] = []
+        self.counting = Counting()
+        self.measured: dict[tuple[Entry, Window | None], MeasuredCells] = {}
+        """The latest of each image, or window of a slide, for `TypeLearner`. Never saved."""
         self.model: Model | None = None
         """A loaded model, used instead of one trained on the project's images."""
         self._entries: dict[str, Entry] = {}
@@ -54,14 +60,14 @@ class Project:
     def open(cls, path: str | Path) -> Self:
         """Open a project's folder, or its project.json. A read-only one opens, but cannot save."""
         store = Store(project_in(Path(path)))
-        records, types = store.read_index()
+        index = store.read_index()
         try:
             store.folder.claim()
         except OSError as error:
             store.folder.problems.append(f"Changes cannot be saved in {store.path}: {error.strerror}.")
         project = cls(store)
         try:
-            project._take_up(records, types)
+            project._take_up(*index)
         except BaseException:
             store.folder.release()
             raise
@@ -78,9 +84,9 @@ class Project:
         project._take_up(*project.store.read_index())
         return project
 
-    def _take_up(self, records: list[Record], types: list[str]) -> None:
+    def _take_up(self, records: list[Record], types: list[str], counting: Counting) -> None:
         store = self.store
-        self.types = types
+        self.types, self.counting = types, counting
         self.settings = store.folder.read(store.settings_path, read_settings, needed=True) or Settings()
         self.model = store.folder.read(store.model_path, Model.load, needed=True)
         self._entries = {record.id: Entry(self, record) for record in records}
@@ -162,6 +168,11 @@ class Project:
         self._save("index", self._write_index)
         self.list_changed()
 
+    def set_counting(self, **changes: object) -> None:
+        self.counting = Counting.model_validate(dict(self.counting) | changes)
+        self._save("index", self._write_index)
+        self.list_changed()
+
     def set_model(self, model: Model | None) -> None:
         self.model = model
         self._save("model", self._write_model)
@@ -237,7 +248,7 @@ class Project:
 
     def _write_index(self, store: Store) -> None:
         entries = filter(_is_worth_listing, list(self._entries.values()))
-        store.write_index([entry.record for entry in entries], self.types)
+        store.write_index([entry.record for entry in entries], self.types, self.counting)
 
     def _write_settings(self, store: Store) -> None:
         store.folder.write(store.settings_path, lambda path: write_settings(path, self.settings))

@@ -23,6 +23,7 @@ from napari_cytoseg.formats.images import count_planes
 from napari_cytoseg.formats.pixel_size import read_pixel_size
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
+from napari_cytoseg.project.counting import SavedRegion
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.project.work import State
 
@@ -81,6 +82,8 @@ class Record(BaseModel):
     labels_checksum: str = ""
     """That of its work, so that what a model depends on can be told without reading any."""
     review: ReviewNotes = ReviewNotes()
+    regions: tuple[SavedRegion, ...] = ()
+    """If there are any, only the cells in them count."""
 
     @property
     def has_file(self) -> bool:

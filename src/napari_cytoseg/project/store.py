@@ -23,6 +23,7 @@ from napari_cytoseg.formats.geojson import feature_texts
 from napari_cytoseg.formats.geojson_reading import from_geojson, load_geojson
 from napari_cytoseg.formats.masks import check_size, read_labels, write_classes
 from napari_cytoseg.formats.reading import naming
+from napari_cytoseg.project.counting import Counting
 from napari_cytoseg.project.folder import INDEX, Folder, read_json
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.strokes import TILE, Corner, Strokes, StrokeTile
@@ -35,6 +36,7 @@ _FORMAT = "cytoseg-project"
 class _Index(BaseModel):
     types: list[str]
     images: list[Record]
+    counting: Counting = Counting()
 
 
 class _AnnotationHeader(BaseModel):
@@ -69,8 +71,8 @@ class Store:
     def copy_path(self, record: Record) -> Path:
         return self._home(record) / "image.png"
 
-    def read_index(self) -> tuple[list[Record], list[str]]:
-        """The images and the cell types. An image's own record, being newer, replaces the index's."""
+    def read_index(self) -> tuple[list[Record], list[str], Counting]:
+        """The images, the types and how they count. An image's own record is newer than the index's."""
         path = self.path / INDEX
         if not path.is_file():
             raise CytosegError(f"{self.path} is not a project: it has no {INDEX}.")
@@ -87,13 +89,13 @@ class Store:
             record = self.folder.read(own, _read_record, needed=True)
             if record is not None:
                 records[record.id] = record
-        return list(map(self._located, records.values())), index.types if index else []
+        index = index or _Index(types=[], images=[])
+        return list(map(self._located, records.values())), index.types, index.counting
 
-    def write_index(self, records: list[Record], types: list[str]) -> None:
+    def write_index(self, records: list[Record], types: list[str], counting: Counting) -> None:
         images = list(map(self._portable, records))
-        self.folder.write_json(
-            self.path / INDEX, {"format": _FORMAT, "version": VERSION, "types": types, "images": images}
-        )
+        content = {"types": types, "counting": counting.model_dump(), "images": images}
+        self.folder.write_json(self.path / INDEX, {"format": _FORMAT, "version": VERSION} | content)
 
     def write_record(self, record: Record) -> None:
         path = self._home(record) / "image.json"

@@ -1,4 +1,4 @@
-"""What the four docks have in common: the shared session, a body that scrolls, and a status line."""
+"""What the docks have in common: the shared session, a body that scrolls, and a status line."""
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QObject, QSize, Qt, Signal
@@ -78,7 +78,7 @@ class Dock(Column):
         if isinstance(holder := self.parentWidget(), QDockWidget):
             if (window := holder.parentWidget()) is not None:
                 self.session.close_with(window)
-            # With the plugin's name in each, four tabs would have no room for their own.
+            # With the plugin's name in each, five tabs would have no room for their own.
             holder.setWindowTitle(holder.windowTitle().partition(" (")[0])
         for kind in (QAbstractSlider, QAbstractSpinBox, QComboBox):
             for control in self.body.findChildren(kind):

@@ -20,7 +20,7 @@ from napari_cytoseg.ui.slide.reader import is_labels, read_labels
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.warm_up import warm_up
 
-_DOCKS = ("Segment cells", "Project")
+_DOCKS = ("Segment cells", "Cell types", "Project")
 
 
 def launch(path: str | Path | None = None) -> None:

@@ -5,9 +5,10 @@ from typing import Any
 from napari.components import ViewerModel
 
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_COLORS, NUCLEUS
+from napari_cytoseg.samples.examples import example_clicks
 from napari_cytoseg.samples.papanicolaou import Sample, papanicolaou_field
 from napari_cytoseg.ui.internals import import_for_layers
-from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK
+from napari_cytoseg.ui.layers.image_files import SAMPLE_CLICKS, SAMPLE_MARK
 from napari_cytoseg.ui.layers.overlays import label_colormap
 from napari_cytoseg.ui.layers.placement import PIXEL_SIZE_KEY
 from napari_cytoseg.ui.layers.stroke_layer import StrokeLayer
@@ -37,17 +38,17 @@ def immunohistochemistry() -> list[LayerData]:
 
 
 def open_painted_sample(viewer: ViewerModel, strokes: StrokeLayer, status: Status) -> None:
-    """Show the Papanicolaou field with its strokes, made off the GUI thread."""
+    """Show the Papanicolaou field with its strokes and a few typed cells, made off the GUI thread."""
 
-    def make() -> Sample:
+    def make() -> LayerData:
         import_for_layers()
-        return papanicolaou_field()
+        arguments = _image_arguments(sample := papanicolaou_field())
+        arguments["metadata"] |= {SAMPLE_MARK: sample.strokes, SAMPLE_CLICKS: example_clicks(sample)}
+        return sample.image, arguments, "image"
 
-    def show(sample: Sample) -> None:
-        arguments = _image_arguments(sample)
-        arguments["metadata"][SAMPLE_MARK] = sample.strokes
+    def show(made: LayerData) -> None:
         strokes.brush = NUCLEUS
-        viewer.add_image(sample.image, **arguments)
+        viewer.add_image(made[0], **made[1])
 
     Runner(status).submit(make, show, "Making the sample")
 

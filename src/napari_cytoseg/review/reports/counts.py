@@ -239,12 +239,8 @@ def _stain_section(
     ]
     header = ["", *(f"{grade}+" if grade else "Negative" for grade in grades), "Positive (%)", "H-score"]
 
-    def draw(axes: "Axes") -> None:
-        plots.histogram(axes, cells[stain.column].to_numpy(float), stain.column, "Cells")
-        for grade, threshold in enumerate(stain.thresholds, 1):
-            axes.axvline(threshold, color="#333", linewidth=0.8, linestyle="--")
-            axes.text(threshold, 1, f" {grade}+", size=8, va="top", transform=axes.get_xaxis_transform())
-
+    densities = cells[stain.column].to_numpy(float)
+    draw = partial(plots.graded_histogram, values=densities, label=stain.column, thresholds=stain.thresholds)
     return Table(str(stain), header, lines), plots.render(draw, (_PLOT_WIDTH, 200)).pixels
 
 

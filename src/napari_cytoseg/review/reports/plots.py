@@ -60,6 +60,15 @@ def histogram(
     axes.set(xlabel=label, ylabel=counted)
 
 
+def graded_histogram(axes: "Axes", values: np.ndarray, label: str, thresholds: Sequence[float]) -> None:
+    """Of a stain's densities, with a line where each grade begins."""
+    histogram(axes, values, label, "Cells")
+    ink, place = axes.spines["left"].get_edgecolor(), axes.get_xaxis_transform()
+    for grade, threshold in enumerate(thresholds, 1):
+        axes.axvline(threshold, color=ink, linewidth=0.8, linestyle="--")
+        axes.text(threshold, 1, f" {grade}+", color=ink, size=8, va="top", transform=place)
+
+
 def scatter(axes: "Axes", x: np.ndarray, y: np.ndarray, labels: Sequence[str], chosen: np.ndarray) -> None:
     size = 5 if len(x) < 2000 else 1.5
     axes.plot(x, y, "o", color=ACCENT, markersize=size, markeredgewidth=0, alpha=0.7)

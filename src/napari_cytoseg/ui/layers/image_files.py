@@ -14,6 +14,8 @@ from napari_cytoseg.project.source import ArraySource
 
 SAMPLE_MARK = "cytoseg_sample"
 """In the metadata of our samples' layers. Its value is the strokes that come with the sample, or None."""
+SAMPLE_CLICKS = "cytoseg_sample_clicks"
+"""Beside the strokes: a row, a column and a type for some of the cells."""
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,11 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.giving import with_clicks
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.work import Work
 from napari_cytoseg.ui import internals
-from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK, IdentifiedImage, LayerSnapshot
+from napari_cytoseg.ui.layers.image_files import SAMPLE_CLICKS, SAMPLE_MARK, IdentifiedImage, LayerSnapshot
 from napari_cytoseg.ui.layers.overlays import Overlays, is_overlay, reveal
 from napari_cytoseg.ui.layers.placement import (
     go_to_plane,
@@ -303,7 +304,10 @@ class ImageLayers(QObject):
             if entry.record.state == "new":
                 entry.update(plane=plane_in_view(self._overlays.viewer.dims, layer, entry))
                 if (strokes := layer.metadata.get(SAMPLE_MARK)) is not None:
-                    entry.change(Work(Strokes(entry.shape).written(strokes)), undoable=False)
+                    work = Work(Strokes(entry.shape).written(strokes))
+                    entry.change(
+                        with_clicks(entry, work, layer.metadata.get(SAMPLE_CLICKS, ())), undoable=False
+                    )
             else:
                 go_to_plane(self._overlays.viewer.dims, layer, entry)
         if isinstance(found[-1], CytosegError):

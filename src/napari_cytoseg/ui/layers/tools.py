@@ -1,7 +1,7 @@
 """The correction tools: mouse gestures and keys on the canvas."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
 
+from napari_cytoseg.cell_types.lists import type_list
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.window import Window
@@ -46,6 +47,8 @@ TOOLS = {
     ),
 }
 _ADDING = "Add cell", "Add nucleus"
+TRACE = "Trace"
+"""In hand while a dock waits for a line to be drawn."""
 
 
 class Tools(QObject):
@@ -69,6 +72,7 @@ class Tools(QObject):
         self.tool: str | None = None
         self.type = ""
         self._layer: Labels | None = None
+        self._traced: Callable[[Sequence[Point]], object] = lambda _: None
         self.cell_under_pointer = 0
         strokes.put_down.connect(partial(self.choose, None))
         overlays.viewer.mouse_drag_callbacks.append(self._gesture)
@@ -89,14 +93,19 @@ class Tools(QObject):
             **self.tool_keys,
         }
 
-    def choose(self, tool: str | None) -> None:
+    def trace(self, hint: str, traced: Callable[[Sequence[Point]], object]) -> None:
+        """Hand each gesture to `traced`, until another tool is chosen."""
+        self._traced = traced
+        self.choose(TRACE, hint)
+
+    def choose(self, tool: str | None, hint: str = "") -> None:
         workspace = self._workspace
         if tool is not None and workspace.view is None:
             tool = None
             workspace.status.say("Open an image first.")
         if tool is not None:
             self._take_layer(self._outlines.ensure_layer())
-            workspace.status.say(TOOLS[tool].hint)
+            workspace.status.say(hint or TOOLS[tool].hint)
         self.tool = tool
         if self._layer is not None:
             self._layer.mouse_pan = tool is None
@@ -121,7 +130,10 @@ class Tools(QObject):
 
     def use(self, points: Sequence[Point]) -> None:
         """Apply the tool in hand to a gesture in the whole image's coordinates. One point is a click."""
-        self.edit(lambda editor: self._correct(editor, points))
+        if self.tool == TRACE:
+            self._traced(points)
+        else:
+            self.edit(lambda editor: self._correct(editor, points))
 
     def approve(self) -> None:
         workspace = self._workspace
@@ -181,9 +193,9 @@ class Tools(QObject):
                 return editor.give_nucleus(start, points[-1])
             case "Ignore":
                 return editor.stop_ignoring(start) if is_click else editor.ignore(lasso(points))
-            case "Type" if self.type in workspace.project.types:
+            case "Type" if self.type in type_list(workspace.project.types):
                 return editor.set_type(editor.cell_at(start).id, self.type)
-        raise CytosegError("There are no cell types yet: press Types to write your list.")
+        raise CytosegError("Choose a type first, in the Cell types dock.")
 
     def _take_layer(self, layer: Labels) -> None:
         reveal(layer)
@@ -205,9 +217,11 @@ class Tools(QObject):
         keys.bind(layer, {str(digit): partial(self._type_pointed, digit) for digit in range(10)})
 
     def _type_pointed(self, digit: int) -> None:
-        names = ["", *self._workspace.project.types]
+        names = ["", *type_list(self._workspace.project.types)]
         if digit >= len(names):
-            self._workspace.status.fail(f"There is no type {digit}: press Types to write your list.")
+            self._workspace.status.fail(
+                f"There is no type {digit}: add it to the list in the Cell types dock."
+            )
         elif not self.cell_under_pointer:
             self._workspace.status.say("Point at a cell, then press its type's number.")
         else:

@@ -9,7 +9,7 @@ from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.ui.review.markup import ACCENT
 from napari_cytoseg.ui.review.selection import FLAGGED, CellSelection, column_label, value_text
 
-_FIRST = ("cell", "iou", "confidence", "verdict", "problem", "nc_ratio")
+_FIRST = ("cell", "iou", "confidence", "verdict", "problem", "nc_ratio", "type", "type_probability", "image")
 
 
 class _Rows(QAbstractTableModel):
@@ -84,7 +84,9 @@ class CellTable(QTableView):
 
     def _size_columns(self) -> None:
         for index, name in enumerate(self.rows.names):
-            widest = {"verdict": "accepted", "image": "a long file name"}.get(name, column_label(name))
+            widest = {"verdict": "accepted", "image": "a long file name", "type": "a type's name"}.get(
+                name, column_label(name)
+            )
             self.setColumnWidth(index, self.fontMetrics().horizontalAdvance(widest) + 26)
 
     def _sort(self, section: int) -> None:

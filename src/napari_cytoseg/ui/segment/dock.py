@@ -7,7 +7,9 @@ from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
 from napari_cytoseg.formats.tables import write_table
-from napari_cytoseg.project.learning import save_model
+from napari_cytoseg.project.exporting import as_exported
+from napari_cytoseg.project.measured_cells import FoundCells
+from napari_cytoseg.project.type_learning import TypeLearner, save_model
 from napari_cytoseg.segmentation.guidance import where_to_paint
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.samples import open_painted_sample
@@ -159,8 +161,12 @@ class SegmentDock(Dock):
         path = ask_save_path(self, "Save the table", "cells.csv", TABLES)
         view, cells = self.session.view, self.session.live.current_cells()
         if path and view and cells is not None:
-            size = view.entry.record.pixel_size
-            save_file(self.status, path, lambda: write_table(path, cells.measure(view.pixels, size)))
+            session, live = self.session, self.session.live
+            learner = TypeLearner(session.project, session.cache, view.entry)
+            found = FoundCells(view.pixels, cells, live.learned.model if live.learned else None, live.result)
+            save_file(
+                self.status, path, lambda: write_table(path, as_exported(learner, view.entry, found).table)
+            )
 
     def _save_slides_table(self) -> None:
         """The live cells are only those of the frame."""

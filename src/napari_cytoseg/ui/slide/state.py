@@ -14,7 +14,7 @@ from napari_cytoseg.batch.slides import segment_slide
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
-from napari_cytoseg.project.learning import learn
+from napari_cytoseg.project.type_learning import learn_with_types
 from napari_cytoseg.ui.layers.image_layers import ImageLayers
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT, show_cells, show_heat_map
@@ -71,7 +71,7 @@ class SlideState(QObject):
 
         def segment() -> str:
             # Asked afresh, since the last stroke may still be on its way to the screen.
-            if (model := learn(project, cache, entry).model) is None:
+            if (model := learn_with_types(project, cache, entry).model) is None:
                 raise CytosegError("There is no model: paint at least two classes.")
             model = replace(model, pixel_size=model.pixel_size or painted_at)
             try:

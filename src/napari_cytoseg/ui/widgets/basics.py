@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtGui import QIcon, QImage
+from qtpy.QtGui import QColor, QIcon, QImage, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -200,6 +200,12 @@ class Fold(QCollapsible):
         if area is not None:
             for part in (self.body, self.header):
                 area.ensureWidgetVisible(part, 0, 0)
+
+
+def swatch(color: tuple[int, ...]) -> QIcon:
+    picture = QPixmap(12, 12)
+    picture.fill(QColor(*color))
+    return QIcon(picture)
 
 
 def as_qimage(pixels: np.ndarray) -> QImage:
