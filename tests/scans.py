@@ -28,6 +28,7 @@ class Thresholds:
     darkest_glass: int = 200
     seen: list = field(default_factory=list)
     classes = 1, 2, 3
+    types = None
     likeness, flags = None, ()
 
     def adapted_to(self, *_, **__):

@@ -1,4 +1,8 @@
+from .batch.counting import Counting as Counting
+from .batch.counting import count as count
 from .batch.slides import segment_slide as segment_slide
+from .cell_types.counts import StainScoring as StainScoring
+from .cell_types.filters import CellFilter as CellFilter
 from .clustering.pipeline import cluster as cluster
 from .core.errors import CytosegError as CytosegError
 from .core.settings import Settings as Settings

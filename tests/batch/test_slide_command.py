@@ -90,22 +90,23 @@ def test_segment_sends_a_slide_that_is_too_large_to_the_slide_command(command, f
 
 def test_the_label_picture_and_the_description_are_never_read_or_copied(command, field):
     header = f"Aperio Image Library v12\n752x574|MPP = {field.pixel_size}|Filename = PATIENTNAME"
-    with tifffile.TiffWriter("PATIENTNAME.svs") as tiff:
+    with tifffile.TiffWriter("a.svs") as tiff:
         tiff.write(field.image, tile=(256, 256), description=header, metadata=None)
         for name, kind in (("", 0), ("label", 1), ("macro", 9)):
             picture, text = np.zeros((40, 40, 3), np.uint8), f"Aperio Image Library v12\n{name} 40x40"
             tiff.write(picture, description=text, subfiletype=kind, compression="zlib", metadata=None)
-    with tifffile.TiffFile("PATIENTNAME.svs") as tiff, Path("PATIENTNAME.svs").open("r+b") as file:
+    with tifffile.TiffFile("a.svs") as tiff, Path("a.svs").open("r+b") as file:
         assert [series.name for series in tiff.series][2:] == ["Label", "Macro"]
         for page in tiff.pages[2:]:  # Decoding either would now fail.
             file.seek(page.dataoffsets[0])
             file.write(bytes(page.databytecounts[0]))
-    command("slide PATIENTNAME.svs --model a.cytoseg -o out")
+    command("slide a.svs --model a.cytoseg -o out")
     written = visible_files(Path("out"))
     assert {path.parts[0] for path in written} == {
         "cells.csv",
         "cells.geojson",
         "labels.ome.zarr",
         "slide.json",
+        "summary.csv",
     }
     assert not any(b"PATIENT" in content for content in written.values())

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
@@ -9,12 +10,14 @@ import pytest
 import scans
 import shapely
 import zarr
-from scans import Discs, Thresholds, read_outputs, same_objects, smear, visible_files, write_pyramid
+from scans import GLASS, Discs, Thresholds, read_outputs, same_objects, smear, visible_files, write_pyramid
 
 from napari_cytoseg.batch import tile_outputs, tile_store
 from napari_cytoseg.batch.slide_cells import SlideCells
 from napari_cytoseg.batch.slides import SlideResult, segment_slide
 from napari_cytoseg.batch.tasks import working_in
+from napari_cytoseg.cell_types.classifier import TypeClassifier
+from napari_cytoseg.cell_types.features import cell_features
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import Outlines
 from napari_cytoseg.cells.polygons import covered
@@ -203,7 +206,7 @@ def test_each_level_of_the_pyramid_has_every_second_pixel_of_the_last(run, tmp_p
             assert np.array_equal(group[dataset["path"]][:], labels[:: 2**level, :: 2**level])
 
 
-@pytest.mark.parametrize("step", ["Segmenting", "Matching seams", "Measuring", "Writing"])
+@pytest.mark.parametrize("step", ["Segmenting", "Matching seams", "Measuring", "Labelling", "Writing"])
 def test_a_stopped_run_shows_nothing_and_then_ends_as_an_undisturbed_one(run, tmp_path, step):
     undisturbed, resumed = Thresholds(), Thresholds()
     run(smear(), undisturbed, output="calm")
@@ -268,3 +271,21 @@ def test_a_file_that_the_disk_does_not_show_is_never_taken_for_empty(run, tmp_pa
     with watching(hide), pytest.raises(CytosegError, match="does not show it yet"):
         run(None)
     pd.testing.assert_frame_equal(run(None).table, calm.table)
+
+
+def test_a_cell_is_typed_from_the_same_features_in_any_tile(run):
+    image, seen = smear(), []
+    whole = replace(Thresholds().segment(image).untyped, glass=GLASS)
+    expected = cell_features(whole, image).values
+
+    class Typing(Thresholds):
+        types = TypeClassifier.fit(expected[:4], ["a", "b"] * 2)
+
+        def cell_features(self, cells, image, pixel_size):
+            features = cell_features(cells, image)
+            seen.extend(features.values)
+            return features
+
+    run(image, Typing())
+    nearest = np.abs(np.array(seen)[:, None] - expected).max(axis=2).min(axis=1)
+    assert len(seen) == len(expected) > 10 and nearest.max() < 1e-3

@@ -12,10 +12,12 @@ import shapely
 import tifffile
 
 import napari_cytoseg as cytoseg
+from napari_cytoseg.batch import large_fields
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.type_colors import NOT_A_CELL
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.images import write_image
+from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
 
 ODD = "=<b>grün</b>"
 TYPES = ["dark", "dark", ODD, "dark", ODD, NOT_A_CELL]
@@ -171,3 +173,61 @@ def test_outlines_of_one_type_give_a_model_without_types(command):
     write_geojson("truth/one/a.geojson", outlines(["tumour"] * 6))
     assert "All examples are of one type" in command("train images --labels truth -o new.cytoseg").err
     assert cytoseg.Model.load("new.cytoseg").types is None
+
+
+def test_a_slide_is_counted_as_a_field_is(command, model):
+    image = np.block([[[field(2 * row + column)] for column in range(2)] for row in range(2)])
+    write_image("grün.png", image)
+    write_regions("regions.geojson", **{"NA": (0, 0, 130, 240), "=right": (130, 0, 300, 240)})
+    options = (
+        f"grün.png --model typed.cytoseg --regions regions.geojson --also xlsx --rank-by {ODD} "
+        "--each-nucleus --reference-type dark --stain dab"
+    )
+    said = [command(f"{door} {options} -o {door[:5]}").out for door in ("segment", "slide --tile 128")]
+    assert said[0].splitlines()[1:] == said[1].splitlines()[1:] and "Left out: 2 for type" in said[1]
+    for name in ("summary.csv", "cells.csv", "nuclei.csv"):
+        whole, tiled = (
+            pd.read_csv(f"{folder}/{name}").drop(columns="cell", errors="ignore")
+            for folder in ("segme", "slide")
+        )
+        whole, tiled = (
+            t.sort_values([*t.filter(regex="^[xy]_px")], key=round, ignore_index=True) for t in (whole, tiled)
+        )
+        columns = whole.columns.drop("confidence", errors="ignore")
+        pd.testing.assert_frame_equal(tiled[columns], whole[columns], atol=0.01, rtol=0.01)
+    book = pd.read_excel("slide/cells.xlsx", None, keep_default_na=False)
+    assert set(book["Sheet1"]["region"]) == {"NA", "=right"} and set(book["Sheet1"]["type"]) == {"dark", ODD}
+    labels = read_label_pyramid(Path("slide/labels.ome.zarr"), "cells")[0][:]
+    assert np.unique(labels).tolist() == [0, *book["Sheet1"]["cell"]]
+    features = json.loads(Path("slide/cells.geojson").read_bytes())["features"]
+    assert [f["properties"]["classification"]["name"] for f in features] == book["Sheet1"]["type"].tolist()
+    regions = {"NA": shapely.box(0, 0, 130, 240), "=right": shapely.box(130, 0, 300, 240)}
+    assert (
+        cytoseg.count(model.segment(image), regions=regions)["cells"].tolist()
+        == book["Summary"]["cells"].tolist()
+    )
+
+
+def test_a_slide_of_bare_glass_has_its_row(command):
+    write_image("bare.png", np.full((200, 300, 3), 238, np.uint8))
+    command(
+        "slide bare.png --model typed.cytoseg -o out --also xlsx --report "
+        "--each-nucleus --stain dab --reference-type dark"
+    )
+    assert read("out/summary.csv").loc[0, ["image", "cells", "area_px2"]].tolist() == ["bare.png", 0, 60_000]
+    assert "type" in pd.read_excel("out/cells.xlsx")
+
+
+def test_what_is_not_specimen_was_not_examined(command, model, monkeypatch):
+    image = np.block([[[field(3 * row + column)] for column in range(3)] for row in range(4)])
+    rows, columns = np.indices(image.shape[:2])
+    image[is_dark := np.hypot(rows - 240, columns - 270) > 260] = 3
+    write_image("round.png", image)
+    command("segment round.png --model typed.cytoseg -o whole")
+    command("slide round.png --model typed.cytoseg -o slide --tile 288")
+    monkeypatch.setattr(large_fields, "_MOST_WHOLE", 1000)
+    monkeypatch.setattr(large_fields, "fitting_side", lambda _: 288)
+    command("segment round.png --model typed.cytoseg -o tiled")
+    areas = [read(f"{folder}/summary.csv")["area_px2"][0] for folder in ("whole", "slide", "tiled")]
+    assert areas[0] == (~model.segment(image).excluded).sum() == pytest.approx((~is_dark).sum(), rel=0.1)
+    assert areas[1:] == pytest.approx([areas[0]] * 2, rel=0.005)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_cytoseg.batch.counting import NUCLEUS_TABLE, Counting, nucleus_rows, typed_by
+from napari_cytoseg.batch.counting import NUCLEUS_TABLE, Counting, case_of, of_kept_cells, typed_by
 from napari_cytoseg.batch.folders import FileOutcome, Job, Warn, join_tables
 from napari_cytoseg.batch.large_fields import segment_field
 from napari_cytoseg.cell_types.counts import ExaminedImage
@@ -20,6 +20,7 @@ from napari_cytoseg.cell_types.regions import (
     named_regions,
 )
 from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.nucleus_table import measure_nuclei
 from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.annotations import CellFiles
@@ -109,13 +110,14 @@ class CellJob(Job):
             file.write(draft.path(file.ending), item)
         draft.contents = {
             "table": counted.to_dict("list"),
-            "areas": examined_areas(cells.window, regions, None, cells.annotation.ignored),
+            "areas": examined_areas(cells.window, regions, cells.excluded, cells.annotation.ignored),
             "pixel_size": item.pixel_size,
             "shape": cells.window.shape,
             "flags": list(cells.flags),
         }
         if self.counting.each_nucleus:
-            draft.contents["nuclei"] = nucleus_rows(cells, kept, item.image, item.pixel_size).to_dict("list")
+            nuclei = measure_nuclei(cells, item.image, item.pixel_size)
+            draft.contents["nuclei"] = of_kept_cells(nuclei, kept).to_dict("list")
         return kept
 
     def _exported(self, cells: Cells) -> Cells:
@@ -123,14 +125,13 @@ class CellJob(Job):
 
 
 def _examined(outcome: FileOutcome, planes: bool) -> ExaminedImage:
-    """Each subfolder of the images is a case."""
     name, own = outcome.file.relative, outcome.details
     return ExaminedImage(
         name,
         pd.DataFrame(own["table"]),
         own["areas"],
         own["pixel_size"],
-        name.partition("/")[0] if "/" in name else "",
+        case_of(name),
         tuple(own["shape"]),
         (outcome.file.plane or 0) if planes else None,
         own["flags"],

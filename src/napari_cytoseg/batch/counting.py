@@ -1,6 +1,6 @@
 """What fields and slides do alike once their cells are found: type them, filter them, and write counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING
 
@@ -16,14 +16,16 @@ from napari_cytoseg.cell_types.counts import (
     with_relative_areas,
 )
 from napari_cytoseg.cell_types.filters import CellFilter, kept_rows
+from napari_cytoseg.cell_types.regions import check_regions, examined_areas, in_regions, named_regions
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.cells.nucleus_table import measure_nuclei
+from napari_cytoseg.cells.polygons import Area
 from napari_cytoseg.cells.stains import stain_grades
 from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.manifests import Draft
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.segmentation.model import Model
+from napari_cytoseg.segmentation.result import Result
 
 if TYPE_CHECKING:
     from napari_cytoseg.review.reports.ranked_cells import Pixels
@@ -128,8 +130,55 @@ def typed_by(
     return model.types.typed(cells, features), probability_columns(model.types, features)
 
 
-def nucleus_rows(
-    cells: Cells, kept: "pd.DataFrame", image: np.ndarray, pixel_size: float | None
+def of_kept_cells(nuclei: "pd.DataFrame", kept: "pd.DataFrame") -> "pd.DataFrame":
+    """The rows of the nuclei whose cells are `kept`, each with its cell's region."""
+    return nuclei.merge(kept.filter(["cell", "region"]), on="cell")
+
+
+def count(
+    results: Result | Mapping[str, Result],
+    *,
+    regions: Mapping[str, Area] | None = None,
+    cell_filter: CellFilter | None = None,
+    stain: StainScoring | None = None,
 ) -> "pd.DataFrame":
-    """A row for each nucleus of the cells that are `kept`, with its cell's region."""
-    return measure_nuclei(cells, image, pixel_size).merge(kept.filter(["cell", "region"]), on="cell")
+    """The table of `summary.csv`: the number, share and density of each type of cell.
+
+    Parameters
+    ----------
+    results : Result, or mapping from an image's name to its Result
+        What comes before a "/" in a name is the image's case.
+    regions : mapping from a name to a shapely area, optional
+        In GeoJSON's coordinates, and the same for each image. Only cells in them count.
+    cell_filter : CellFilter, optional
+        By default only "Not a cell" is left out.
+    stain : StainScoring, optional
+        Adds percent positive and the H-score.
+
+    Returns
+    -------
+    summary : pandas.DataFrame
+    """
+    named = {"": results} if isinstance(results, Result) else results
+    if not named:
+        raise CytosegError("There is no result to count.")
+    areas, images = named_regions(regions.items()) if regions else None, []
+    for name, result in named.items():
+        found = result.found
+        if areas:
+            check_regions(areas, found.window.shape)
+        table, examined = (
+            in_regions(result.table, found, areas),
+            examined_areas(found.window, areas, found.excluded),
+        )
+        images.append(
+            ExaminedImage(name, table, examined, result.pixel_size, case_of(name), flags=found.flags)
+        )
+    return summarize(
+        images, cell_filter, [name for r in named.values() for name in r.found.type_colors], stain
+    )
+
+
+def case_of(image: str) -> str:
+    """Each subfolder of the images is a case."""
+    return image.partition("/")[0] if "/" in image else ""

@@ -9,7 +9,7 @@ from napari_cytoseg.batch.cell_runs import CELL, NUCLEUS, ROW, START, cells_of
 from napari_cytoseg.batch.stitching import find_pieces, gather, join_pieces
 from napari_cytoseg.batch.tiles import Segmenter, fitting_side
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.core.classes import BACKGROUND
+from napari_cytoseg.core.classes import BACKGROUND, UNPAINTED
 from napari_cytoseg.core.tiles import TileGrid
 from napari_cytoseg.formats.slides.slide import Slide, level_of
 from napari_cytoseg.segmentation.model import Model
@@ -57,7 +57,10 @@ def _in_tiles(
         taught=model.classes,
         flags=model.flags,
     )
-    return replace(found, _classes=np.where(found.cells > 0, found.classes, specks))
+    excluded = specks == UNPAINTED
+    specks[excluded] = BACKGROUND
+    classes = np.where(found.cells > 0, found.classes, specks)
+    return replace(found, excluded=excluded if excluded.any() else None, _classes=classes)
 
 
 def _number_in_order(runs: np.ndarray, column: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 import xxhash
 
 SLIDE_SUMMARY = "slide.json"
+LABELS, OUTLINES, TABLE, WORKBOOK = "labels.ome.zarr", "cells.geojson", "cells.csv", "cells.xlsx"
 
 
 def key_of(*ingredients: object) -> str:

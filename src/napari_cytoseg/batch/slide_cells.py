@@ -6,7 +6,8 @@ import numpy as np
 import orjson
 import shapely
 
-from napari_cytoseg.batch.slides import LABELS, OUTLINES, TABLE, SlideResult
+from napari_cytoseg.batch.recipes import LABELS, OUTLINES, TABLE
+from napari_cytoseg.batch.slides import SlideResult
 from napari_cytoseg.batch.verdicts import Verdicts
 from napari_cytoseg.cells.annotation import Verdict
 from napari_cytoseg.cells.polygons import covered
@@ -16,6 +17,7 @@ from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.geojson import NUMBER
 from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.formats.tables import read_parts
 from napari_cytoseg.project.cell_set import CellSet
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.review.reports.pictures import cell_picture, crop_around
@@ -38,7 +40,7 @@ class SlideCells(CellSet):
         self.levels = read_label_pyramid(folder / LABELS, "cells")
         self._nuclei = read_label_pyramid(folder / LABELS, "nuclei")[0]
         with reading(folder / TABLE, "a slide's table"):
-            self.table = pd.read_csv(folder / TABLE)
+            self.table = pd.concat(read_parts(folder / TABLE))
             self._numbers = self.table["cell"].to_numpy(int)
             self._boxes = self.table[["top", "bottom", "left", "right"]].to_numpy(int)
         if len(self.table) != result.cells:
@@ -71,10 +73,10 @@ class SlideCells(CellSet):
             return np.fromiter(map(len, file), np.int64).cumsum()
 
     def _outline(self, row: int) -> shapely.Geometry:
-        """The labels lack what lies under other cells. The outlines have a line for each, by its number."""
+        """The labels lack what lies under other cells. The outlines have a line for each, in order."""
         path, number = self.result.folder / OUTLINES, self._numbers[row]
         with reading(path, "a slide's outlines"), path.open("rb") as file:
-            file.seek(self._line_ends[number - 1])
+            file.seek(self._line_ends[np.count_nonzero(self._numbers < number)])
             feature = orjson.loads(file.readline().rstrip(b",\n"))
             if feature["properties"]["measurements"][NUMBER] != number:
                 raise CytosegError(f"{path} was edited: its cells are no longer in their order.")

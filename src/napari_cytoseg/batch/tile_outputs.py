@@ -1,22 +1,27 @@
 """A tile's share of the outputs: its labels, and the rows and outlines of the cells that begin in it."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from shapely.affinity import affine_transform
 
-from napari_cytoseg.batch.cell_runs import CELL, NUCLEUS, around, cells_of, clipped, painted, thinned
+from napari_cytoseg.batch.cell_runs import CELL, NO_RUNS, NUCLEUS, around, cells_of, clipped, painted, thinned
+from napari_cytoseg.batch.counting import Counting, of_kept_cells, typed_by
 from napari_cytoseg.batch.stitching import Pieces, StitchedObjects, gather
 from napari_cytoseg.batch.tile_store import TileStore
 from napari_cytoseg.batch.tiles import Segmenter
+from napari_cytoseg.cell_types.regions import region_of_boxes
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.measuring import placed
+from napari_cytoseg.cells.nucleus_table import measure_nuclei
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.polygons import Area
 from napari_cytoseg.core.tiles import Place, TileGrid
@@ -32,6 +37,8 @@ BOX_COLUMNS = ["top", "left", "bottom", "right"]
 _LONGEST_SHARING = 1024
 # A cell with a larger box, such as a pen mark, is measured on every nth row and column.
 _MOST_PIXELS_MEASURED = 9_000_000
+# What a type is told from reaches about a cell's own length beyond it, within these limits.
+_SURROUNDINGS = 32, 256
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,23 @@ class Share:
         for place, start, stop in zip(places, starts, starts[1:], strict=False):
             if stop > start or any(cells.numbers[source].max() > 0 for source in sources[place]):
                 boxes = cells.boxes[start:stop]
-                reached = place, *(grid.places(around(boxes)) if len(boxes) else ())
+                reached = place, *(grid.places(_surroundings(boxes, grid)) if len(boxes) else ())
                 numbers = {s: (cells.numbers[s], nuclei.numbers[s]) for at in reached for s in sources[at]}
                 yield cls(place, start + 1, boxes, cells.confidence[start:stop], numbers)
+
+    def keeping(self, is_kept: np.ndarray) -> Self:
+        """With no number for the cells that are left out. `is_kept` has a place for each, and for 0."""
+        numbers = {
+            place: (cells * is_kept[np.maximum(cells, 0)], nuclei)
+            for place, (cells, nuclei) in self.numbers.items()
+        }
+        return replace(self, numbers=numbers)
+
+
+class _Measured(NamedTuple):
+    table: pd.DataFrame
+    nuclei: pd.DataFrame | None = None
+    outlines: Sequence[CellOutline] = ()
 
 
 @dataclass(frozen=True)
@@ -72,6 +93,7 @@ class ShareWriter:
     store: TileStore
     pyramid: LabelPyramid
     folder: Path
+    counting: Counting
 
     def rows_path(self, place: Place) -> Path:
         """Written last, so it says that the share is done."""
@@ -80,49 +102,74 @@ class ShareWriter:
     def features_path(self, place: Place) -> Path:
         return self.rows_path(place).with_suffix(".jsonl")
 
-    def __call__(self, share: Share) -> None:
-        grid = self.segmenter.grid
-        core = grid.tile(share.place)
-        reach = around(np.vstack([share.boxes, np.r_[core[:2], np.add(core[:2], core.shape)]]))
-        runs = gather(grid, self.store.get, share.numbers, reach)
-        cells, nuclei = (painted(runs, column, core) for column in (CELL, NUCLEUS))
-        nuclei[cells < 0] = cells[cells < 0] = 0  # These lie outside the chosen regions.
-        for name, labels in zip(GROUPS, (cells, nuclei), strict=True):
-            self.pyramid.write_tile(name, core.top, core.left, labels)
-        del cells, nuclei, labels
+    def counted_path(self, place: Place) -> Path:
+        """What is counted of all its cells, also of those that the filters leave out."""
+        return self.rows_path(place).with_suffix(".json")
 
+    def nuclei_path(self, place: Place) -> Path:
+        return self.rows_path(place).with_suffix(".nuclei.csv")
+
+    def labelled_path(self, place: Place) -> Path:
+        """An empty file, which says that the tile's labels are written."""
+        return self.rows_path(place).with_suffix(".labelled")
+
+    def is_measured(self, place: Place) -> bool:
+        paths = [self.rows_path, self.features_path, self.counted_path]
+        return all(path(place).exists() for path in paths + [self.nuclei_path] * self.counting.each_nucleus)
+
+    def measure(self, share: Share) -> None:
+        grid, place = self.segmenter.grid, share.place
         is_long = (share.boxes[:, 2:] - share.boxes[:, :2]).max(axis=1, initial=0) > _LONGEST_SHARING
-        groups = [np.flatnonzero(~is_long), *np.flatnonzero(is_long)[:, None]]
-        measured = [self._measure(share, runs, group) for group in groups if len(group)]
-        tables = [table for table, _ in measured] or [self.no_rows()]
-        table = pd.concat(tables).sort_values("cell")
-        outlines = sorted((outline for _, outlines in measured for outline in outlines), key=lambda o: o.id)
-        numbers = table.drop(columns=BOX_COLUMNS).astype(float)
+        groups = [
+            group for group in (np.flatnonzero(~is_long), *np.flatnonzero(is_long)[:, None]) if len(group)
+        ]
+        runs = (
+            gather(grid, self.store.get, share.numbers, _surroundings(share.boxes, grid))
+            if groups
+            else NO_RUNS
+        )
+        measured = [self._measure(share, runs, group) for group in groups] or [self.nothing()]
+        kept, counted = self.counting.divide(pd.concat(m.table for m in measured).sort_values("cell"))
+        numbers = kept.drop(columns=BOX_COLUMNS).select_dtypes(["number", "bool"]).astype(float)
         names = list(numbers)
         rows = {int(row[0]): dict(zip(names, row, strict=True)) for row in numbers.to_numpy().tolist()}
-        with atomic_write(self.features_path(share.place)) as file:
-            file.write(
-                b"\n".join(feature_texts(Outlines(tuple(outlines)), rows, self.segmenter.slide.layout))
-            )
-        write_table(self.rows_path(share.place), self.flagged(table))
+        cells = sorted((cell for m in measured for cell in m.outlines if cell.id in rows), key=lambda o: o.id)
+        outlines = Outlines(tuple(cells))
+        if (classifier := self.segmenter.model.types) is not None:
+            types = dict(zip(rows, kept["type"], strict=True))
+            outlines = replace(outlines, types=types, colors=classifier.colors)
+        with atomic_write(self.features_path(place)) as file:
+            file.write(b"\n".join(feature_texts(outlines, rows, self.segmenter.slide.layout)))
+        with atomic_write(self.counted_path(place)) as file:
+            file.write(json.dumps(counted.to_dict("list")).encode())
+        if self.counting.each_nucleus:
+            nuclei = pd.concat(m.nuclei for m in measured).sort_values(["cell", "nucleus"])
+            write_table(self.nuclei_path(place), of_kept_cells(nuclei, kept))
+        write_table(self.rows_path(place), kept)
 
-    def flagged(self, table: pd.DataFrame) -> pd.DataFrame:
-        flags = self.segmenter.model.flags
-        return table.assign(flags=", ".join(flags)) if flags else table
+    def label(self, share: Share) -> None:
+        """After all shares are measured, since a cell that another leaves out may reach into this tile."""
+        core = self.segmenter.grid.tile(share.place)
+        runs = gather(self.segmenter.grid, self.store.get, share.numbers, core)
+        runs = runs[runs[:, CELL] > 0]  # The others lie outside the chosen regions, or were filtered out.
+        for name, column in zip(GROUPS, (CELL, NUCLEUS), strict=True):
+            self.pyramid.write_tile(name, core.top, core.left, painted(runs, column, core))
+        with atomic_write(self.labelled_path(share.place)):
+            pass
 
-    def no_rows(self) -> pd.DataFrame:
-        nothing = np.zeros((1, 1), np.int32)
-        table = Cells.from_labels(nothing, nothing).measure(
-            np.zeros((1, 1, 3), np.uint8), self.segmenter.pixel_size
+    def nothing(self) -> _Measured:
+        """Tables with their columns, and no rows."""
+        blank = np.zeros((1, 1), np.int32)
+        found, image = Cells.from_labels(blank, blank), np.zeros((1, 1, 3), np.uint8)
+        return self._tables(
+            found, found, image, Window.of(blank.shape), 1, np.zeros(1, int), np.zeros((0, 4), int), []
         )
-        return table.reindex(columns=[*table, "confidence", *BOX_COLUMNS])
 
-    def _measure(
-        self, share: Share, runs: np.ndarray, group: np.ndarray
-    ) -> tuple[pd.DataFrame, list[CellOutline]]:
+    def _measure(self, share: Share, runs: np.ndarray, group: np.ndarray) -> _Measured:
         """Some of the share's cells, from the stitched runs, so that every output tells the same story."""
         segmenter, boxes = self.segmenter, share.boxes[group]
-        grid, size, window = segmenter.grid, segmenter.pixel_size, around(boxes)
+        is_typed = segmenter.model.types is not None
+        window = _surroundings(boxes, segmenter.grid) if is_typed else around(boxes)
         ids = np.r_[0, share.first + group]
         # Numbers from 1 for these cells, and a negative one for each of the others.
         runs, numbers = clipped(runs, window), np.unique(runs[:, CELL])
@@ -140,15 +187,58 @@ class ShareWriter:
             shading=light.shading and light.shading.moved(window.top, window.left, step),
             taught=segmenter.model.classes,
         )
-        table = placed(found.measure(image, (size or 1) * step), *window[:2], size).assign(cell=ids[1:])
-        table["touches_edge"] = ((boxes[:, :2] == 0) | (boxes[:, 2:] == grid.shape)).any(axis=1)
-        table["confidence"], table[BOX_COLUMNS] = share.confidence[group], boxes
-        if size is None:
-            table.columns = table.columns.str.replace(r"_um(2?)$", r"_px\1", regex=True)
+        # Types go by the nuclei around a cell too, which may be those of another share.
+        seen = replace(found, _nuclei=painted(runs, NUCLEUS, found.window)) if is_typed else found
+        tables = self._tables(found, seen, image, window, step, ids, boxes, share.confidence[group])
 
         def enlarged(area: Area | None) -> Area | None:
             matrix = step, 0, 0, step, window.left, window.top
             return area if step == 1 else area and affine_transform(area, matrix)
 
         traced = (replace(found, window=window) if step == 1 else found).outlines.cells
-        return table, [CellOutline(int(ids[c.id]), enlarged(c.cell), enlarged(c.nucleus)) for c in traced]
+        return tables._replace(
+            outlines=[CellOutline(int(ids[c.id]), enlarged(c.cell), enlarged(c.nucleus)) for c in traced]
+        )
+
+    def _tables(
+        self,
+        found: Cells,
+        seen: Cells,
+        image: np.ndarray,
+        window: Window,
+        step: int,
+        ids: np.ndarray,
+        boxes: np.ndarray,
+        confidence: ArrayLike,
+    ) -> _Measured:
+        """Of cells on every `step`th row and column of `window`, whose numbers from 1 stand for `ids`."""
+        segmenter, size = self.segmenter, self.segmenter.pixel_size
+        seen, probabilities = typed_by(segmenter.model, seen, image, size and size * step)
+        found = found.with_attributes(seen.attributes)
+
+        def on_the_slide(table: pd.DataFrame) -> pd.DataFrame:
+            own = table["cell"].to_numpy(int)
+            is_cut = ((boxes[:, :2] == 0) | (boxes[:, 2:] == segmenter.grid.shape)).any(axis=1)
+            table = placed(table, *window[:2], size).assign(cell=ids[own])
+            # Of a nucleus on the window's edge, that is the slide's only if its cell is on the slide's.
+            table["touches_edge"] = is_cut[own - 1] & (table["touches_edge"] if "nucleus" in table else True)
+            if size is None:
+                table.columns = table.columns.str.replace(r"_um(2?)$", r"_px\1", regex=True)
+            return table
+
+        table = on_the_slide(found.measure(image, (size or 1) * step)).assign(
+            confidence=confidence, **dict(zip(BOX_COLUMNS, boxes.T, strict=True)), **probabilities
+        )
+        if segmenter.model.flags:
+            table["flags"] = ", ".join(segmenter.model.flags)
+        if segmenter.regions:
+            table["region"] = region_of_boxes(boxes, segmenter.regions)
+        if not self.counting.each_nucleus:
+            return _Measured(table)
+        return _Measured(table, on_the_slide(measure_nuclei(found, image, (size or 1) * step)))
+
+
+def _surroundings(boxes: np.ndarray, grid: TileGrid) -> Window:
+    """Around these cells, and what lies beside them."""
+    margins = (boxes[:, 2:] - boxes[:, :2]).max(axis=1).clip(*_SURROUNDINGS)
+    return around(boxes + np.outer(margins, (-1, -1, 1, 1))).overlap(grid.whole)

@@ -51,7 +51,9 @@ class TileStore:
         try:
             with path.open("rb") as file, np.load(file) as saved:
                 runs = np.frombuffer(imagecodecs.zstd_decode(saved["runs"]), np.int32).reshape(-1, 5)
-                return SegmentedTile(runs, saved["cell_of"], saved["is_loose"], saved["confidence"])
+                return SegmentedTile(
+                    runs, saved["cell_of"], saved["is_loose"], saved["confidence"], saved["areas"]
+                )
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             self._mark(place).touch()
             raise CytosegError(f"{path} was damaged: run again to make it anew.") from error

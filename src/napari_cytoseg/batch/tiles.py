@@ -10,6 +10,8 @@ import numpy as np
 
 from napari_cytoseg.batch.cell_runs import CELL, NO_RUNS, NUCLEUS, clipped, lengths, runs_of
 from napari_cytoseg.batch.ink import inked_windows
+from napari_cytoseg.cell_types.regions import Regions, examined_areas
+from napari_cytoseg.core.classes import UNPAINTED
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.slide import Slide
@@ -35,6 +37,8 @@ class SegmentedTile:
     """For each nucleus."""
     is_loose: np.ndarray
     confidence: np.ndarray
+    areas: np.ndarray
+    """Of its own pixels, those that were examined in each region, or in the whole picture."""
 
     def decided(self, core: Window) -> np.ndarray:
         """The runs that this tile has the say on."""
@@ -53,7 +57,9 @@ class Segmenter:
     pixel_size: float | None = None
     strokes: Strokes | None = None
     specks: np.ndarray | None = None
-    """If given, the class values of each tile's pixels that lie in no cell are written into it."""
+    """If given, the class values of each tile's pixels that lie in no cell are written into it.
+    What is not specimen is unpainted."""
+    regions: Regions | None = None
 
     def __call__(self, place: Place) -> SegmentedTile:
         alignment, halo, _ = self.model.tiling(self.pixel_size)
@@ -76,6 +82,7 @@ class Segmenter:
         core = self.grid.tile(place)
         normalization = self.normalization.part(window).on(image)
         runs, outlined, confidence, nucleus_count = [NO_RUNS], [False], [np.nan], 1
+        excluded = np.zeros(core.shape, bool)
         for part in parts:
             result = self.model.segment(
                 np.ascontiguousarray(image[part.slices]),
@@ -86,9 +93,11 @@ class Segmenter:
             if _reaches_glass(result.cells, part, window.shape):
                 return None
             placed = Window(window.top + part.top, window.left + part.left, *part.shape)
+            own = core.overlap(placed)
+            inside = own.within(placed)
+            if result.untyped.excluded is not None:
+                excluded[own.within(core)] = result.untyped.excluded[inside]
             if self.specks is not None:
-                own = core.overlap(placed)
-                inside = own.within(placed)
                 np.copyto(self.specks[own.slices], result.classes[inside], where=result.cells[inside] == 0)
             found = runs_of(result.untyped, placed.top, placed.left)
             found[:, CELL] += len(outlined) - 1
@@ -99,7 +108,10 @@ class Segmenter:
             confidence += result.confidence.tolist()
             del result
         kept = _kept(np.concatenate(runs), np.array(outlined), nucleus_count, core)
-        return SegmentedTile(*kept, np.array(confidence, np.float32))
+        if self.specks is not None:
+            self.specks[core.slices][excluded] = UNPAINTED
+        areas = examined_areas(core, self.regions, excluded)
+        return SegmentedTile(*kept, np.array(confidence, np.float32), np.array([*areas.values()]))
 
 
 def _kept(

@@ -57,6 +57,8 @@ class Cells:
     """With `glass`: how the light falls off across the arrays."""
     flags: Sequence[str] = ()
     """What the model had to say of the whole image. If there are any, they are a column of the table."""
+    excluded: np.ndarray | None = None
+    """True where no cell was looked for, since that is not specimen."""
     _classes: np.ndarray | None = None
     _cells: np.ndarray | None = None
     _nuclei: np.ndarray | None = None

@@ -52,7 +52,7 @@ class CountOptions:
         str | None,
         typer.Option(
             metavar="TYPE",
-            help="Write that report with the 20 cells most like this type, and not like the rarest.",
+            help="Write that report, with the 20 cells most like this type. By default it is the rarest.",
             rich_help_panel=_PANEL,
         ),
     ] = None

@@ -3,14 +3,17 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from napari_cytoseg.cli import options
+from napari_cytoseg.cli.counting import CountOptions, say_counts
 from napari_cytoseg.cli.terminal import GO_ON, INTERRUPTED, say, showing_progress, warn
+from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.wording import counted
+from napari_cytoseg.formats.tables import read_parts
 
 if TYPE_CHECKING:
     from napari_cytoseg.segmentation.model import Model
@@ -23,9 +26,9 @@ def slide(
     model: options.ModelFile,
     output: options.OutputFolder,
     settings: options.SegmentSettings,
-    regions: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="GeoJSON or ROIs. Only cells in these shapes are kept."),
+    counts: CountOptions,
+    also: Annotated[
+        Literal["xlsx"] | None, typer.Option(metavar="xlsx", help="Write cells.xlsx too, with the summary.")
     ] = None,
     pixel_size: options.PixelSize = None,
     model_pixel_size: options.ModelPixelSize = None,
@@ -41,22 +44,26 @@ def slide(
 ) -> None:
     """Outline and measure every cell of a whole slide.
 
-    Writes cells.csv, cells.geojson and labels.ome.zarr. A run that was stopped goes on where it was.
+    Writes cells.csv, summary.csv, cells.geojson and labels.ome.zarr. A stopped run goes on where it was.
 
     Example: cytoseg slide smear.svs --model smear.cytoseg -o results
     """
-    import shapely
-
+    from napari_cytoseg.batch.counting import SUMMARY
     from napari_cytoseg.batch.folders import refuse_overwriting
-    from napari_cytoseg.batch.slides import OUTLINES, segment_slide
+    from napari_cytoseg.batch.recipes import OUTLINES
+    from napari_cytoseg.batch.slides import segment_slide
+    from napari_cytoseg.cell_types.regions import named_regions
     from napari_cytoseg.cli.trained import load_model
     from napari_cytoseg.formats.regions import read_regions
     from napari_cytoseg.formats.slides.opening import open_slide
 
+    counting, regions = counts.resolve(), counts.regions
+    if regions is not None and regions.is_dir():
+        raise CytosegError(f"{regions} is a folder: give the file of this slide's regions.")
     refuse_overwriting([output / OUTLINES], filter(None, [regions]))
     trained, opened = load_model(model, settings, model_pixel_size), open_slide(path, plane)
     trained, pixel_size = _both_sizes(trained, pixel_size or opened.pixel_size)
-    areas = regions and shapely.union_all([area for _, area in read_regions(regions, opened.layout)])
+    areas = regions and named_regions(read_regions(regions, opened.layout))
     try:
         with showing_progress("Opening the slide"):
             result = segment_slide(
@@ -65,6 +72,8 @@ def slide(
                 output,
                 pixel_size=pixel_size,
                 regions=areas,
+                counting=counting,
+                workbook=also is not None,
                 tile=tile,
                 scheduler=scheduler,
                 overwrite=overwrite,
@@ -75,6 +84,7 @@ def slide(
     if result.warning:
         warn(result.warning)
     say(f"{counted(result.cells, 'cell')} in {result.width:,}×{result.height:,} pixels, written to {output}.")
+    say_counts(pd.concat(read_parts(output / SUMMARY)))
 
 
 def _both_sizes(model: "Model", pixel_size: float | None) -> tuple["Model", float | None]:

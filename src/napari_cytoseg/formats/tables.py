@@ -1,6 +1,8 @@
 """Tables out, as CSV or XLSX, with text that stays text in a spreadsheet."""
 
+import csv
 import io
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -10,7 +12,7 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.atomic import atomic_write
 
 _SHEET_ROWS = 1_048_575
-_Sheet = tuple[str | None, "pd.DataFrame"]
+_ROWS_AT_ONCE = 20_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -22,9 +24,23 @@ def write_table(path: str | Path, table: "pd.DataFrame", summary: "pd.DataFrame 
         if path.suffix.lower() == ".csv":
             _write_csv(file, table)
         else:
-            parts = range(0, max(len(table), 1), _SHEET_ROWS)
-            sheets: list[_Sheet] = [(None, table.iloc[start : start + _SHEET_ROWS]) for start in parts]
-            _write_xlsx(file, sheets if summary is None else [*sheets, ("Summary", summary)])
+            _write_xlsx(file, [table], summary)
+
+
+def write_workbook(path: Path, parts: Iterable["pd.DataFrame"], summary: "pd.DataFrame") -> None:
+    """From the parts of a long table, of which only one is held at a time."""
+    with atomic_write(path) as file:
+        _write_xlsx(file, parts, summary)
+
+
+def read_parts(path: Path) -> Iterator["pd.DataFrame"]:
+    """A CSV of our own, some rows at a time. A type called "NA", "1" or "+" comes back as it was."""
+    texts = dict.fromkeys(("image", "case", "region", "type"), str)
+    with pd.read_csv(
+        path, chunksize=_ROWS_AT_ONCE, dtype=texts, keep_default_na=False, na_values=[""]
+    ) as parts:
+        for part in parts:
+            yield part.assign(**{name: part[name].fillna("").map(as_typed) for name in texts if name in part})
 
 
 def check_table_name(path: Path) -> None:
@@ -52,13 +68,28 @@ def _write_csv(file: BinaryIO, table: "pd.DataFrame") -> None:
     floats = table.select_dtypes(include=["float32", "float64"])
     table = table.assign(**{name: _decimals(floats[name]) for name in floats})
     text = table.to_csv(index=False, lineterminator="\r\n")
-    # Excel reads accents only after a byte order mark, which plainer readers would rather not meet.
-    file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
+    file.write(text.encode(_encoding(text), "replace"))
+
+
+def write_rows(path: Path, rows: Iterable[Sequence[str]], texts: Iterable[str]) -> None:
+    """A long CSV, from rows that are ready to write. `texts` are all of users' own that may be in them."""
+    with atomic_write(path) as file:
+        text = io.TextIOWrapper(file, _encoding("".join(texts)), "replace", newline="")
+        csv.writer(text).writerows(rows)
+        text.detach()
+
+
+def _encoding(text: str) -> str:
+    """Excel reads accents only after a byte order mark, which plainer readers would rather not meet."""
+    return "ascii" if text.isascii() else "utf-8-sig"
 
 
 def _decimals(column: "pd.Series") -> "pd.Series":
-    texts = [f"{value:.8g}" if value == value else "" for value in column.tolist()]
-    return pd.Series(texts, column.index, object)
+    return pd.Series(decimals(column.tolist()), column.index, object)
+
+
+def decimals(values: Iterable[float]) -> list[str]:
+    return [f"{value:.8g}" if value == value else "" for value in values]
 
 
 def not_a_formula(value: object) -> object:
@@ -70,36 +101,55 @@ def as_typed(text: str) -> str:
     return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 
-def _write_xlsx(file: BinaryIO, sheets: list[_Sheet]) -> None:
+def _write_xlsx(file: BinaryIO, parts: Iterable["pd.DataFrame"], summary: "pd.DataFrame | None") -> None:
     from xlsxwriter.exceptions import FileCreateError
 
     # In memory, because after an error the library leaves its zip open, to fail again as it is collected.
     packed = io.BytesIO()
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         try:
-            _fill_book(packed, sheets, scratch)
+            _fill_book(packed, parts, summary, scratch)
         except FileCreateError as error:
             raise error.args[0] from None
     file.write(packed.getbuffer())
 
 
-def _fill_book(file: BinaryIO, sheets: list[_Sheet], scratch: str) -> None:
+def _fill_book(
+    file: BinaryIO, parts: Iterable["pd.DataFrame"], summary: "pd.DataFrame | None", scratch: str
+) -> None:
     import xlsxwriter
 
     options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": scratch}
     with xlsxwriter.Workbook(file, options) as book:
-        for title, part in sheets:
-            sheet = book.add_worksheet(title)
-            sheet.add_write_handler(str, _write_text)
-            sheet.freeze_panes(1, 0)
-            sheet.autofilter(0, 0, len(part), max(len(part.columns) - 1, 0))
-            for column, name in enumerate(part.columns):
-                sheet.set_column(column, column, max(len(str(name)) + 4, 12))
-            sheet.write_row(0, 0, part.columns, book.add_format({"bold": True}))
-            for row, values in enumerate(
-                part.astype(object).where(part.notna(), None).to_numpy().tolist(), 1
-            ):
-                sheet.write_row(row, 0, values)
+        _add_sheets(book, parts)
+        if summary is not None:
+            _add_sheets(book, [summary], "Summary")
+
+
+def _add_sheets(book: Any, parts: Iterable["pd.DataFrame"], title: str | None = None) -> None:
+    """Rows that one sheet cannot hold go on in the next."""
+    sheet, row = None, 0
+    for part in parts:
+        names = list(part.columns)
+        sheet = sheet or _new_sheet(book, names, title)
+        for values in part.astype(object).where(part.notna(), None).to_numpy().tolist():
+            if row == _SHEET_ROWS:
+                sheet.autofilter(0, 0, row, len(names) - 1)
+                sheet, row = _new_sheet(book, names, None), 0
+            row += 1
+            sheet.write_row(row, 0, values)
+    if sheet is not None:
+        sheet.autofilter(0, 0, row, max(len(names) - 1, 0))
+
+
+def _new_sheet(book: Any, names: Sequence[object], title: str | None) -> Any:
+    sheet = book.add_worksheet(title)
+    sheet.add_write_handler(str, _write_text)
+    sheet.freeze_panes(1, 0)
+    for column, name in enumerate(names):
+        sheet.set_column(column, column, max(len(str(name)) + 4, 12))
+    sheet.write_row(0, 0, names, book.add_format({"bold": True}))
+    return sheet
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: object) -> int:

@@ -157,6 +157,7 @@ class Result:
             attributes={"confidence": dict(enumerate(self.confidence.tolist(), 1))},
             glass=self.normalization.glass,
             shading=self.normalization.shading,
+            excluded=self._excluded,
             taught=self.taught,
             flags=self.likeness.flags,
         )

@@ -28,7 +28,7 @@ def type_examples(model: Model, images: Iterable[TypedImage]) -> tuple[np.ndarra
         found = [cell for cell in cells if cell.found and claims[cell.found] == 1]
         rows += list(result.features.of([cell.found for cell in found]))
         if missed := [cell for cell in cells if not cell.found or claims[cell.found] > 1]:
-            lit_alike = replace(given, glass=result.found.glass)
+            lit_alike = replace(given, glass=result.found.glass, shading=result.found.shading)
             rows += list(model.cell_features(lit_alike, image, pixel_size).of([cell.id for cell in missed]))
         types += [cell.type for cell in (*found, *missed)]
     return np.array(rows), types

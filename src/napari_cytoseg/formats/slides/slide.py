@@ -88,6 +88,11 @@ class Slide:
         return height, width
 
     @property
+    def name(self) -> str:
+        """For tables, which hold no path."""
+        return "" if self.path is None else self.path.absolute().name
+
+    @property
     def is_field(self) -> bool:
         """Whether it is small enough to look at whole, as a camera's picture is."""
         return math.prod(self.shape) <= _SAMPLED_AS_A_FIELD

@@ -8,7 +8,7 @@ import napari
 from napari.utils.notifications import show_error
 from napari_builtins.io import napari_get_reader
 
-from napari_cytoseg.batch.slides import LABELS
+from napari_cytoseg.batch.recipes import LABELS
 from napari_cytoseg.core.errors import needing_extra
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
