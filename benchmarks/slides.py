@@ -20,8 +20,11 @@ from labelled import read_set, trained
 from PIL import Image
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.batch.slides import SlideResult
+from napari_cytoseg.batch.slides import OUTLINES, SlideResult
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.formats.slides.opening import open_slide
+from napari_cytoseg.review.scoring.objects import match_cells
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scans import agreement, read_outputs, write_pyramid
@@ -101,7 +104,7 @@ def told(seconds: np.ndarray) -> str:
 
 
 @app.command()
-def seams(data: Path, sets: list[str] = SETS, side: int = 4000, tiles: list[int] = (512, 1056, 0)) -> None:
+def seams(data: Path, sets: list[str] = SETS, side: int = 2400, tiles: list[int] = (512, 1056)) -> None:
     """Tiled against untiled. A tile of 0 is the default."""
     for name in sets:
         mosaic = Mosaic(data / name)
@@ -111,7 +114,10 @@ def seams(data: Path, sets: list[str] = SETS, side: int = 4000, tiles: list[int]
             path = write_pyramid(Path(folder, "mosaic.tif"), image, tile=(256, 256))
             for tile in tiles:
                 result = cytoseg.segment_slide(path, mosaic.model, Path(folder, "out"), tile=tile or None)
-                pixels, cells = agreement(read_outputs(result.folder), whole)
+                pixels, _ = agreement(read_outputs(result.folder), whole)
+                found = Cells.from_outlines(read_geojson(result.folder / OUTLINES), image.shape)
+                fits = match_cells(found, whole.found, np.ones(image.shape[:2], bool)).true.iou
+                cells = (fits > 0.9).sum() / max(len(fits), result.cells)
                 print(f"{name}, tile {tile}: {pixels:.4%} of pixels, {cells:.3%} of {result.cells:,} cells")
 
 

@@ -74,7 +74,9 @@ def joined_boxes(boxes: np.ndarray, owners: np.ndarray, count: int) -> np.ndarra
 def boxes_by(runs: np.ndarray, column: int, count: int) -> np.ndarray:
     """Of each `CELL` or `NUCLEUS` number below `count`."""
     runs = runs[runs[:, column] > 0]
-    return joined_boxes(runs[:, [ROW, START, ROW, STOP]] + np.int32([0, 0, 1, 0]), runs[:, column], count)
+    return joined_boxes(
+        runs[:, [ROW, START, ROW, STOP]] + np.array([0, 0, 1, 0], np.int32), runs[:, column], count
+    )
 
 
 def around(boxes: np.ndarray) -> Window:

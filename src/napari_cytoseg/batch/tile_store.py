@@ -37,11 +37,11 @@ class TileStore:
         return self._path(place).exists() and not self._mark(place).exists()
 
     def put(self, place: Place, tile: SegmentedTile) -> None:
-        arrays = vars(tile) | {
-            "runs": np.frombuffer(imagecodecs.zstd_encode(tile.runs.tobytes(), 1), np.uint8)
-        }
+        runs = np.frombuffer(imagecodecs.zstd_encode(tile.runs.tobytes(), 1), np.uint8)
         with atomic_write(self._path(place)) as file:
-            np.savez(file, **arrays)
+            np.savez(
+                file, runs=runs, cell_of=tile.cell_of, is_loose=tile.is_loose, confidence=tile.confidence
+            )
         self._mark(place).unlink(missing_ok=True)
 
     def get(self, place: Place) -> SegmentedTile | None:

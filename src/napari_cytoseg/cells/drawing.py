@@ -107,9 +107,9 @@ def draw_overlay(image: np.ndarray, cells: Cells, part: Window | None = None) ->
 
 def _draw_links(canvas: np.ndarray, links: np.ndarray, color: int | tuple[int, ...], thickness: int) -> None:
     for ends in np.rint(links).astype(int).tolist():
-        cv2.line(canvas, ends[0], ends[1], color, thickness)
+        cv2.line(canvas, ends[0], ends[1], color, thickness + 1)
         for end in ends:
-            cv2.circle(canvas, end, thickness + 1, color, cv2.FILLED)
+            cv2.circle(canvas, end, thickness + 2, color, cv2.FILLED)
 
 
 def _inner_border(labels: np.ndarray, thickness: int) -> np.ndarray:

@@ -83,7 +83,7 @@ class Reviewed:
 
     def thumbnail(self, row: int, side: int, cache: StageCache) -> np.ndarray:
         def unpack() -> tuple[Cells, Cells | None]:
-            return self._found.read(), self._truth and self._truth.read()
+            return self._found.read(), self._truth.read() if self._truth else None
 
         found, truth = cache.get(("reviewed", self._key), unpack)
         pixels = cache.get(
