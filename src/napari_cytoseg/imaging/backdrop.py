@@ -23,7 +23,7 @@ _MOST_PIXELS_READ = 6_000_000
 # Blocks are never so large that tissue looks as even as ink.
 _BLOCKS, _SMALLEST_BLOCK, _LARGEST_BLOCK = 40_000, 2, 8
 _FEWEST_BLOCKS_A_SIDE = 24
-_AROUND_LETTERS = 3
+_AROUND_LETTERS, _UNLIKE_GLASS = 3, 5
 
 
 class Overview(NamedTuple):
@@ -62,6 +62,8 @@ class Backdrop:
             return cls(whole)
         small, side, shading = shrink(image, factor), factor * step, None
         found = find_surround(small)
+        if glass is not None and (small == small[0, 0, 0]).all() and small[0, 0, 0] in (0, 255):
+            found[:] = np.abs(glass - small[0, 0]).max() > _UNLIKE_GLASS  # The scanner skipped this piece.
         for left, top, right, bottom in find_lettering(image):
             rows, columns = (
                 slice(max(start - _AROUND_LETTERS, 0) // factor, (stop + _AROUND_LETTERS) // factor + 1)

@@ -139,6 +139,11 @@ class StainStatistics(NamedTuple):
             medians = [np.asarray(np.exp(np.rint(np.log(value + 1e-6) / _STEP) * _STEP)) for value in medians]
         return cls(medians[0], medians[1], medians[2])
 
+    @property
+    def _headroom(self) -> np.ndarray:
+        """From 1, where more stain would show in a channel's density in full, to near 0 where it is black."""
+        return np.clip(1 - _BLACK * np.exp(self.density) / self.brightest, 0.05, 1) ** 1.5
+
     def normalization(self, usual: "StainStatistics") -> StainNormalization:
         """Against the `usual` look of the painted slides."""
         # Where a clump fills the field the brightest pixels are cytoplasm, so the usual glass is the guess.
@@ -146,8 +151,12 @@ class StainStatistics(NamedTuple):
         filled = np.clip(self.unevenness / limit - 1, 0, 1)
         glass = self.brightest + filled * (np.maximum(usual.brightest, self.brightest) - self.brightest)
         density = self.density + np.log(glass / self.brightest)
-        overall = np.log(density.sum() / usual.density.sum())
+        # A channel that has gone black is denser than it reads, and there the others speak for it.
+        own, usually = self._headroom, usual._headroom
+        weights = np.minimum(own, usually)
+        overall = np.log(weights @ density / (weights @ usual.density))
         hue = np.log(density / usual.density) - overall
+        hue *= np.where(hue < 0, own, usually)
         trust = np.interp(overall, (_EMPTY_AT, _EMPTY_FROM), (0, _STAINS_SHARE))
         strength = np.exp(
             trust * (overall.clip(-_WIDEST_STRENGTH, _WIDEST_STRENGTH) + hue.clip(-_WIDEST_HUE, _WIDEST_HUE))

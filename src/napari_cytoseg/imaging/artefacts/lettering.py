@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.imaging.artefacts.masks import square
+from napari_cytoseg.imaging.glass import quantile
 
 _OFF, _ON = (0, 48), (225, 255)
 _COLORS = [
@@ -16,7 +17,7 @@ _COLORS = [
 ]
 # In pixels.
 _SHORTEST_BAR, _LOWEST_LETTER, _TALLEST_LETTER = 24, 6, 120
-_FEWEST_LETTERS, _MOST_PARTS = 3, 400
+_FEWEST_LETTERS = 3
 
 Rectangle = tuple[int, int, int, int]
 """Left, top, right and bottom."""
@@ -26,7 +27,9 @@ def find_lettering(image: np.ndarray) -> Iterator[Rectangle]:
     # Every other row and column says which colours are worth a closer look.
     few = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_NEAREST)
     planes = cv2.split(few)
-    within = {(c, r): cv2.inRange(planes[c], *r) for color in _COLORS for c, r in enumerate(color)}
+    within = {
+        (c, r): cv2.inRange(planes[c], *r) for c, r in {p for color in _COLORS for p in enumerate(color)}
+    }
     for color in _COLORS:
         red, green, blue = (within[c, r] for c, r in enumerate(color))
         present = red & green & blue
@@ -45,10 +48,15 @@ def _drawn(image: np.ndarray, mask: np.ndarray) -> Iterator[Rectangle]:
     ]
     boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
     letters = []
-    for index in np.flatnonzero(boxes[:, 2:].max(axis=1) >= _LOWEST_LETTER)[:_MOST_PARTS]:
+    sizes = np.maximum(boxes[:, 2], boxes[:, 3])
+    # A bar has few corners for its length, and a letter shares its base with others.
+    may_be_bar = (sizes >= _SHORTEST_BAR) & (
+        np.array([len(outline) for outline in outlines]) <= 12 + sizes / 4
+    )
+    for index in np.flatnonzero(may_be_bar | _in_rows(boxes)):
         left, top, width, height = boxes[index].tolist()
         own = mask[top : top + height, left : left + width]
-        if max(width, height) >= _SHORTEST_BAR and _is_bar(own, outlines[index]):
+        if may_be_bar[index] and _is_bar(own, outlines[index]):
             if _stands_out(image, mask, left, top, width, height):
                 yield left, top, left + width, top + height
                 yield from _label_beside(boxes, left, top, width, height)
@@ -57,6 +65,20 @@ def _drawn(image: np.ndarray, mask: np.ndarray) -> Iterator[Rectangle]:
             if not stroke.any() and _stands_out(image, mask, left, top, width, height):
                 letters.append(index)
     yield from _lines_of(boxes[letters], boxes)
+
+
+def _in_rows(boxes: np.ndarray) -> np.ndarray:
+    """Which boxes are as tall as letters, and stand close beside another on one line."""
+    tall = np.flatnonzero((boxes[:, 3] >= _LOWEST_LETTER) & (boxes[:, 3] <= _TALLEST_LETTER))
+    left, top, width, height = boxes[tall].T
+    found = np.zeros(len(boxes), bool)
+    for shift in (0, 1):
+        line = (top + height + shift) // 2
+        order = np.lexsort((left, line))
+        before, after = order[:-1], order[1:]
+        close = (line[before] == line[after]) & (left[after] - (left + width)[before] <= 2 * height[before])
+        found[tall[before[close]]] = found[tall[after[close]]] = True
+    return found
 
 
 def _is_bar(own: np.ndarray, outline: np.ndarray) -> bool:
@@ -74,9 +96,12 @@ def _stands_out(image: np.ndarray, mask: np.ndarray, left: int, top: int, width:
     box = np.s_[max(top - 2, 0) : top + height + 2, max(left - 2, 0) : left + width + 2]
     own = mask[box]
     beside = cv2.dilate(own, square(5)) - cv2.dilate(own, square(3))
-    contrast = np.abs(np.subtract(cv2.mean(image[box], own), cv2.mean(image[box], beside)))
-    is_white = min(cv2.mean(image[box], own)[:3]) > _ON[0]
-    return bool(beside.any() and contrast.max() > (25 if is_white else 70))
+    if not beside.any():
+        return False
+    color = np.array(cv2.mean(image[box], own)[:3])
+    contrast = np.abs(image[box][beside > 0] - color).max(axis=1)
+    # Glass is nearly white, so white has less to stand out by, but must do so all round.
+    return quantile(contrast, 0.25) > 20 if color.min() > _ON[0] else quantile(contrast, 0.5) > 70
 
 
 def _around(boxes: np.ndarray) -> Rectangle:

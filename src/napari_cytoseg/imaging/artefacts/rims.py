@@ -36,36 +36,35 @@ def find_rims(small: np.ndarray, ignored: np.ndarray) -> np.ndarray:
     return found
 
 
-def _terms(points: np.ndarray) -> np.ndarray:
-    x, y = np.moveaxis(points.astype(float), -1, 0)
-    return np.stack([x * x + y * y, x, y, np.ones_like(x)], axis=-1)
-
-
 def _fitted(terms: np.ndarray) -> np.ndarray:
-    """a, b, c and d of a(x² + y²) + bx + cy + d, which is the distance from a circle or line when near it."""
-    curves = np.linalg.svd(terms, full_matrices=terms.shape[-2] < 4)[2][..., -1, :]
-    a, b, c, d = np.moveaxis(curves, -1, 0)
-    return (
-        curves
-        / (np.sqrt(np.abs(b * b + c * c - 4 * a * d)) + 1e-12)[..., None]
-        * np.where(a < 0, -1, 1)[..., None]
-    )
+    """Taubin's circle or line through rows of (x² + y², x, y, 1), as the weights of those terms.
+
+    Near the curve their weighted sum is the distance from it, and inside a circle it is negative.
+    """
+    squares, x, y, _ = np.moveaxis(terms, -1, 0)
+    mean_square, mean_x, mean_y = (values.mean(axis=-1, keepdims=True) for values in (squares, x, y))
+    x, y = x - mean_x, y - mean_y
+    spread = (x * x + y * y).mean(axis=-1, keepdims=True) + 1e-9
+    rows = np.stack([(x * x + y * y - spread) / (2 * np.sqrt(spread)), x, y], axis=-1)
+    weights = np.linalg.svd(rows, full_matrices=False)[2][..., -1, :]
+    a, b, c = np.split(weights * np.where(weights[..., :1] < 0, -1, 1), 3, axis=-1)
+    a = a / (2 * np.sqrt(spread))
+    b, c = b - 2 * a * mean_x, c - 2 * a * mean_y
+    return np.concatenate([a, b, c, -a * mean_square - b * mean_x - c * mean_y], axis=-1)
 
 
 def _curve_through(points: np.ndarray) -> np.ndarray | None:
     """The circle or line that most points lie on, by RANSAC."""
-    center, rng = points.mean(axis=0), np.random.default_rng(0)
-    terms = _terms(points[:: -(-len(points) // _POINTS)] - center)
+    x, y = points[:: -(-len(points) // _POINTS)].T.astype(float)
+    terms, rng = np.column_stack([x * x + y * y, x, y, np.ones_like(x)]), np.random.default_rng(0)
     near = np.abs(_fitted(terms[rng.integers(len(terms), size=(_TRIALS, 3))]) @ terms.T) < _OFF_CURVE
     if (best := near[near.sum(axis=1).argmax()]).mean() < _LEAST_ON_CURVE:
         return None
     for _ in range(2):
         curve = _fitted(terms[best])
-        best = np.abs(terms @ curve) < 2 * _OFF_CURVE
-        if best.sum() < 4:
+        if (best := np.abs(terms @ curve) < 2 * _OFF_CURVE).sum() < 4:
             return None
-    (a, b, c, d), (x, y) = curve, center
-    return np.array([a, b - 2 * a * x, c - 2 * a * y, d + a * (x * x + y * y) - b * x - c * y])
+    return curve
 
 
 def _rim_along(
@@ -86,7 +85,7 @@ def _rim_along(
         return None
     if cv2.dilate(colorless, None)[on].mean() < _LEAST_TRACED - 0.1:
         return None
-    # How far the line reaches to either side is where it has faded to a third.
+    # How far the line reaches to either side is where it has faded to a quarter.
     near = np.abs(offset) < _WIDEST + 0.5
     rings = np.rint(offset[near]).astype(int) + _WIDEST
     counts = np.bincount(rings, minlength=2 * _WIDEST + 1)

@@ -17,6 +17,7 @@ _NOISE, _GLARE, _EXACT = 6, 14, 1
 _BLACK = 45
 # In pixels of the shrunken picture.
 _SHORTEST_SIDE, _SHORTEST_RUN, _SHORTEST_BORDER = 16, 9, 40
+_OUT_OF_ROUND = 0.6
 _STRAIGHT_SHARE, _MOST_IN_FIELD = 0.85, 0.06
 
 
@@ -100,9 +101,10 @@ def _around_field(small: np.ndarray, grey: np.ndarray, color: np.ndarray) -> np.
     if not outlines:
         return None
     outline = max(outlines, key=len)
-    if may_be_glass and not _is_eyepiece(outline.reshape(-1, 2), height, width):
-        return None
-    field = cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(outline), 1)
+    if (field := _eyepiece(outline.reshape(-1, 2), height, width)) is None:
+        if may_be_glass:
+            return None
+        field = cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(outline), 1)
     border = cv2.countNonZero(cv2.dilate(field, None) - field)
     is_convex = cv2.countNonZero(field & mask) <= min(_MOST_IN_FIELD * area + 0.3 * border, 1.5 * border)
     # A cell that lies over a corner cuts it off too, but along a shorter line.
@@ -111,11 +113,16 @@ def _around_field(small: np.ndarray, grey: np.ndarray, color: np.ndarray) -> np.
     return 1 - field if is_convex and is_long and is_plain and field.mean() > 0.1 else None
 
 
-def _is_eyepiece(outline: np.ndarray, height: int, width: int) -> bool:
-    """Whether an outline is a truer circle than any cell or core of tissue, and about fills the picture."""
-    points = outline[((outline > 0) & (outline < (width - 1, height - 1))).all(axis=1)].astype(float)
+def _eyepiece(outline: np.ndarray, height: int, width: int) -> np.ndarray | None:
+    """The disc of an outline that is a truer circle than any cell or core, and about fills the picture."""
+    points = outline[((outline > 2) & (outline < (width - 3, height - 3))).all(axis=1)].astype(float)
     if len(points) < _SHORTEST_BORDER:
-        return False
+        return None
     terms = np.column_stack([2 * points, np.ones(len(points))])
-    radii = np.hypot(*(points - np.linalg.lstsq(terms, (points**2).sum(axis=1), rcond=None)[0][:2]).T)
-    return bool(radii.mean() > max(0.4 * min(height, width), _SHORTEST_BORDER) and radii.std() < 0.6)
+    x, y, _ = np.linalg.lstsq(terms, (points**2).sum(axis=1), rcond=None)[0]
+    radii = np.hypot(*(points - (x, y)).T)
+    if radii.mean() < max(0.4 * min(height, width), _SHORTEST_BORDER) or radii.std() > _OUT_OF_ROUND:
+        return None
+    return (np.hypot(np.arange(height)[:, None] - y, np.arange(width) - x) < radii.mean() + 0.5).view(
+        np.uint8
+    )
