@@ -49,7 +49,9 @@ class FeatureSettings(Stage):
         choices={"context": "Colour and context (recommended)", "color": "Colour alone"},
     )
     match_stain: bool = setting(
-        True, "Allow for other stains", "Even out the lamp's colour and the stain's strength between slides."
+        True,
+        "Allow for other stains",
+        "Even out the light and the stain's strength, and leave out what is not specimen.",
     )
     shapes: bool = setting(
         True, "Use shapes", "Outline whole nuclei and cells, and drop what is unlike the painted ones."

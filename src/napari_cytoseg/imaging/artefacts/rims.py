@@ -9,7 +9,7 @@ import numpy as np
 from napari_cytoseg.imaging.artefacts.masks import long_parts, square
 
 # In pixels of the shrunken picture.
-_WIDEST, _SHORTEST, _SMALLEST_RADIUS, _OFF_CURVE = 9, 28, 12, 1.5
+_WIDEST, _SHORTEST, _SMALLEST_RADIUS, _OFF_CURVE = 9, 24, 9, 1.5
 _LOGS = np.rint(50 * np.log(np.arange(256) / 4 + 1)).astype(np.uint8)
 _FAINTEST = 10
 # A red cell is a ring too, but a thick one.
@@ -83,7 +83,9 @@ def _rim_along(
     on = (np.abs(offset) < 0.5) & (ignored == 0)
     if np.count_nonzero(on) < 2 * _SHORTEST or cv2.dilate(dark, None)[on].mean() < _LEAST_TRACED:
         return None
-    if cv2.dilate(colorless, None)[on].mean() < _LEAST_TRACED - 0.1:
+    # Among crowded nuclei any curve passes near something dark, but so does one beside it.
+    beside = np.abs(np.abs(offset) - _WIDEST + 2) < 1
+    if not beside.any() or colorless[on].mean() < 0.5 + colorless[beside].mean():
         return None
     # How far the line reaches to either side is where it has faded to a quarter.
     near = np.abs(offset) < _WIDEST + 0.5
@@ -92,7 +94,7 @@ def _rim_along(
     profile = np.bincount(rings, logs[near].mean(axis=1), len(counts)) / counts.clip(1)
     inside, outside = profile[1:4].mean(), profile[-4:-1].mean()
     dip = min(inside, outside) - profile[_WIDEST - 1 : _WIDEST + 2].min()
-    if counts[1:-1].min() == 0 or dip < 0.8 * _FAINTEST or abs(inside - outside) > 0.5 * dip + 3:
+    if counts[1:-1].min() == 0 or dip < 0.8 * _FAINTEST or abs(inside - outside) > 0.3 * dip + 1:
         return None
     faded = np.flatnonzero(profile < min(inside, outside) - dip / 4) - _WIDEST
     if len(faded) * 2 * a > _WIDEST_IN_RADII:
