@@ -40,7 +40,12 @@ class TileStore:
         runs = np.frombuffer(imagecodecs.zstd_encode(tile.runs.tobytes(), 1), np.uint8)
         with atomic_write(self._path(place)) as file:
             np.savez(
-                file, runs=runs, cell_of=tile.cell_of, is_loose=tile.is_loose, confidence=tile.confidence
+                file,
+                runs=runs,
+                cell_of=tile.cell_of,
+                is_loose=tile.is_loose,
+                confidence=tile.confidence,
+                areas=tile.areas,
             )
         self._mark(place).unlink(missing_ok=True)
 
