@@ -13,11 +13,16 @@ import tifffile
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.batch import large_fields
+from napari_cytoseg.cell_types.clicks import cell_at
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.type_colors import NOT_A_CELL
+from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.formats.geojson import write_geojson
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.slides.label_pyramid import read_label_pyramid
+from napari_cytoseg.project.giving import give_types
+from napari_cytoseg.project.project import Project
+from napari_cytoseg.project.type_learning import TypeLearner
 
 ODD = "=<b>grün</b>"
 TYPES = ["dark", "dark", ODD, "dark", ODD, NOT_A_CELL]
@@ -231,3 +236,24 @@ def test_what_is_not_specimen_was_not_examined(command, model, monkeypatch):
     areas = [read(f"{folder}/summary.csv")["area_px2"][0] for folder in ("whole", "slide", "tiled")]
     assert areas[0] == (~model.segment(image).excluded).sum() == pytest.approx((~is_dark).sum(), rel=0.1)
     assert areas[1:] == pytest.approx([areas[0]] * 2, rel=0.005)
+
+
+def test_train_takes_a_projects_types_but_not_those_of_its_test_set(command, monkeypatch):
+    monkeypatch.setenv("CYTOSEG_HOME", str(Path("home").absolute()))
+    for seed, name in enumerate("bc", 1):
+        write_image(f"images/{name}.png", field(seed))
+    project = Project.create("project")
+    project.add_files([Path("images/one/a.png"), Path("images/b.png"), Path("images/c.png")])
+    painted, clicked, held_out = project.entries
+    drawn.paint(painted, drawn.strokes())
+    held_out.update(test=True)
+    project.set_types([ODD, "unused", "dark"])
+    for entry, names in ((clicked, TYPES), (held_out, ["secret"] * 6)):
+        cells = TypeLearner(project, StageCache()).find(entry).cells
+        give_types(
+            entry, {cell_at(cells, *at): name for at, name in zip(drawn.CENTRES, names, strict=True)}, ""
+        )
+    project.close()
+    command("train images --labels project -o new.cytoseg")
+    types = cytoseg.Model.load("new.cytoseg").types
+    assert list(types.example_counts.items()) == [(ODD, 2), ("unused", 0), ("dark", 3), (NOT_A_CELL, 1)]

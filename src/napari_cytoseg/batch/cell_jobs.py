@@ -83,12 +83,12 @@ class CellJob(Job):
             write_table(draft.path(NUCLEUS_TABLE), join_tables(nuclei, planes=planes))
         return table.assign(**columns), summary
 
-    def _compare_sizes(self, pixel_size: float | None, warn: Warn) -> None:
+    def _compare_sizes(self, pixel_size: float | None, warn: Warn, outcome: str) -> None:
         if self.model is not None and (pixel_size is None) != (self.model.pixel_size is None):
             lacking, option = (
                 ("the model", "--model-pixel-size") if pixel_size else ("an image", "--pixel-size")
             )
-            warn(f"The pixel size of {lacking} is unknown, so the scale is estimated. {option} gives it.")
+            warn(f"The pixel size of {lacking} is unknown, so {outcome}. {option} gives it.")
 
     def _regions_file(self, file: NamedFile) -> Path | None:
         return self.regions[file.path.absolute()] if isinstance(self.regions, Mapping) else self.regions
@@ -153,7 +153,7 @@ class SegmentJob(CellJob):
     def __call__(
         self, file: NamedFile, image: np.ndarray, pixel_size: float | None, draft: Draft, warn: Warn
     ) -> "pd.DataFrame":
-        self._compare_sizes(pixel_size, warn)
+        self._compare_sizes(pixel_size, warn, "the scale is estimated")
         layout = Layout.of(file.path, image.shape, file.plane)
         regions = self._regions(file, layout)
         normalization = self.model.normalization(image)
@@ -189,7 +189,7 @@ class MeasureJob(CellJob):
                 text = text.replace(str(path), path.name)
             warn(f"{file.relative}: {text}")
 
-        self._compare_sizes(pixel_size, warn)
+        self._compare_sizes(pixel_size, warn, "equal sizes are assumed")
         layout = Layout.of(file.path, image.shape, file.plane)
         outlines = replace(self.sources[file], tell=tell).read(layout)
         cells = Cells.from_outlines(outlines, image.shape)

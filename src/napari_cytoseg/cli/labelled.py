@@ -16,6 +16,7 @@ from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cli.folders import pair_files
 from napari_cytoseg.cli.options import Hints
 from napari_cytoseg.cli.terminal import listed, progress_bar, say, warn
+from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.annotations import read_outlines
@@ -30,6 +31,8 @@ from napari_cytoseg.formats.result_files import read_result
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
 from napari_cytoseg.project.labelled import LabelledProject, is_project
+from napari_cytoseg.project.measured_cells import counted_annotation
+from napari_cytoseg.project.type_learning import TypeLearner
 from napari_cytoseg.review.studies.specimens import Specimen
 from napari_cytoseg.segmentation.type_training import TypedImage
 
@@ -196,4 +199,26 @@ def _read_project(images: Path, source: Path, hints: Hints, as_truth: bool) -> L
             found.note(f"Images {reason}", paths)
     found.take({files[e].path: (files[e], partial(specimen, e)) for e in project.entries if e in files})
     say(f"Read the project's {noun} for {counted(len(found.specimens), 'image')}.")
+    if not as_truth:
+        teaching = set(entries.values()) - project.test_set
+        given = [entry for entry in project.entries if entry in teaching]
+        found.typed, found.type_names = _typed_in(project, given, hints), project.project.types
     return found
+
+
+def _typed_in(project: LabelledProject, entries: list[Entry], hints: Hints) -> list[Callable[[], TypedImage]]:
+    """An image may have types and no strokes. Where none was given, those of its imported truth serve."""
+    learner = TypeLearner(project.project, StageCache())
+
+    def read(entry: Entry) -> TypedImage:
+        cells = learner.find(entry).cells if counted_annotation(entry).types else project.truth(entry)
+        return entry.pixels(), cells, hints.pixel_size or entry.record.pixel_size
+
+    typed = [
+        entry
+        for entry in entries
+        if counted_annotation(entry).types or (entry in project.truths and project.truths[entry].types)
+    ]
+    if large := [Path(entry.record.name) for entry in typed if entry.is_windowed]:
+        warn(f"{listed(large)} is too large for its types to be read: save its model in napari.")
+    return [partial(read, entry) for entry in typed if not entry.is_windowed]

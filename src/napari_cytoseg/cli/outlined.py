@@ -81,7 +81,7 @@ def measure(
     from napari_cytoseg.batch.folders import in_planes, refuse_overwriting
     from napari_cytoseg.cli.trained import open_model
 
-    counting, typing = counts.resolve(), model and open_model(model)
+    counting, typing = counts.resolve(), None if model is None else open_model(model)
     if counting.cell_filter.min_confidence:
         raise CytosegError("Only the model's own outlines have a confidence: leave out --min-confidence.")
     if typing is not None:

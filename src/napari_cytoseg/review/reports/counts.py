@@ -78,6 +78,7 @@ def write_count_report(
         heading=title,
         lead=_lead(total, len(images)),
         left_out=_left_out(total),
+        flagged=[f"{image.name}: {', '.join(image.flags)}" for image in images if image.flags],
         has_types=len(by_type) > 0,
         overall=_type_table(whole),
         charts=_charts(by_type, cells, colors),
