@@ -14,7 +14,7 @@ from shape_training.fields import draw_fields
 
 from napari_cytoseg.segmentation.shapes import networks
 
-SLIDES, NUCLEUS_STEPS, WIDE_STEPS, CLOSE_STEPS = 2400, 12_000, 5000, 11_000
+SLIDES, NUCLEUS_STEPS, WIDE_STEPS, CLOSE_STEPS = 2000, 11_000, 3500, 9000
 
 
 def main() -> None:

@@ -24,8 +24,9 @@ from napari_cytoseg.segmentation.shapes.polar import (
     hint_plane,
 )
 from napari_cytoseg.segmentation.shapes.stars import Stars, directions
-from shape_training.fields import Field, turn_hues
-from shape_training.fitting import answers, block, doubled, fit, save
+from shape_training.fields import Field, misled, turn_hues
+from shape_training.fitting import answers, block, doubled, fit
+from shape_training.saving import save
 
 _BATCH, _CELLS_A_FIELD = 56, 7
 _HINTED_SHARE = 0.12
@@ -79,7 +80,7 @@ class _AsChances(nn.Module):
 
     def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         maps, verdicts = self.network(planes)
-        return maps.sigmoid(), verdicts
+        return maps.clamp(-8, 8).sigmoid(), verdicts
 
 
 class _Task(NamedTuple):
@@ -112,7 +113,7 @@ def _task(field: Field, rng: np.random.Generator) -> _Task:
     areas = shared.sum(axis=1)
     truth = np.where(shared[:, 1:].max(axis=1) > 0.3 * areas, shared[:, 1:].argmax(axis=1) + 1, 0)
     sizes = Stars.around(field.outlines.mean(axis=1), field.outlines).sizes()
-    reach = np.quantile(sizes, 0.75) * np.exp(rng.uniform(np.log(1.9), np.log(4)))
+    reach = np.quantile(sizes, 0.75) * np.exp(rng.uniform(np.log(1.8), np.log(4.5)))
     return _Task(
         Scene(field.pyramid, nuclei, radius),
         CellShapes.first_guess(nuclei, reach),
@@ -166,6 +167,7 @@ def _examples(task: _Task, name: Name, rng: np.random.Generator) -> tuple[np.nda
     turn_hues(planes[:, REDDER], planes[:, BLUER], rng)
     planes[:, [DENSITY, EDGE, CYTOPLASM]] += rng.normal(0, 0.12, (3, 1, 1))
     planes[:, [CYTOPLASM, NUCLEUS]] *= rng.uniform(0.7, 1.15, (2, 1, 1))
+    misled(planes[:, CYTOPLASM], rng)
     if name == "close":
         for i in np.flatnonzero((rng.random(len(cells)) < _HINTED_SHARE) & (own > 0)):
             _give_hints(planes[i], inside[i], rays, radii[i], scales[i], rng)
@@ -213,8 +215,10 @@ def _fit(
     network: CellNetwork, name: Name, tasks: list[_Task], rng: np.random.Generator, steps: int, rate: float
 ) -> None:
     shares = np.array([len(task.shapes.logits) ** 0.7 for task in tasks])
-    fit(name, network, lambda _: _losses(network, name, tasks, shares / shares.sum(), rng), steps, rate)
-    save(name, _AsChances(network), torch.zeros(2, PLANES, *GRIDS[name][:2]), [0])
+    shares /= shares.sum()
+    fit(name, network, lambda _: _losses(network, name, tasks, shares, rng), steps, rate)
+    batches = [_examples(tasks[i], name, rng)[0] for i in rng.choice(len(tasks), 60, p=shares)]
+    save(name, _AsChances(network), batches, [0])
 
 
 def _looked_again(task: _Task) -> _Task:

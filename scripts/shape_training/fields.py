@@ -51,7 +51,11 @@ def _fields_of_slide(seed: tuple[int, int]) -> list[Field]:
     """Some of them were painted, and the others stand for new images."""
     rng = np.random.default_rng(seed)
     slide = rng.choice(list(_SHARES), p=list(_SHARES.values())).random(rng)
-    side = int(9 * slide.radius if isinstance(slide, SquamousSlide) else max(18 * slide.nucleus_radius, 160))
+    side = int(
+        min(9 * slide.radius, 480)
+        if isinstance(slide, SquamousSlide)
+        else max(18 * slide.nucleus_radius, 160)
+    )
     drawn = [
         (slide.restained(rng) if index and rng.random() < 0.6 else slide).draw(rng, (side, side))
         for index in range(_FIELDS_A_SLIDE)
@@ -108,3 +112,9 @@ def turn_hues(redder: np.ndarray, bluer: np.ndarray, rng: np.random.Generator) -
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.2 else rng.normal(0, 0.3)
     cosine, sine = np.float32(np.cos(angle)), np.float32(np.sin(angle))
     redder[:], bluer[:] = cosine * redder + sine * bluer, cosine * bluer - sine * redder
+
+
+def misled(cytoplasm: np.ndarray, rng: np.random.Generator) -> None:
+    """At times, and in place: under another lamp a classifier takes all for cytoplasm, or all for glass."""
+    if rng.random() < 0.1:
+        cytoplasm[:] = 0.3 * cytoplasm + rng.uniform(-0.8, 1.2)

@@ -1,14 +1,11 @@
-"""Fitting a network, and saving it for ONNX Runtime."""
+"""Fitting a network."""
 
 import time
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import nn
-
-from napari_cytoseg.segmentation.shapes import networks
 
 _STEPS_A_REPORT = 1000
 
@@ -67,18 +64,3 @@ def fit(
             print(
                 f"{name}: step {step + 1:,}, losses {recent}, {time.perf_counter() - start:.0f} s", flush=True
             )
-
-
-def save(name: networks.Name, network: nn.Module, example: torch.Tensor, free_axes: list[int]) -> None:
-    network.eval().to(memory_format=torch.contiguous_format)
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            network,
-            example,
-            networks.WEIGHTS / f"{name}.onnx",
-            input_names=["planes"],
-            dynamic_axes={"planes": free_axes},
-            opset_version=17,
-            dynamo=False,
-        )
-    networks.forget_sessions()

@@ -8,10 +8,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, conv2d, pixel_
 
 from napari_cytoseg.segmentation.shapes.evidence import CODES_A_UNIT, CYTOPLASM, EDGE, ZERO_CODE
 from napari_cytoseg.segmentation.shapes.nuclei import network_input
-from shape_training.fields import Field, turn_hues
-from shape_training.fitting import answers, block, doubled, fit, save
+from shape_training.fields import Field, misled, turn_hues
+from shape_training.fitting import answers, block, doubled, fit
+from shape_training.saving import save
 
-_PLANES, _SIDE, _BATCH = 8, 96, 16
+_PLANES, _SIDE, _BATCH = 8, 112, 12
+_SUREST = 12
 # From the three densities to their mean and two hues, as the cell networks have them.
 _MIX = torch.eye(_PLANES)
 _MIX[:3, :3] = torch.tensor([[1 / 3, 1 / 3, 1 / 3], [2, -2, 0], [0, -2, 2]])
@@ -41,7 +43,7 @@ class NucleusNetwork(nn.Module):
         return pixel_shuffle(3 * self.head(self.at_half(half + doubled(self.to_half(quarter)))).float(), 2)
 
 
-class _FromBytes(nn.Module):
+class _FromCodes(nn.Module):
     """With `_MIX` folded into the first layer, it takes the engine's planes as they are."""
 
     def __init__(self, network: NucleusNetwork) -> None:
@@ -50,13 +52,13 @@ class _FromBytes(nn.Module):
         first.weight.data = conv2d(first.weight.data, _MIX.T[..., None, None])
 
     def forward(self, planes: torch.Tensor) -> torch.Tensor:
-        return self.network(planes.float() - ZERO_CODE)
+        return self.network(planes).clamp(-_SUREST, _SUREST)
 
 
 def _example(field: Field, rng: np.random.Generator) -> np.ndarray:
     """A crop of the planes, then the truth, then each pixel's weight."""
-    radius = field.nucleus_radius * np.exp(rng.normal(0.12, 0.32))
-    level = int(radius > rng.uniform(10, 18))
+    radius = field.nucleus_radius * np.exp(rng.normal(0.1, 0.35))
+    level = int(radius > rng.uniform(8, 17))
     codes, factor = field.pyramid.level(level), 1 << level
     room = np.maximum(np.array(codes.shape[:0:-1]) - _SIDE, 0)
     corner = room * rng.random(2)
@@ -75,6 +77,7 @@ def _example(field: Field, rng: np.random.Generator) -> np.ndarray:
     turn_hues(planes[1], planes[2], rng)
     planes[[0, EDGE]] += rng.normal(0, 0.1, (2, 1, 1))
     planes[CYTOPLASM:-1] *= rng.uniform(0.75, 1.1)
+    misled(planes[CYTOPLASM], rng)
     frame = (0, 0), (0, _SIDE - height), (0, _SIDE - width)
     example = np.concatenate(
         [np.pad(planes, frame, "edge"), np.pad([truth, weights], frame)], dtype=np.float32
@@ -98,4 +101,7 @@ def train(fields: list[Field], rng: np.random.Generator, steps: int) -> None:
         return [(errors.sum((1, 2)) / (truth.sum((1, 2)) + 600)).mean()]
 
     fit("nuclei", network, losses, steps, 0.012)
-    save("nuclei", _FromBytes(network), torch.zeros(1, _PLANES, _SIDE, _SIDE, dtype=torch.uint8), [2, 3])
+    codes = [network_input(field.pyramid.level(0), field.nucleus_radius) for field in fields[:60]]
+    save(
+        "nuclei", _FromCodes(network), [planes[None].astype(np.int16) - ZERO_CODE for planes in codes], [2, 3]
+    )

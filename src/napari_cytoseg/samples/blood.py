@@ -222,7 +222,7 @@ class BloodSlide:
             rng.uniform(0.75, 1),
         )
         if smear.chance(0.75 if kind == "granulocyte" else 0.2):
-            granules = smear.dots(cell, usual * smear.between(0.08, 0.2), smear.between(0.03, 0.7))
+            granules = smear.dots(cell, usual * smear.between(0.08, 0.28), smear.between(0.03, 0.7))
             smear.stain(
-                cell, smear.between(0.1, 1) * granules, smear.tinted(self.hues[rng.choice([0, 2])], 0.2)
+                cell, smear.between(0.12, 1.2) * granules, smear.tinted(self.hues[rng.choice([0, 2])], 0.2)
             )

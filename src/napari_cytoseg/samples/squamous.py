@@ -54,7 +54,7 @@ class SquamousSlide:
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
         draw = Smear(rng, (1, 1))
-        is_grey, radius = draw.chance(0.35), draw.between(22, 50)
+        is_grey, radius = draw.chance(0.35), draw.between(22, 62)
         stains = (EOSIN, LIGHT_GREEN, (ORANGE_G, LIGHT_GREEN, HAEMATOXYLIN)[rng.integers(3)])
         vivid = 0 if is_grey else rng.uniform(0.3, 1.2)
         return cls(
@@ -79,7 +79,7 @@ class SquamousSlide:
             enlarged=rng.uniform(0.1, 0.55) ** 2,
             odd=rng.uniform(0.03, 0.25),
             sheets=draw.chance(0.2) * 1.0,
-            leukocytes=draw.chance(0.4) * draw.between(0.1, 1.5),
+            leukocytes=draw.chance(0.45) * draw.between(0.1, 3),
             dirt=draw.between(0.05, 1.2),
             mucus=draw.chance(0.35) * draw.between(0.05, 0.4),
             blur=draw.between(0.45, 1.2),
@@ -201,7 +201,7 @@ class SquamousSlide:
         size = (
             self.nucleus_radius
             * smear.about(0.18)
-            * (smear.between(1.3, 2.8) if smear.chance(self.enlarged) else 1)
+            * (smear.between(1.3, 3.3) if smear.chance(self.enlarged) else 1)
         )
         size = min(size, 0.8 * radius)
         oval = smear.oval(size, np.exp(abs(rng.normal(0.15, 0.25))), smear.between(0.015, 0.07))
@@ -263,13 +263,13 @@ class SquamousSlide:
                 smear.record(outline, cell, self._add_nucleus(smear, [oval], size))
 
     def _add_leukocyte(self, smear: Smear, at: complex) -> None:
-        radius = np.sqrt(self.nucleus_radius * self.radius) * 0.5 * smear.about(0.15)
+        radius = np.sqrt(self.nucleus_radius * self.radius) * smear.between(0.33, 0.62)
         outline = at + smear.oval(radius, smear.between(1, 1.3), 0.05)
         if cell := smear.patch(outline, softness=0.7):
-            smear.stain(cell, self.density * smear.between(0.3, 1.3), self.hues[1])
+            smear.stain(cell, self.density * smear.between(0.15, 1.3), self.hues[1])
             parts = lobes(smear, radius) if smear.chance(0.8) else [smear.oval(0.65 * radius, 1.1, 0.03)]
             smear.record(
-                outline, cell, self._add_nucleus(smear, [at + part for part in parts], radius / 2, 1.2)
+                outline, cell, self._add_nucleus(smear, [at + part for part in parts], radius / 2, 1.35)
             )
 
     def _add_dirt(self, smear: Smear, at: complex) -> None:

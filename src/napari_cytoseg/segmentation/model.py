@@ -36,7 +36,7 @@ from napari_cytoseg.segmentation.pixel_maps import compute_maps
 from napari_cytoseg.segmentation.result import Result
 from napari_cytoseg.segmentation.shapes.nuclei import sight
 from napari_cytoseg.segmentation.shapes.prior import LONGEST_REACH, ShapePrior
-from napari_cytoseg.segmentation.shapes.whole_cells import CONTEXT_RADII
+from napari_cytoseg.segmentation.shapes.shape_maps import CONTEXT_RADII
 from napari_cytoseg.segmentation.specimen import Specimen
 from napari_cytoseg.segmentation.stain import StainNormalization, StainStatistics
 from napari_cytoseg.segmentation.working_image import (

@@ -19,7 +19,8 @@ from napari_cytoseg.segmentation.growing import grow
 from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.shapes.prior import ShapePrior
-from napari_cytoseg.segmentation.shapes.whole_cells import CONTEXT_RADII, Shapes, find_shapes
+from napari_cytoseg.segmentation.shapes.shape_maps import CONTEXT_RADII
+from napari_cytoseg.segmentation.shapes.whole_cells import Shapes, find_shapes
 from napari_cytoseg.segmentation.tiled import in_tiles, painted_in
 from napari_cytoseg.segmentation.working_image import WorkingImage
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class NucleusConstants(NamedTuple):
-    largest_radius: float = 14
+    largest_radius: float = 12.5
     """In working pixels. Beyond it, the network sees the picture at half size."""
     stroke_weight: float = 5
     """What a stroke adds to the network's answer."""
@@ -17,13 +17,15 @@ class NucleusConstants(NamedTuple):
     pixel_weight: float = 0.3
     """The say of the classifier's own odds on a border, each within `strongest_pixel`."""
     strongest_pixel: float = 4
+    blur: float = 0.05
+    """Of those odds, in radii of a nucleus."""
     leaning: float = 0.3
     size_weight: float = 1
-    """What a score gains for the logarithm of the area over the usual one, up to `largest_size`."""
-    largest_size: float = 0.5
-    least_score: tuple[float, float] = 2.5, 3.5
+    """What a score gains for the logarithm of the area over the usual one, within `sizes`."""
+    sizes: tuple[float, float] = -2, 0.5
+    least_score: tuple[float, float] = 2, 3
     """A nucleus has to score `score_margin` less than the painted ones do, kept within these limits."""
-    score_margin: float = 3.5
+    score_margin: float = 4.2
 
 
 class CellConstants(NamedTuple):
@@ -33,12 +35,18 @@ class CellConstants(NamedTuple):
     least_first_chance: float = 0.7
     """That two nuclei share a cell, for them to be joined before the second look."""
     least_chance: float = 0.5
-    outline_weight: float = 20
+    outline_weight: float = 35
     """The odds of cytoplasm fall by this much for each radius of the cell past its outline."""
-    strongest_outline: float = 5
-    pixel_weight: float = 0.5
+    core: float = 0.8
+    """The share of that radius within which they rise no more."""
+    leaning: float = 0.5
+    rim_weight: float = 1.2
+    """The say of the classifier's odds within `strongest_pixel`, less `rim_share` of their local mean."""
     strongest_pixel: float = 5
-    leaning: float = 0
+    rim_share: float = 0.7
+    rim_width: float = 1
+    blur: float = 0.08
+    """This and the width are in radii of a nucleus."""
 
 
 NUCLEI, CELLS = NucleusConstants(), CellConstants()

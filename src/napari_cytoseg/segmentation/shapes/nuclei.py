@@ -76,7 +76,7 @@ def find_candidates(
     peaks, is_painted = np.full(len(areas), -np.inf, np.float32), np.zeros(len(areas), bool)
     np.maximum.at(peaks, numbers, by_network.ravel()[places])
     size = np.log(areas / (np.pi * nucleus_radius**2))
-    scores = peaks + NUCLEI.size_weight * size.clip(max=NUCLEI.largest_size)
+    scores = peaks + NUCLEI.size_weight * size.clip(*NUCLEI.sizes)
     scores[areas < _SMALLEST_AREA] = -np.inf
     if strokes is not None and pull is not None:
         is_painted[numbers[strokes.ravel()[places] == NUCLEUS]] = True
