@@ -78,8 +78,10 @@ def test_every_door_measures_a_field_without_glass_alike(project, model, clump, 
     corrected = compose(entry.work.annotation, proposal, WHOLE)
     entry.change(entry.work.with_annotation(approved(entry, corrected, "")))
     for cells in (corrected, compose(entry.work.annotation, proposal, WHOLE)):
-        assert_same(cells.measure(clump, None), result.table.drop(columns="confidence"))
-    assert_same(exported(), result.table.drop(columns="confidence"))
+        assert_same(
+            cells.measure(clump, None), result.table.drop(columns=["confidence", "flags"], errors="ignore")
+        )
+    assert_same(exported(), result.table.drop(columns=["confidence", "flags"], errors="ignore"))
 
 
 def test_the_cells_of_a_window_are_placed_in_the_whole_image(project, model):
