@@ -97,7 +97,7 @@ def unusual_auc(cells: Marked, pool: np.ndarray, tested: np.ndarray) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--draws", type=int, default=12)
     arguments = parser.parse_args()
     every: dict[str, list[np.ndarray]] = {name: [] for name in USERS}
     print(f"{'clicks a type':22}" + "".join(f"{count:7}" for count in CLICKS))

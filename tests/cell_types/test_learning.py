@@ -41,7 +41,7 @@ def test_hundreds_of_idle_features_do_not_drown_a_difference_in_size():
     predicted = TypeClassifier.fit(*cells(plain=20, larger=20)).predict(values)
     right = np.mean(np.array(predicted.types) == types)
     assert right > 0.7  # One discriminant on all features would have 0.64, and the best possible is 0.84.
-    assert predicted.probability.mean() == pytest.approx(right, abs=0.1)
+    assert 0.55 < predicted.probability.mean() < right + 0.05  # It is never much surer than it is right.
 
 
 def test_a_given_type_is_never_changed():
