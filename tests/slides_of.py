@@ -16,7 +16,7 @@ SLIDES = {
     "smear": SquamousSlide(radius=36, nucleus_radius=7),
     "blood": replace(
         BloodSlide.random(np.random.default_rng(3)),
-        nucleus_radius=18,
+        nucleus_radius=25,
         cover=0.3,
         hues=np.array([(0.9, 1.7, 0.5), (1.1, 1.3, 0.5), (0.7, 1.5, 0.7), (0.6, 1.5, 0.9)]),
         nucleus_density=1.2,

@@ -6,10 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from napari_cytoseg.core.classes import BACKGROUND
+from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM
 from napari_cytoseg.core.inputs import magnification
 from napari_cytoseg.segmentation.appearance import DARK_SIZE, Appearance
-from napari_cytoseg.segmentation.likeness import apart
+from napari_cytoseg.segmentation.likeness import colors_apart
+
+# Strokes on another stain cost an image little, and those on nuclei of another size cost it much. So colours
+# count for at most a part of what sets two images apart, while these octaves are enough by themselves.
+_COLORS_WEIGHT, _MOST_FOR_COLORS = 0.45, 0.62
+_NUCLEUS_OCTAVES, _MAGNIFICATION_OCTAVES = 1.2, 1.8
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,7 @@ class Kinds:
         groups = {nth: [image] for nth, image in enumerate(seen)}
         taught = frozenset().union(*(image.classes for image in images))
         if len(seen) > 1:
-            looks = [image.appearance for image in seen if image.appearance is not None]
-            sizes = np.array([image.nucleus_size for image in seen])
-            distances = apart(looks, looks, sizes[:, None] - sizes)
+            distances = _distances(seen)
             np.fill_diagonal(distances, np.inf)
 
             def join(kept: int, gone: int) -> None:
@@ -72,9 +75,23 @@ class Kinds:
         def distance(group: list[PaintedImage]) -> float:
             looks = [image.appearance for image in group if image.appearance is not None]
             octaves = np.array([look.sizes[DARK_SIZE] - appearance.sizes[DARK_SIZE] for look in looks])
-            return float(apart([appearance], looks, octaves).min())
+            return float((colors_apart([appearance], looks) + (octaves / _NUCLEUS_OCTAVES) ** 2).min())
 
         return int(np.argmin([distance(group) for group in self.groups])) if len(self.groups) > 1 else 0
+
+
+def _distances(images: Sequence[PaintedImage]) -> np.ndarray:
+    """Between all pairs. Over 1, they are of two kinds."""
+    looks = [image.appearance for image in images if image.appearance is not None]
+    # Dark cytoplasm makes painted nuclei seem large, and the darkest objects need not be nuclei.
+    guesses = [[image.nucleus_size for image in images], [look.sizes[DARK_SIZE] for look in looks]]
+    nuclei = np.mean(guesses, axis=0) / _NUCLEUS_OCTAVES
+    sizes = np.array([look.sizes.mean() for look in looks]) / _MAGNIFICATION_OCTAVES
+    by_size = np.fmax((nuclei[:, None] - nuclei) ** 2, (sizes[:, None] - sizes) ** 2)
+    # What is cytoplasm in a smear is background in a section where only nuclei were painted.
+    has_cytoplasm = np.array([CYTOPLASM in image.classes for image in images])
+    colors, agree = colors_apart(looks, looks), has_cytoplasm[:, None] == has_cytoplasm
+    return by_size + np.where(agree, np.minimum(_COLORS_WEIGHT * colors, _MOST_FOR_COLORS), colors)
 
 
 def _suffices(group: Sequence[PaintedImage], taught: frozenset[int]) -> bool:

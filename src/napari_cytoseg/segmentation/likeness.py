@@ -28,11 +28,10 @@ _SPREADS_WEIGHT = 2
 _MOST_A_TRAIT = 25
 # In octaves, from a difference that any two fields may show to one that cannot be chance.
 _TRACE, _HINT, _SIGN, _PROOF = 0.3, 0.45, 0.55, 1.5
-_PAINTED_SPREADS = 1.2
+# In standard deviations of the painted images: what the edges must show, and all signs together.
+_EDGE_SPREADS, _ALL_SPREADS = 1.2, 2.4
 # Where the size differs too, this share of the limit is enough to say that it is not only the size.
 _WITH_OTHER_SIZE = 0.6
-# The same for painted images, since to keep two apart costs less than a false alarm does.
-_TO_TEACH = 0.75
 # Of the signs of size, beside 1 for the nuclei. Those that vary least within a set count most.
 _WEIGHTS = np.array([0.5, 1, 1.5])
 _WIDEST_OCTAVES, _LARGEST_VALUE = 3, 100
@@ -138,8 +137,9 @@ class PaintedLooks(NamedTuple):
         signs = appearance.sizes - np.median(sizes, axis=0)
         side, objects = np.sign(np.nanmean(signs)), np.nanmean(signs[:EDGE_SIZE])
         # Larger cells or nuclei have edges as sharp as ever, and blur leaves their size as it was.
-        has_edges = side * signs[EDGE_SIZE] >= max(_HINT, _PAINTED_SPREADS * sizes[:, EDGE_SIZE].std())
-        if has_edges and side * objects >= _TRACE and side * signs.mean() >= _SIGN:
+        has_edges = side * signs[EDGE_SIZE] >= max(_HINT, _EDGE_SPREADS * sizes[:, EDGE_SIZE].std())
+        least = max(_SIGN, _ALL_SPREADS * sizes.mean(axis=1).std())
+        if has_edges and side * objects >= _TRACE and side * signs.mean() >= least:
             return signs
         signs[EDGE_SIZE] = np.nan
         return (
@@ -177,14 +177,7 @@ def _zoom(octaves: float) -> float:
     return 2.0 ** math.copysign(min(max(round(abs(octaves)), 1), _WIDEST_OCTAVES), octaves)
 
 
-def apart(first: Sequence[Appearance], second: Sequence[Appearance], octaves: np.ndarray) -> np.ndarray:
-    """How unlike each pair is, where 1 is the limit. Their nuclei differ in size by these `octaves`."""
-    (traits, sizes), (others, other_sizes) = (
-        (np.array([a.traits for a in side]), np.array([a.sizes.mean() for a in side]))
-        for side in (first, second)
-    )
-    colors = _unlikeness(traits[:, None] - others, 2 * _SPREADS**2)
-    # Nuclei differ within one smear too, so their size is one more trait. A magnification is enough alone.
-    nuclei = np.nan_to_num((octaves / _TRACE) ** 2).clip(max=_MOST_A_TRAIT)
-    magnification = ((np.abs(sizes[:, None] - other_sizes) - _SIGN).clip(0) / (_TRACE / 2)) ** 2
-    return (colors + nuclei + magnification) / (_TO_TEACH * _limit(TRAITS))
+def colors_apart(first: Sequence[Appearance], second: Sequence[Appearance]) -> np.ndarray:
+    """How unlike each pair of single images is, where 1 is the limit."""
+    traits, others = (np.array([appearance.traits for appearance in side]) for side in (first, second))
+    return _unlikeness(traits[:, None] - others, 2 * _SPREADS**2) / _limit(TRAITS)

@@ -17,6 +17,7 @@ from napari_cytoseg.ui.segment.brushes import Brushes
 from napari_cytoseg.ui.segment.cell_card import CellCard
 from napari_cytoseg.ui.segment.stage_layers import UNCERTAINTY, StageLayers
 from napari_cytoseg.ui.slide.panel import SlidePanel
+from napari_cytoseg.ui.state.advice import left_out
 from napari_cytoseg.ui.state.runner import Runner, save_file
 from napari_cytoseg.ui.state.signals import OnClose, follow
 from napari_cytoseg.ui.widgets.basics import Column, Fold, button, heading, menu_button, row
@@ -152,7 +153,8 @@ class SegmentDock(Dock):
         if path := ask_save_path(self, "Save the model", "model.cytoseg", _MODELS):
             # Learned afresh, since the last stroke may still be on its way to the screen.
             project, cache, entry = self.session.project, self.session.cache, self.session.entry
-            save_file(self.status, path, lambda: save_model(project, cache, entry, path))
+            note = left_out(learned) if (learned := self.session.live.learned) else ""
+            save_file(self.status, path, lambda: save_model(project, cache, entry, path), note)
 
     def _save_table(self) -> None:
         if self.slide.state.entry is not None:
