@@ -42,6 +42,8 @@ def segmenting(session: Session) -> Pictures:
     dock = show_dock(session.viewer, "Segment cells")
     session.camera.fit(session.view.window.shape)
     yield "segment", dock.window()
+    yield "cell-types", show_dock(session.viewer, "Cell types").window()
+    show_dock(session.viewer, "Segment cells")
     dock.layers.buttons["Uncertainty"].click()
     dock.where_next.click()
     yield "where-to-paint", dock.window()

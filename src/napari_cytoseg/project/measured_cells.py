@@ -1,6 +1,6 @@
 """All that typing and counting need of an image's cells. It is small, so that of every image is kept."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -65,6 +65,7 @@ class MeasuredCells:
     """For each row, its closed lines as (x, y) points of the whole image."""
     unexamined: tuple[Area, ...]
     """What is ignored, or is not specimen."""
+    flags: Sequence[str]
 
     @classmethod
     def of(cls, entry: Entry, found: FoundCells, basis: Hashable) -> Self:
@@ -79,8 +80,9 @@ class MeasuredCells:
         unexamined = cells.annotation.ignored
         if found.result is not None and cells.annotation.follows_model and found.result.excluded.any():
             unexamined += tuple(filter(None, [trace_mask(found.result.excluded, cells.window[:2])]))
+        borders = _borders(cells, ids)
         return cls(
-            entry, cells.window, basis, cells.annotation, table, features, _borders(cells, ids), unexamined
+            entry, cells.window, basis, cells.annotation, table, features, borders, unexamined, cells.flags
         )
 
 

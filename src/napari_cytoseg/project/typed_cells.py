@@ -199,6 +199,7 @@ class TypedCells(CellSet):
                     record.pixel_size,
                     record.case,
                     part.entry.shape,
+                    flags=part.flags,
                 )
         return images
 

@@ -32,7 +32,7 @@ class CellTypesDock(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer, "")
         session, status = self.session, self.status
-        layer = TypeLayer(self, status, session.overlays, session.outlines)
+        self.layer = layer = TypeLayer(self, status, session.overlays, session.outlines)
         self.state = state = TypeState(self, session, status, session.live, layer)
         self.image_choice = ImageChoice(session)
         self.lists = menu_button(

@@ -69,6 +69,7 @@ class TypeState(QObject):
         self._rest_soon = deferred(self, self._type_the_rest, _FRAME_MS)
         workspace.view_changed.connect(self._leave_view)
         workspace.project_replaced.connect(self._forget)
+        status.cancelling.connect(self._cancel)
         for signal in (
             workspace.view_changed,
             workspace.entry_changed,
@@ -159,6 +160,15 @@ class TypeState(QObject):
             project.set_types(name for name in project.types if name not in gone)
         self.changed.emit()
 
+    def _cancel(self) -> None:
+        """Old types and counts must not pass for new ones."""
+        if self._typist.is_wanted:
+            self.shown = None
+            self._layer.take(None)
+        if self._typist.is_wanted or self._counter.is_wanted:
+            self.every = None
+            self.changed.emit()
+
     def _stop(self) -> None:
         self._rest_soon.stop()
         for runner in (self._typist, self._counter, self._judge):
@@ -213,7 +223,7 @@ class TypeState(QObject):
 
         def work() -> tuple[_Shown, TypedCells, np.ndarray]:
             measured = measure()
-            if not entry.is_windowed:
+            if proposal is not None and not entry.is_windowed:
                 project.measured[entry, None] = measured
             cells = TypedCells(learner, [measured])
             return _Shown(view, proposal, measured), cells, style.draw(cells)

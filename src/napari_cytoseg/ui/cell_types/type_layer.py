@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import shapely
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.cells.drawing import TYPE_COLORS
 from napari_cytoseg.cells.type_colors import NOT_A_CELL_COLOR
@@ -64,6 +64,9 @@ class TypeStyle(NamedTuple):
 
 
 class TypeLayer(QObject):
+    drawn = Signal()
+    """The layer holds new colours."""
+
     def __init__(self, parent: QObject, status: Status, overlays: Overlays, outlines: OutlineLayer) -> None:
         super().__init__(parent)
         self._overlays, self._outlines = overlays, outlines
@@ -89,6 +92,7 @@ class TypeLayer(QObject):
     def _show(self, lines: np.ndarray) -> None:
         self._outlines.ensure_layer()  # It would otherwise come to lie on top.
         self._overlays.show_labels(LAYER, lines, {value: color for color, value in VALUES.items()}, 1, LINES)
+        self.drawn.emit()
 
     def _follow_zoom(self) -> None:
         cells, style = self._cells, self.style()
