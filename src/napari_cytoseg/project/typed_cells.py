@@ -156,7 +156,7 @@ class TypedCells(CellSet):
         return 1.15 * float(np.percentile(sides, 97)) if len(sides) else 1.0
 
     def thumbnail(self, row: int, side: int, span: float | None = None) -> np.ndarray:
-        """Every cell at one magnification, with a fine line just outside it to say which is meant."""
+        """Every cell at one magnification, with a fine outline to say which is meant."""
         entry, (top, bottom, left, right) = self.entry_of(row), self._boxes[row]
         width = max(round((span or self.span) / self._pixel_sizes[row]), 4)
         square = Window(round((top + bottom - width) / 2), round((left + right - width) / 2), width, width)
@@ -174,12 +174,12 @@ class TypedCells(CellSet):
             picture.copy(),
             [line.astype(np.int32) for line in lines],
             True,
-            (255, 255, 255),
+            (40, 40, 40),
             max(side // 160, 1),
             cv2.LINE_AA,
             _SUBPIXEL_BITS,
         )
-        return cv2.addWeighted(picture, 0.3, lined, 0.7, 0)
+        return cv2.addWeighted(picture, 0.55, lined, 0.45, 0)
 
     def probability_of(self, name: str) -> np.ndarray:
         """A given type is certain."""

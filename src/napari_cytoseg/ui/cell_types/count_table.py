@@ -47,10 +47,10 @@ class Counts(NamedTuple):
 
 def type_button(place: int, name: str, color: tuple[int, int, int], made: QPushButton) -> QPushButton:
     """Dress a button with a type's key, colour and name."""
-    made.setText(f"{place + 1 if place < 9 else ' '}  {name}".replace("&", "&&"))
+    made.setText(f"{place + 1 if place < 9 else ' '} {name}".replace("&", "&&"))
     made.setIcon(swatch(color))
     made.setStyleSheet(
-        "QPushButton { text-align: left; padding: 3px 6px; }"
+        "QPushButton { text-align: left; padding: 3px 4px; }"
         f"QPushButton:checked {{ background: {ACCENT}; color: white; }}"
     )
     made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -66,6 +66,8 @@ def entries_in_scope(cells: TypedCells, scope: str, shown: Entry | None) -> list
 
 def _figure(text: str = "") -> QLabel:
     label = QLabel(text)
+    label.setIndent(0)
+    label.setStyleSheet("padding: 0; margin: 0;")
     label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
     return label
 
@@ -103,6 +105,7 @@ class CountTable(Column):
         grid = QGridLayout(self._table)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setVerticalSpacing(2)
+        grid.setHorizontalSpacing(7)
         grid.setColumnStretch(0, 1)
         for column, (title, tip) in enumerate(_HEADERS.items(), 1):
             grid.addWidget(header := _figure(title), 0, column)
@@ -167,7 +170,8 @@ class CountTable(Column):
         examples = Counter(counts.cells.learner.examples.types if counts else ())
         for name, labels in self.figures.items():
             texts = [f"{examples[name]:,}" if examples[name] else "", "", "", ""]
-            if counts is not None and name in counts.rows.index:
+            # A type that was never taught cannot be found, so a count of none would mislead.
+            if counts and name in counts.rows.index and (examples[name] or counts.rows["cells"][name]):
                 own: Any = counts.rows.loc[name]
                 texts[1] = f"{own['cells']:,}"
                 if math.isfinite(own["share"]):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from qtpy.QtCore import QEvent, QObject, QSize, Qt, Signal
+from qtpy.QtCore import QEvent, QObject, Qt, Signal
 from qtpy.QtGui import QHideEvent, QKeyEvent, QKeySequence, QShowEvent
 from qtpy.QtWidgets import QHBoxLayout, QPushButton, QSlider, QWidget
 
@@ -83,6 +83,7 @@ class GalleryWindow(Column):
             across.addWidget(part)
         self.add(bar, middle, StatusLine(status), stretched=middle)
         self.table.hide()
+        self.resize(1040, 640)
 
         step = self.selection.step
         self._keys: dict[str, Callable[[], object]] = {
@@ -106,9 +107,6 @@ class GalleryWindow(Column):
         follow(self._show_selection, self.selection.moved)
         follow(self._list_types, workspace.project_changed)
         state.changed.connect(self._arrange)
-
-    def sizeHint(self) -> QSize:
-        return QSize(1020, 660)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self.gallery.setFocus()

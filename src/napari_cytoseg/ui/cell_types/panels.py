@@ -40,7 +40,7 @@ from napari_cytoseg.ui.widgets.dialogs import ask_open_path
 _HELD_OUT = {
     "case": "Each case's examples were predicted from the other cases.",
     "image": "Each image's examples were predicted from other images.",
-    "cell": "Each example was predicted from others. That flatters: give each type in two images or more.",
+    "cell": "Testing within images flatters: give each type in two or more.",
 }
 _REGION_FILES = "Regions (*.geojson *.json *.roi *.zip)"
 _LABEL_WIDTH = 170
@@ -221,4 +221,5 @@ def number_box(high: float, decimals: int) -> QDoubleSpinBox:
     box.setSingleStep(0.05 if decimals > 1 else 10)
     box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
     box.setKeyboardTracking(False)
+    box.setStyleSheet("min-width: 36px; padding: 1px 3px;")
     return box

@@ -42,7 +42,7 @@ class TypeStyle(NamedTuple):
         for name, color in cells.colors.items():
             values[cells.types == name] = VALUES[color]
         values[(cells.left_out != "") & ~cells.given] = VALUES[NOT_A_CELL_COLOR]
-        for is_given, width in ((False, self.thickness + 1), (True, 2 * self.thickness + 1)):
+        for is_given, width in ((False, self.thickness), (True, 2 * self.thickness)):
             for value in np.unique(values[values > 0]).tolist():
                 rows = np.flatnonzero((values == value) & (cells.given == is_given))
                 cv2.polylines(lines, [line for row in rows for line in borders[row]], True, value, width)
@@ -78,7 +78,7 @@ class TypeLayer(QObject):
 
     def style(self) -> TypeStyle:
         camera = self._overlays.camera
-        return TypeStyle(camera.line_thickness(), int(np.clip(round(4 / camera.magnification()), 2, 24)))
+        return TypeStyle(camera.line_thickness(), int(np.clip(round(4.5 / camera.magnification()), 2, 24)))
 
     def take(self, cells: TypedCells | None, lines: np.ndarray | None = None) -> None:
         """Show the cells in view, as the worker that typed them has drawn them."""
