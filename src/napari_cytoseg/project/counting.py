@@ -10,7 +10,7 @@ from napari_cytoseg.cell_types.filters import CellFilter
 from napari_cytoseg.cells.polygons import Area, valid_area
 
 
-class Counting(BaseModel, frozen=True):
+class CountSettings(BaseModel, frozen=True):
     """The same for every image."""
 
     cell_filter: CellFilter = CellFilter()

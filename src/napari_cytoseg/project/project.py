@@ -15,7 +15,7 @@ from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.file_names import looks_empty
 from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
-from napari_cytoseg.project.counting import Counting
+from napari_cytoseg.project.counting import CountSettings
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import INDEX, project_in
 from napari_cytoseg.project.measured_cells import MeasuredCells
@@ -40,7 +40,7 @@ class Project:
         self.list_changed: Callable[[], object] = lambda: None
         self.settings = Settings()
         self.types: list[str] = []
-        self.counting = Counting()
+        self.counting = CountSettings()
         self.measured: dict[tuple[Entry, Window | None], MeasuredCells] = {}
         """The latest of each image, or window of a slide, for `TypeLearner`. Never saved."""
         self.model: Model | None = None
@@ -84,7 +84,7 @@ class Project:
         project._take_up(*project.store.read_index())
         return project
 
-    def _take_up(self, records: list[Record], types: list[str], counting: Counting) -> None:
+    def _take_up(self, records: list[Record], types: list[str], counting: CountSettings) -> None:
         store = self.store
         self.types, self.counting = types, counting
         self.settings = store.folder.read(store.settings_path, read_settings, needed=True) or Settings()
@@ -169,7 +169,7 @@ class Project:
         self.list_changed()
 
     def set_counting(self, **changes: object) -> None:
-        self.counting = Counting.model_validate(dict(self.counting) | changes)
+        self.counting = CountSettings.model_validate(dict(self.counting) | changes)
         self._save("index", self._write_index)
         self.list_changed()
 

@@ -23,7 +23,7 @@ from napari_cytoseg.formats.geojson import feature_texts
 from napari_cytoseg.formats.geojson_reading import from_geojson, load_geojson
 from napari_cytoseg.formats.masks import check_size, read_labels, write_classes
 from napari_cytoseg.formats.reading import naming
-from napari_cytoseg.project.counting import Counting
+from napari_cytoseg.project.counting import CountSettings
 from napari_cytoseg.project.folder import INDEX, Folder, read_json
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.strokes import TILE, Corner, Strokes, StrokeTile
@@ -36,7 +36,7 @@ _FORMAT = "cytoseg-project"
 class _Index(BaseModel):
     types: list[str]
     images: list[Record]
-    counting: Counting = Counting()
+    counting: CountSettings = CountSettings()
 
 
 class _AnnotationHeader(BaseModel):
@@ -71,7 +71,7 @@ class Store:
     def copy_path(self, record: Record) -> Path:
         return self._home(record) / "image.png"
 
-    def read_index(self) -> tuple[list[Record], list[str], Counting]:
+    def read_index(self) -> tuple[list[Record], list[str], CountSettings]:
         """The images, the types and how they count. An image's own record is newer than the index's."""
         path = self.path / INDEX
         if not path.is_file():
@@ -92,7 +92,7 @@ class Store:
         index = index or _Index(types=[], images=[])
         return list(map(self._located, records.values())), index.types, index.counting
 
-    def write_index(self, records: list[Record], types: list[str], counting: Counting) -> None:
+    def write_index(self, records: list[Record], types: list[str], counting: CountSettings) -> None:
         images = list(map(self._portable, records))
         content = {"types": types, "counting": counting.model_dump(), "images": images}
         self.folder.write_json(self.path / INDEX, {"format": _FORMAT, "version": VERSION} | content)

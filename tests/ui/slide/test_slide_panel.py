@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import scans
 import shapely
-from driving import add_strokes, answer_dialogs, drag, settle, wait_until
+from driving import add_strokes, answer_dialogs, drag, settle, settle_dock, wait_until
 from napari.layers import Shapes
 from qtpy.QtCore import QEvent
 from qtpy.QtTest import QTest
@@ -17,10 +17,12 @@ from qtpy.QtWidgets import QApplication, QInputDialog
 
 from napari_cytoseg.batch.slide_cells import SlideCells
 from napari_cytoseg.batch.slides import SlideResult
+from napari_cytoseg.cell_types.filters import CellFilter
 from napari_cytoseg.core.progress import report, watching
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.segmentation.stain import StainStatistics
+from napari_cytoseg.ui.cell_types.dock import CellTypesDock
 from napari_cytoseg.ui.layers.pyramid import Pyramid
 from napari_cytoseg.ui.segment.dock import SegmentDock
 from napari_cytoseg.ui.slide.panel import SlidePanel
@@ -59,6 +61,25 @@ def open_painted_slide(session, path):
     settle(session)
     paint(session)
     return panel, layer
+
+
+def test_types_clicked_on_a_slide_teach_from_outside_the_frame(session, slide_path, tmp_path, monkeypatch):
+    panel, _ = open_painted_slide(session, slide_path)
+    dock = CellTypesDock(session.viewer)
+    session.project.set_types(["a", "b"])
+    for name, centre in (("a", CENTRES[1]), ("b", CENTRES[2])):
+        dock.counts.buttons[name].click()
+        session.tools.use([centre])
+    settle_dock(dock)
+    assert dock.state.shown.is_part and dock.state.shown.types.all()
+    session.show(session.entry, around=(50, 150))
+    settle_dock(dock)
+    assert not dock.state.shown.given.any() and dock.state.shown.learner.examples.types == ["a", "b"]
+    session.project.set_counting(cell_filter=CellFilter(leave_out=("b",)))
+    answer_dialogs(monkeypatch, tmp_path / "out")
+    panel.start.click()
+    settle_dock(dock)
+    assert set(pd.read_csv(tmp_path / "out" / "cells.csv")["type"]) == {"a"}
 
 
 def test_a_slide_is_painted_segmented_mapped_judged_and_reopened(session, slide_path, tmp_path, monkeypatch):

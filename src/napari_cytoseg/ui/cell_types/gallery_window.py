@@ -145,7 +145,6 @@ class GalleryWindow(Column):
                 for place, (name, color) in enumerate(type_colors(names).items())
             }
             self._types.add(*self.buttons.values())
-            self._show_selection()
 
     def _offer(self, cells: TypedCells) -> None:
         only = {(name, False): name for name in cells.names}
@@ -220,7 +219,7 @@ class GalleryWindow(Column):
 
     def _show_selection(self) -> None:
         selection, cells = self.selection, self.selection.cells
-        for made in (*self.buttons.values(), self.approve, self.clear):
+        for made in (self.approve, self.clear):  # The types' buttons would lose their colours.
             made.setEnabled(bool(selection.chosen))
         self.scale.setText(f"Each picture is {self.gallery.span:,.0f} {cells.unit} wide." if cells else "")
         if cells is None:

@@ -8,6 +8,7 @@ import shapely
 from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
 
+from napari_cytoseg.batch.counting import Counting
 from napari_cytoseg.batch.heat_map import HeatMap, heat_map
 from napari_cytoseg.batch.slide_cells import SlideCells
 from napari_cytoseg.batch.slides import segment_slide
@@ -15,6 +16,7 @@ from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.type_learning import learn_with_types
+from napari_cytoseg.project.typed_cells import regions_of
 from napari_cytoseg.ui.layers.image_layers import ImageLayers
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT, show_cells, show_heat_map
@@ -68,6 +70,8 @@ class SlideState(QObject):
         """
         project, cache = self._workspace.project, self._workspace.cache
         strokes, size = entry.work.strokes, entry.record.pixel_size
+        own = project.counting
+        counting = Counting(own.cell_filter, reference_type=own.reference or None, stain=own.stain)
 
         def segment() -> str:
             # Asked afresh, since the last stroke may still be on its way to the screen.
@@ -81,7 +85,8 @@ class SlideState(QObject):
                         model,
                         folder,
                         pixel_size=size,
-                        regions=regions,
+                        regions=regions or regions_of(entry) or None,
+                        counting=counting,
                         strokes=strokes,
                         overwrite=overwrite,
                     )
