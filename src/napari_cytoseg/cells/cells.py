@@ -294,6 +294,11 @@ class Cells:
             table = pd.concat([*whole, table]).drop_duplicates("cell").sort_values("cell", ignore_index=True)
         if any(self.window[:2]):
             table = placed(table, *self.window[:2], pixel_size)
+        return self.described(table)
+
+    def described(self, table: "pd.DataFrame") -> "pd.DataFrame":
+        """A table of these cells, with a column for each attribute."""
+        table = table.copy(deep=False)
         for name, values in self.attributes.items():
             missing = np.nan if name == "confidence" else ""
             table[name] = [values.get(cell, missing) for cell in table["cell"].tolist()]

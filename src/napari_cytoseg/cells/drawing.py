@@ -12,6 +12,7 @@ from napari_cytoseg.cells.polygons import Area, covered
 from napari_cytoseg.core.classes import CLASS_COLORS, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.threads import in_bands, kernel
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.imaging.labels import boxes_of
 from napari_cytoseg.imaging.scaling import spread_over
 
 IGNORED, GESTURE, FIRST_TYPE = 4, 5, 6
@@ -63,11 +64,34 @@ def draw_outlines(cells: Cells, types: Sequence[str], thickness: int = 1) -> np.
         lines[rows[hatch], columns[hatch]] = IGNORED
         for area in annotation.ignored:
             _trace(lines, area, window, IGNORED, thickness)
+    # A typed cell may lie outside the window, or have vanished with the last stroke.
     typed = {cell: name for cell, name in cells.attributes.get("type", {}).items() if name in types}
-    for number, name in typed.items():
-        value = FIRST_TYPE + types.index(name) % len(TYPE_COLORS)
-        _trace(lines, cells.outline(number).extent, window, value, thickness + 1)
+    values = {cell: FIRST_TYPE + types.index(name) % len(TYPE_COLORS) for cell, name in typed.items()}
+    for cell in values.keys() & annotation.cells.keys():
+        _trace(lines, annotation.cells[cell].extent, window, values[cell], thickness + 1)
+    proposed = sorted(values.keys() & cells.proposed.keys())
+    for cell, border in zip(proposed, cell_borders(cells, proposed), strict=True):
+        cv2.polylines(lines, border, True, values[cell], thickness + 1)
     return lines
+
+
+def cell_borders(
+    cells: Cells, ids: Sequence[int], corner: tuple[int, int] = (0, 0)
+) -> list[list[np.ndarray]]:
+    """Each whole cell's closed lines, as (x, y) of its last pixels, with the arrays' first at `corner`."""
+    boxes = cells.proposed if cells.proposed.keys() >= set(ids) else boxes_of(cells.cells)
+
+    def border(cell: int) -> list[np.ndarray]:
+        patch = cells.overlapping.get(cell)
+        window = Window.around(boxes[cell]) if patch is None else patch.window
+        mask = cells.cells[window.slices] == cell if patch is None else patch.cell
+        offset = int(window.left + corner[1]), int(window.top + corner[0])
+        lines, _ = cv2.findContours(
+            mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=offset
+        )
+        return [line[:, 0] for line in lines]
+
+    return list(map(border, ids))
 
 
 def draw_overlay(image: np.ndarray, cells: Cells, part: Window | None = None) -> np.ndarray:

@@ -4,19 +4,17 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
-import cv2
 import numpy as np
 
 from napari_cytoseg.cell_types.features import CellFeatures, cell_features
 from napari_cytoseg.cell_types.regions import cell_boxes
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.cells.overlaps import Patch
+from napari_cytoseg.cells.drawing import cell_borders
 from napari_cytoseg.cells.polygons import Area, trace_mask
 from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.imaging.labels import boxes_of
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.result import Result
@@ -80,23 +78,7 @@ class MeasuredCells:
         unexamined = cells.annotation.ignored
         if found.result is not None and cells.annotation.follows_model and found.result.excluded.any():
             unexamined += tuple(filter(None, [trace_mask(found.result.excluded, cells.window[:2])]))
-        borders = _borders(cells, ids)
+        borders = cell_borders(cells, ids, cells.window[:2])
         return cls(
             entry, cells.window, basis, cells.annotation, table, features, borders, unexamined, cells.flags
         )
-
-
-def _borders(cells: Cells, ids: list[int]) -> list[list[np.ndarray]]:
-    boxes = boxes_of(cells.cells)
-
-    def border(cell: int) -> list[np.ndarray]:
-        patch: Patch | None = cells.overlapping.get(cell)
-        window = Window.around(boxes[cell]) if patch is None else patch.window
-        mask = cells.cells[window.slices] == cell if patch is None else patch.cell
-        corner = int(window.left + cells.window.left), int(window.top + cells.window.top)
-        lines, _ = cv2.findContours(
-            mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=corner
-        )
-        return [line[:, 0] for line in lines]
-
-    return list(map(border, ids))

@@ -186,6 +186,16 @@ def test_types_are_approved_renamed_and_removed_only_when_asked(session, dock, m
         assert len(given()) == left and len(session.project.types) == left // 3
 
 
+def test_given_types_return_with_their_image_and_are_in_the_live_table(session, dock):
+    for step in (1, -1):
+        session.step(step)
+        settle_dock(dock)
+    assert dock.state.shown.given.sum() == 4 and marks(session, 2, "Negative")
+    session.tools.use([drawn.CENTRES[5][::-1]])
+    settle_dock(dock)
+    assert sorted(session.live.table["type"]) == ["", "Negative", "Negative", *["Positive"] * 3]
+
+
 def test_the_sample_opens_with_types_that_leave_with_it(session):
     dock = CellTypesDock(session.viewer)
     open_painted_sample(session.viewer, session.strokes, session.status)

@@ -13,6 +13,7 @@ from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.dependencies import model_key
 from napari_cytoseg.project.learning import Learned, learn
+from napari_cytoseg.project.measured_cells import outlines_key
 from napari_cytoseg.project.proposal import Proposal
 from napari_cytoseg.project.proposing import propose, propose_part
 from napari_cytoseg.segmentation.result import Result
@@ -72,6 +73,8 @@ class LiveSegmentation(QObject):
         self.proposal: Proposal | None = None
         self._asked: Hashable = None
         self._composed: Annotation | None = None
+        self._measured: tuple[Hashable, Annotation, pd.DataFrame] | None = None
+        """The last table, with what it was made from."""
         self.was_cancelled = False
         """Whether the user stopped the segmenting, so that there is no result until the next change."""
         self._announce = self._reported = False
@@ -82,6 +85,7 @@ class LiveSegmentation(QObject):
         self._measurer = Runner(workspace.status, quiet=True)
         self._soon = deferred(self, self.update)
         self._segment_soon = deferred(self, self._segment, _FRAME_MS)
+        self._compose_soon = deferred(self, self._compose, 2 * _FRAME_MS)
         self._measure_soon = deferred(self, self._measure, _FRAME_MS)
         workspace.view_changed.connect(self._start_over)
         workspace.reported.connect(self._keep_quiet)
@@ -115,7 +119,7 @@ class LiveSegmentation(QObject):
             runner.cancel()
         self._segment_soon.stop()
         self.learned = self.result = self.cells = self.table = None
-        self.proposal = self._asked = self._composed = None
+        self.proposal = self._asked = self._composed = self._measured = None
         self._announce = False
         self.segmented.emit()
         self.cells_changed.emit()
@@ -134,8 +138,11 @@ class LiveSegmentation(QObject):
                 self._preview(view)
             else:
                 self._segment()
-        if view.entry.work.annotation is not self._composed:
-            self._compose()
+        if (annotation := view.entry.work.annotation) is not self._composed:
+            if self._composed is not None and outlines_key(annotation) == outlines_key(self._composed):
+                self._compose_soon.start()  # Only types are new, and predicting them comes first.
+            else:
+                self._compose()
         self._reported &= self._is_under_way or self._announce
 
     def _preview(self, view: View) -> None:
@@ -197,6 +204,8 @@ class LiveSegmentation(QObject):
     def _take_result(self, segmented: _Segmented) -> None:
         assert self._workspace.view is not None
         self.learned, self.result, self.proposal, drawing = segmented
+        self._measured = None
+        self._measurer.cancel()
         self._announce = True
         if drawing and drawing.cells.annotation is self._workspace.view.entry.work.annotation:
             self._composer.cancel()
@@ -207,6 +216,7 @@ class LiveSegmentation(QObject):
         self.segmented.emit()
 
     def _compose(self) -> None:
+        self._compose_soon.stop()
         if (view := self._workspace.view) is not None:
             self._composed = annotation = view.entry.work.annotation
             proposal, style = self.proposal, self._outlines.style()
@@ -236,9 +246,20 @@ class LiveSegmentation(QObject):
 
     def _measure(self) -> None:
         view, cells = self._workspace.view, self.cells
-        if view is not None and cells is not None and self.table is None and len(cells):
-            size = view.entry.record.pixel_size
-            self._measurer.submit(lambda: cells.measure(view.pixels, size), self._take_table)
+        if view is None or cells is None or self.table is not None or not len(cells):
+            return
+        size = view.entry.record.pixel_size
+        key = size, self.proposal, outlines_key(cells.annotation)
+        if self._measured is not None and self._measured[0] == key:
+            self._take_table(cells.described(self._measured[2]))
+            return
+
+        def take(table: "pd.DataFrame") -> None:
+            if not self._composer.is_wanted:  # Or these cells may be those of the proposal before.
+                self._measured = key, cells.annotation, table
+            self._take_table(table)
+
+        self._measurer.submit(lambda: cells.measure(view.pixels, size), take)
 
     def _take_table(self, table: "pd.DataFrame") -> None:
         self.table = table
