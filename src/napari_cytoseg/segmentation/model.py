@@ -48,6 +48,8 @@ from napari_cytoseg.segmentation.working_image import (
 
 # The networks miss nuclei of a smaller radius, in pixels, so such an image is enlarged first.
 _TINY_RADIUS = 4.2
+# So few cells may just be large or small ones, unless the networks are surer of them at the other size.
+_FEW_CELLS, _CLEARLY_SURER = 6, 0.02
 
 
 class Tiling(NamedTuple):
@@ -176,8 +178,12 @@ class Model:
         stated = magnification(self.pixel_size, pixel_size)
 
         def nuclei_at(zoom: float) -> float:
-            found = trial(replace(self, likeness=Likeness(zoom))).found_radius
-            return math.log2(found / (radius * stated))
+            result = trial(replace(self, likeness=Likeness(zoom)))
+            if 0.5 <= zoom <= 2 and 0 < len(result.confidence) <= _FEW_CELLS:
+                usual = trial(replace(self, likeness=Likeness())).confidence
+                if len(usual) and result.confidence.mean() < usual.mean() + _CLEARLY_SURER:
+                    return 0
+            return math.log2(result.found_radius / (radius * stated))
 
         likeness = (self.looks or PaintedLooks.guessed(self.stain, radius)).judge(
             probe.appearance.at(stated),
