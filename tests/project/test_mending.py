@@ -84,6 +84,13 @@ def test_each_opposite_gesture_gives_up_what_lies_beyond_the_visible_edge(mendin
     assert iou(mending.area(), FIRST) > 0.92
 
 
+def test_a_drag_that_ends_on_the_rim_of_the_nucleus_brings_the_border_there(mending):
+    assert mending.drag((30, 30), (37.5, 30)).startswith("Cell 1 gave up")
+    assert not mending.area().contains(shapely.Point(44, 30)) and mending.area().contains(
+        shapely.Point(12, 30)
+    )
+
+
 def test_a_later_drag_does_not_undo_an_earlier_one_even_after_reopening(mending, project):
     mending.drag((30, 30), (43, 30))
     given_up = shapely.Point(47, 30)

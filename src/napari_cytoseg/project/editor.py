@@ -44,6 +44,7 @@ _HOW_TO_DRAG = {
 }
 # In radii of a nucleus: the half width of a notch that a brush fills as it passes.
 _NOTCH = 0.2
+_RIM = 0.25
 # In its radii: how far around a deleted nucleus the model may not find it again.
 _CLEARED_MARGIN = 0.5
 
@@ -294,7 +295,7 @@ class Editor:
         """
         path = line(points)
         brushed = self._snapped_or_refused(path.buffer(max(width / 2, 0.75)))
-        if part == "cell" and self._pulled_in(points[::-1]):
+        if part == "cell" and not self._pulled_in(points) and self._pulled_in(points[::-1]):
             points = points[::-1]
         if part == "cell" and (cell := self._pulled_in(points)):
             grows, path = False, onwards(points, cell.extent)
@@ -308,6 +309,8 @@ class Editor:
             marks, window = marks_after(marks, said, radius_of(cell.extent)), self._cells.window
             whole = redrawn(self._cell_outliner, cell, self._neighbours(cell), marks, said, window)
             changed = replace(cell, cell=whole)
+            if grows and self._pixels(whole) <= self._pixels(cell.extent):
+                changed = self._brushed(cell, brushed, part, grows)
         else:
             changed = self._brushed(cell, brushed, part, grows)
         if changed.cell is None and changed.nucleus is None:
@@ -322,7 +325,12 @@ class Editor:
         """The cell, if there is one, from whose nucleus a drag goes into its own cytoplasm."""
         start, end = shapely.Point(points[0]), shapely.Point(points[-1])
         for cell in self._touching(start.buffer(1)):
-            if start.intersects(cell.nucleus) and end.within(cell.cell) and not end.intersects(cell.nucleus):
+            if cell.nucleus is None or not (start.intersects(cell.nucleus) and end.within(cell.cell)):
+                continue
+            # An eccentric nucleus is itself the cell's border, so a drag may end just within it.
+            rim = _RIM * radius_of(cell.nucleus)
+            reaches_rim = end.distance(cell.nucleus.boundary) < rim < start.distance(end) / 2
+            if reaches_rim or not end.intersects(cell.nucleus):
                 return cell
         return None
 
