@@ -54,7 +54,7 @@ class StainNormalization(NamedTuple):
 
     @property
     def shading(self) -> Shading | None:
-        return self.backdrop and self.backdrop.shading
+        return None if self.backdrop is None else self.backdrop.shading
 
     def part(self, window: Window) -> Self:
         """That of a window of the image."""

@@ -129,7 +129,7 @@ def _lines_of(letters: np.ndarray, parts: np.ndarray) -> Iterator[Rectangle]:
         level = free & (np.abs(bases - bases[first]) <= 1) & (np.abs(np.log(letters[:, 3] / height)) < 0.5)
         for other in np.flatnonzero(level[first + 1 :]) + first + 1:
             if letters[other, 0] - letters[row[-1], 0] - letters[row[-1], 2] <= 2 * height:
-                row.append(other)
+                row.append(int(other))
         if free[first] and len(row) >= _FEWEST_LETTERS:
             free[row] = False
             left, top, right, bottom = _around(letters[row])

@@ -38,7 +38,7 @@ def _even_colors(small: np.ndarray) -> Iterator[np.ndarray]:
     frame = np.concatenate([small[0], small[:, -1], small[-1, ::-1], small[::-1, 0]]).astype(np.int16)
     stretches = frame[: len(frame) // 8 * 8].reshape(-1, 8, 3)
     even = stretches[np.ptp(stretches, axis=1).max(axis=1) <= _NOISE, 4]
-    given = []
+    given: list[np.ndarray] = []
     while len(even) > 1 and len(given) < 3:
         alike = np.abs(even[:, None] - even).max(axis=2)
         commonest = (alike <= _EXACT).sum(axis=1).argmax()
