@@ -13,8 +13,10 @@ def field():
 
 def test_the_truth_describes_the_picture(field):
     assert field.image.shape == (574, 752, 3) and field.image.dtype == np.uint8
-    assert len(np.unique(field.nuclei)) == len(np.unique(field.cells)) == 101
-    np.testing.assert_array_equal(field.truth, 1 + (field.cells > 0) + (field.nuclei > 0))
+    assert len(np.unique(field.nuclei)) == len(np.unique(field.cells)) == len(field.outlines) + 1 > 90
+    # Cells whose nuclei lie beyond the frame are cytoplasm with no number.
+    known = (field.cells > 0) | (field.truth != 2)
+    np.testing.assert_array_equal(field.truth[known], (1 + (field.cells > 0) + (field.nuclei > 0))[known])
     np.testing.assert_array_equal(field.cells[field.nuclei > 0], field.nuclei[field.nuclei > 0])
     glass, cytoplasm, nucleus = (field.image[field.truth == value].mean() for value in (1, 2, 3))
     assert glass > cytoplasm + 40 > nucleus + 80

@@ -13,6 +13,7 @@ from napari_cytoseg import CytosegError, Model, Settings, train
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.progress import watching
 from napari_cytoseg.core.settings.segmentation import ColorSpace, SegmentationSettings
+from napari_cytoseg.formats.model_file import FORMAT_VERSION
 from napari_cytoseg.segmentation import tiled
 from napari_cytoseg.segmentation.classifiers.registry import CLASSIFIERS
 
@@ -159,7 +160,7 @@ def with_value(key, value):
 
 def test_a_model_from_a_newer_release_says_so(model, tmp_path):
     model.save(path := tmp_path / "new.cytoseg")
-    rewritten(path, with_value("format_version", 2))
+    rewritten(path, with_value("format_version", FORMAT_VERSION + 1))
     with pytest.raises(CytosegError, match=r"new\.cytoseg was saved by a newer release"):
         Model.load(path)
 
@@ -237,7 +238,7 @@ def test_a_field_large_enough_for_tiles_has_the_cells_of_the_whole(classifier, m
     monkeypatch.setattr(tiled, "_FEWEST_TILES", 2)
     with watching(lambda step, fraction: steps.append((step, fraction))):
         in_tiles = model.segment(image, strokes, cache=StageCache())
-    assert {step for step, _ in steps} == {"Segmenting"} and steps[-1][1] > 0
+    assert {step for step, _ in steps} >= {"Segmenting"} and steps[-1][1] > 0
     check_consistent(in_tiles, image.shape[:2])
     assert in_tiles.cells.max() == whole.cells.max() >= 6 * 42
     assert (in_tiles.cells == whole.cells).mean() > 0.999

@@ -201,7 +201,7 @@ def test_mucus_of_the_cells_colour_stays_background(smear, model):
 
 
 def test_where_to_paint_goes_to_what_the_model_cannot_place(simple):
-    between = tuple((np.add(CYTOPLASM, NUCLEUS) // 2).tolist())
+    between = tuple(np.average([CYTOPLASM, NUCLEUS], 0, (5, 1)).tolist())
     image = picture(
         *[((x, 60), (24, 24), CYTOPLASM) for x in (30, 130)],
         ((30, 60), (8, 8), NUCLEUS),

@@ -10,31 +10,33 @@ from typing import NamedTuple
 class NucleusConstants(NamedTuple):
     largest_radius: float = 12.5
     """In working pixels. Beyond it, the network sees the picture at half size."""
-    stroke_weight: float = 5
+    stroke_weight: float = 3
     """What a stroke adds to the network's answer."""
-    objection: float = 16
+    objection: float = 40
     """What a candidate's score loses if it lies wholly under another class's stroke."""
     pixel_weight: float = 0.3
     """The say of the classifier's own odds on a border, each within `strongest_pixel`."""
     strongest_pixel: float = 4
     blur: float = 0.05
     """Of those odds, in radii of a nucleus."""
-    leaning: float = 0.3
-    size_weight: float = 1
+    leaning: float = 0.15
+    largest_hole: float = 0.4
+    """In squared radii. A larger one is the cytoplasm within a ring of lobes."""
+    size_weight: float = 1.1
     """What a score gains for the logarithm of the area over the usual one, within `sizes`."""
     sizes: tuple[float, float] = -2, 0.5
-    least_score: tuple[float, float] = 2, 3
+    least_score: tuple[float, float] = 2, 3.3
     """A nucleus has to score `score_margin` less than the painted ones do, kept within these limits."""
-    score_margin: float = 4.2
+    score_margin: float = 4.4
 
 
 class CellConstants(NamedTuple):
     least_first_odds: float = -3
     """That a nucleus has a cell, for it to get a second look."""
     least_odds: float = -1
-    least_first_chance: float = 0.7
+    least_first_chance: float = 0.5
     """That two nuclei share a cell, for them to be joined before the second look."""
-    least_chance: float = 0.5
+    least_chance: float = 0.3
     outline_weight: float = 35
     """The odds of cytoplasm fall by this much for each radius of the cell past its outline."""
     core: float = 0.8

@@ -20,6 +20,7 @@ from napari_cytoseg.segmentation.working_image import WorkingImage
 
 CONTEXT_RADII = 3
 _LEAST_BLUR = 0.7
+_CORE_ODDS = 1.5
 
 
 class ShapeMaps(NamedTuple):
@@ -44,6 +45,16 @@ def _tamed(logits: np.ndarray, strongest: float, sigma: float) -> np.ndarray:
     return blur(logits.clip(-strongest, strongest), max(sigma, _LEAST_BLUR))
 
 
+def _solid(logits: np.ndarray, radius: float) -> np.ndarray:
+    """In place. Pale chromatin leaves no hole in a nucleus, and the watershed decides only its border."""
+    mask = (logits > 0).view(np.uint8)
+    contours, hierarchy = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for index in np.flatnonzero(hierarchy[0, :, 3] >= 0) if contours else ():
+        if cv2.contourArea(contours[index]) < NUCLEI.largest_hole * radius**2:
+            cv2.fillPoly(mask, [contours[index]], 1)
+    return np.maximum(logits, np.float32(_CORE_ODDS), out=logits, where=cv2.erode(mask, None).view(bool))
+
+
 def _planes(
     working: WorkingImage, classifier: PixelClassifier, strokes: np.ndarray | None, radius: float
 ) -> list[np.ndarray]:
@@ -61,7 +72,7 @@ def _planes(
         return nucleus, rims, pixel_logits.blended.classes()
 
     by_network, (nucleus, rims, classes) = side_by_side(lambda: nucleus_logits(codes, radius), by_pixel)
-    nucleus = cv2.addWeighted(by_network, 1, nucleus, NUCLEI.pixel_weight, NUCLEI.leaning)
+    nucleus = _solid(cv2.addWeighted(by_network, 1, nucleus, NUCLEI.pixel_weight, NUCLEI.leaning), radius)
     return [by_network, nucleus, cytoplasm, rims, classes, *codes, *([] if pull is None else [pull])]
 
 
