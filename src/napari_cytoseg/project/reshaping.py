@@ -71,7 +71,8 @@ def marks_at_border(points: Sequence[Point], cell: CellOutline) -> list[Mark]:
     """A point just beyond the end of a drag, which is not the cell's, and one just before it, which is."""
     end, beyond = np.array(onwards(points, cell.extent).coords)
     step = (beyond - end) / np.linalg.norm(beyond - end) * _SLACK * radius_of(cell.extent)
-    return [Mark(*(end + step).tolist(), False), Mark(*(end - step).tolist(), True)]
+    places = np.array([end + step, end - step]).tolist()
+    return [Mark(x, y, is_inside) for (x, y), is_inside in zip(places, (False, True), strict=True)]
 
 
 def redrawn(

@@ -81,7 +81,7 @@ class Settling:
 
         def is_disturbed(cell: int) -> bool:
             old, freed, claimed, _ = situation(cell, proposal.whole(cell)[0].grown(_MARGIN).overlap(whole))
-            return claimed.any() or (freed & widened(old, _MARGIN)).any()
+            return bool(claimed.any() or (freed & widened(old, _MARGIN)).any())
 
         disturbed, masks = list(filter(is_disturbed, rows)), {}
         guesses = self._guesses(disturbed, [rows[cell] for cell in disturbed], taken) if disturbed else []

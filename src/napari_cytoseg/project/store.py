@@ -212,10 +212,11 @@ def _read_annotation(path: Path) -> Annotation:
         outlines = from_geojson(content)
     cleared = (valid_area(shapely.from_wkt(text)) for text in content["cytoseg"]["cleared"])
     header = _AnnotationHeader(**content["cytoseg"])
+    header.types.update(outlines.types)
     return replace(
         Annotation.standalone("", "", outlines),
         cleared=tuple(area for area in cleared if area is not None),
-        **dict(header) | {"types": {**header.types, **outlines.types}},
+        **dict(header),
     )
 
 

@@ -122,7 +122,7 @@ class Tools(QObject):
             cells = self._live.current_cells()
             if workspace.view is None or cells is None:
                 raise CytosegError(NO_IMAGE)
-            outliner = self._live.proposal and self._live.proposal.outliner
+            outliner = None if self._live.proposal is None else self._live.proposal.outliner
             workspace.status.say(correction(Editor(workspace.view.entry, cells, workspace.author, outliner)))
 
         workspace.commit()
