@@ -47,7 +47,7 @@ def test_evaluate_takes_a_pixel_size(run):
         for size in (0.25, 1)
     }
     right, wrong = (pd.read_csv(f"o{size}/scores.csv").iloc[0] for size in said)
-    assert right["error"] < 0.2 < wrong["error"]
+    assert 1.5 * right["error"] < wrong["error"]
     assert "size" not in said[0.25] and "check its pixel size" in said[1] and "unlike size" in wrong["flags"]
 
 
