@@ -16,6 +16,7 @@ from napari_cytoseg.segmentation.geodesic import crossing_costs, distance_to, jo
 from napari_cytoseg.segmentation.lobes import BETWEEN_LOBES_RADII, join_lobes
 from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.pixel_maps import PixelMaps
+from napari_cytoseg.segmentation.shapes.fitted import CELLS
 from napari_cytoseg.segmentation.shapes.stars import star_mask
 from napari_cytoseg.segmentation.splitting import split_nuclei
 from napari_cytoseg.segmentation.tiled import in_tiles
@@ -45,7 +46,7 @@ class Labelling:
     def radius(self) -> float:
         return self.working.grid.radius
 
-    @property
+    @once
     def grown(self) -> np.ndarray:
         return self.maps.classes
 
@@ -124,6 +125,18 @@ class OutlinedLabelling(Labelling):
     """Cells by the networks' outlines, with the borders that the watershed gave them against the glass."""
 
     @once
+    def grown(self) -> np.ndarray:
+        """With the fringe that the watershed leaves on grainy glass put to the vote of its surroundings."""
+        assert self.maps.shapes is not None
+        classes, side = (
+            self.maps.classes,
+            2 * round(CELLS.smoothing * self.maps.shapes.scene.nucleus_radius) + 1,
+        )
+        stained = cv2.blur((classes > BACKGROUND) * np.uint8(255), (side, side)) > 127
+        is_settled = classes == NUCLEUS if self.strokes is None else (classes == NUCLEUS) | (self.strokes > 0)
+        return np.where(is_settled, classes, stained + np.uint8(BACKGROUND))
+
+    @once
     def _numbered(self) -> tuple[np.ndarray, np.ndarray]:
         """The cells, and the outline of each from 1, or 0 if it has none."""
         shapes, stained = self.maps.shapes, self.grown > BACKGROUND
@@ -134,12 +147,11 @@ class OutlinedLabelling(Labelling):
             spread(shapes.scene.nuclei, self.grown == NUCLEUS),
             shapes.cells.cell_of,
         )
-        keeps_all = self.settings.keep_lone_cytoplasm
-        if keeps_all or self.strokes is not None:
-            lone = stained & (cells == 0)
-            cells = _with_lone(
-                cells, lone if keeps_all else joined_to(self.strokes > BACKGROUND, lone), self.radius**2
-            )
+        if self.settings.keep_lone_cytoplasm:
+            cells = _with_lone(cells, stained, self.radius**2)
+        elif self.strokes is not None:
+            painted = joined_to(self.strokes > BACKGROUND, stained & (cells == 0))
+            cells = _with_lone(cells, painted, self.radius**2)
         if (strays := (self.grown == NUCLEUS) & (cells == 0)).any():
             cells = _with_lone(cells, strays, 1)
         present = np.flatnonzero(label_bounds(cells, int(cells.max()))[:, 1])

@@ -73,5 +73,5 @@ def calibrate(classifier: PixelClassifier, fields: Iterable[tuple[WorkingImage, 
     # A leukocyte on a large cell says nothing of how far that cell reaches.
     distances = np.concatenate([field.distances(prior.nucleus_area / 2) for field in found])
     # Strokes seldom go to a cell's rim, and other cells are larger.
-    reach = 2 + 2 * np.quantile(distances, 0.9) if len(distances) else LONGEST_REACH
+    reach = 1.5 + 2.5 * np.quantile(distances, 0.9) if len(distances) else LONGEST_REACH
     return prior._replace(reach=float(min(np.ceil(reach), LONGEST_REACH)))

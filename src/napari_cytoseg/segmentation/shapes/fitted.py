@@ -14,18 +14,18 @@ class NucleusConstants(NamedTuple):
     """What a stroke adds to the network's answer."""
     objection: float = 40
     """What a candidate's score loses if it lies wholly under another class's stroke."""
-    pixel_weight: float = 0.3
+    pixel_weight: float = 0.35
     """The say of the classifier's own odds on a border, each within `strongest_pixel`."""
     strongest_pixel: float = 4
-    blur: float = 0.05
+    blur: float = 0.03
     """Of those odds, in radii of a nucleus."""
-    leaning: float = 0.15
-    largest_hole: float = 0.4
+    leaning: float = 0
+    largest_hole: float = 0.2
     """In squared radii. A larger one is the cytoplasm within a ring of lobes."""
     size_weight: float = 1.1
     """What a score gains for the logarithm of the area over the usual one, within `sizes`."""
     sizes: tuple[float, float] = -2, 0.5
-    least_score: tuple[float, float] = 2, 3.3
+    least_score: tuple[float, float] = 2, 3.6
     """A nucleus has to score `score_margin` less than the painted ones do, kept within these limits."""
     score_margin: float = 4.4
 
@@ -48,7 +48,8 @@ class CellConstants(NamedTuple):
     rim_share: float = 0.7
     rim_width: float = 1
     blur: float = 0.08
-    """This and the width are in radii of a nucleus."""
+    smoothing: float = 0.2
+    """Of the border that the watershed gives. These three are in radii of a nucleus."""
 
 
 NUCLEI, CELLS = NucleusConstants(), CellConstants()

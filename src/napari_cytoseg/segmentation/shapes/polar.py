@@ -67,7 +67,7 @@ def _sample(pyramid: Pyramid, xs: np.ndarray, ys: np.ndarray, radii: np.ndarray,
     """The pyramid at each point, as coarse as the rings there are far apart."""
     for ring in range(len(radii)):
         spacing = radii[ring] * (radii[1] / radii[0] - _ONE)
-        level = min(max(np.int64(np.log2(0.9 * spacing)), 0), LEVELS - 1)
+        level = min(max(int(np.log2(0.9 * spacing)), 0), LEVELS - 1)
         start, height, width = pyramid.levels[level, 0], pyramid.levels[level, 1], pyramid.levels[level, 2]
         shrink = _ONE / np.float32(1 << level)
         for k in range(ring, len(xs), len(radii)):
@@ -199,5 +199,6 @@ class PolarViews:
         owners = np.zeros((count, points.shape[2]), np.int32)
         for n, view in enumerate(range(start, stop)):
             near = self._near[self._starts[view] : self._starts[view + 1]]
-            _fill(*self._known, self._cells[view], near, *points[n], radii[n], planes[n], owners[n])
+            xs, ys = points[n]
+            _fill(*self._known, self._cells[view], near, xs, ys, radii[n], planes[n], owners[n])
         return planes.reshape(count, PLANES, *shape), owners.reshape(count, *shape)

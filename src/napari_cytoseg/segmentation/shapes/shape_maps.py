@@ -71,7 +71,8 @@ def _planes(
             rims = cv2.scaleAdd(wide_mean(rims, CELLS.rim_width * radius), -CELLS.rim_share, rims)
         return nucleus, rims, pixel_logits.blended.classes()
 
-    by_network, (nucleus, rims, classes) = side_by_side(lambda: nucleus_logits(codes, radius), by_pixel)
+    by_network, others = side_by_side(lambda: nucleus_logits(codes, radius), by_pixel)
+    nucleus, rims, classes = others
     nucleus = _solid(cv2.addWeighted(by_network, 1, nucleus, NUCLEI.pixel_weight, NUCLEI.leaning), radius)
     return [by_network, nucleus, cytoplasm, rims, classes, *codes, *([] if pull is None else [pull])]
 

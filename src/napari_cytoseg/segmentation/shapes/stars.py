@@ -103,7 +103,7 @@ def relative_distance(radii: np.ndarray, dx: np.float32, dy: np.float32) -> np.f
     turn = np.float32(0.25) - turn if down > across else turn
     turn = np.float32(0.5) - turn if dx < 0 else turn
     place = (np.float32(1) - turn if dy < 0 else turn) * np.float32(len(radii))
-    ray = np.uint32(min(np.int32(place), len(radii) - 1))
+    ray = np.uint32(min(int(place), len(radii) - 1))
     first, second = radii[ray], radii[np.uint32(ray + 1 if ray + 1 < len(radii) else 0)]
     return np.sqrt(dx * dx + dy * dy) / (first + (place - np.float32(ray)) * (second - first))
 
