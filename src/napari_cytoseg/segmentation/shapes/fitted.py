@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class NucleusConstants(NamedTuple):
-    largest_radius: float = 12.5
+    largest_radius: float = 13.5
     """In working pixels. Beyond it, the network sees the picture at half size."""
     stroke_weight: float = 3
     """What a stroke adds to the network's answer."""
@@ -22,9 +22,9 @@ class NucleusConstants(NamedTuple):
     leaning: float = 0
     largest_hole: float = 0.2
     """In squared radii. A larger one is the cytoplasm within a ring of lobes."""
-    size_weight: float = 1.1
+    size_weight: float = 1.25
     """What a score gains for the logarithm of the area over the usual one, within `sizes`."""
-    sizes: tuple[float, float] = -2, 0.5
+    sizes: tuple[float, float] = -2, 0.7
     least_score: tuple[float, float] = 2, 3.6
     """A nucleus has to score `score_margin` less than the painted ones do, kept within these limits."""
     score_margin: float = 4.4
