@@ -255,11 +255,12 @@ class Tools(QObject):
             yield
         if workspace.view is not view:
             return
+        if len(trail) > 1:  # A plain click left no trail to rub out.
+            self._outlines.redraw()
         trail.append(self._overlays.camera.pixel_at(event.position))
         if (
             max(math.dist(trail[0], place) for place in trail) * self._overlays.camera.magnification()
             < CLICK_PIXELS
         ):
             del trail[1:]
-        self._outlines.redraw()
         self.use([(view.window.left + column + 0.5, view.window.top + row + 0.5) for row, column in trail])
