@@ -145,7 +145,7 @@ class TypeLearner:
     def _windows_of(self, entry: Entry) -> dict[Window | None, set[int]]:
         """Around the typed cells of a slide, each with the ids of those that lie well inside it."""
         annotation, anchors = counted_annotation(entry), entry.numbering.anchors
-        typed = anchors[np.isin(anchors[:, 0], list(annotation.types))] if annotation.follows_model else []
+        typed = anchors[np.isin(anchors[:, 0], list(annotation.types)) & annotation.follows_model]
         places = {int(cell): (int(row), int(column)) for cell, row, column in typed}
         for cell in annotation.types.keys() & annotation.cells.keys():
             middle = annotation.cells[cell].extent.centroid

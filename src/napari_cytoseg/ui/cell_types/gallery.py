@@ -31,10 +31,12 @@ class TypeSelection(CellSelection):
     def arrange(self, cells: TypedCells | None, arrangement: Arrangement) -> None:
         """The cells that were selected stay so, as far as they are still listed."""
         if cells is not self.cells:
-            keys = set(map(self.key, self.chosen))
-            ids = [] if cells is None else np.isin(cells.table["cell"], [key[1] for key in keys])  # type: ignore[index]
-            rows = np.flatnonzero(ids).tolist()
-            self.chosen = {row for row in rows if cells and (cells.entry_of(row), cells.id_of(row)) in keys}
+            old = self.cells
+            keys = {(old.entry_of(row), old.id_of(row)) for row in self.chosen} if old else set()
+            self.chosen = set()
+            if cells is not None:
+                rows = np.flatnonzero(np.isin(cells.table["cell"], [cell for _, cell in keys])).tolist()
+                self.chosen = {row for row in rows if (cells.entry_of(row), cells.id_of(row)) in keys}
         self.chosen &= set(arrangement.rows.tolist())
         self.arrangement, self.order = arrangement, arrangement.rows
         if cells is self.cells:

@@ -93,6 +93,6 @@ class StainPanel(Column):
         self.plot.show_drawing(
             lambda axes: plots.graded_histogram(axes, densities, "Optical density", scoring.thresholds)
         )
-        positive, h_score = float(total["percent_positive"]), float(total["h_score"])  # type: ignore[arg-type]
+        positive, h_score = float(total["percent_positive"]), float(total["h_score"])
         said = f"{positive:.1f}% positive, and an H-score of {h_score:.0f}."
         self.score.setText(said if math.isfinite(positive) else "No cell that counts has this part.")
