@@ -28,6 +28,7 @@ def most_instructive(classifier: TypeClassifier | None, candidates: np.ndarray, 
     """
     if not len(candidates):
         return np.empty(0, int)
+    counts: np.ndarray
     if classifier is None:
         examples, counts, probabilities = candidates[:0], np.ones(1), np.ones((len(candidates), 1))
         doubt = np.ones(len(candidates))

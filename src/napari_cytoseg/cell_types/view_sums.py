@@ -21,6 +21,7 @@ PARTS = ("nucleus", "cell", "dark part", "darkest part")
 _DARK = np.array([0.5, 0.85], np.float32)[:, None]
 _BAND_SIGMAS = 0.85, 1.7, 3.4
 _SIGMAS = 2 ** (np.arange(-4, 21) / 4)
+_BETWEEN_SIGMAS = np.sqrt(_SIGMAS[:-1] * _SIGMAS[1:])
 PALE = 0.15
 """Added to a density that divides, since what is nearly glass has no colour to speak of."""
 
@@ -65,21 +66,19 @@ MAPS = 25
 
 
 @cache
-def _gaussians(side: int) -> np.ndarray:
+def _gaussians(side: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `_SIGMAS`, the matrices that blur down and across."""
     distances = np.arange(side)[:, None] - np.arange(side)
     weights = np.exp(-0.5 * (distances / _SIGMAS[:, None, None]) ** 2)
     weights[weights < 1e-6] = 0  # Products of tiny numbers are very slow.
-    return (weights / weights.sum(2, keepdims=True)).astype(np.float32)
+    down = (weights / weights.sum(2, keepdims=True)).astype(np.float32)
+    return down, down.swapaxes(1, 2).copy()
 
 
 def _blurred(planes: np.ndarray, sigma: float | np.ndarray) -> np.ndarray:
     """As matrix products, so that each view has its own `sigma` and none runs into the next."""
-    gaussian = _gaussians(planes.shape[-1])[np.searchsorted(_SIGMAS[:-1] * 2 ** (1 / 8), sigma)]
-    return gaussian @ planes @ np.ascontiguousarray(gaussian.swapaxes(-1, -2))
-
-
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("...ij,...ij->...", first, second)
+    (down, across), nearest = _gaussians(planes.shape[-1]), _BETWEEN_SIGMAS.searchsorted(sigma)
+    return down[nearest] @ planes @ across[nearest]
 
 
 def _shape_sums(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,10 +89,11 @@ def _shape_sums(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     area, flat = moments[..., 0, 0], masks.reshape(*masks.shape[:-2], -1)
     neighbours = sum(np.vecdot(flat[..., shift:], flat[..., :-shift]) for shift in (1, side))
     soft = _blurred(masks, 0.3 * np.sqrt(area / np.pi))
-    inside = soft * masks
+    blurred = soft.reshape(flat.shape)
+    inside = blurred * flat
     sums = [moments[..., y, x] for y, x in ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1))]
-    sums += [4 * area - 2 * neighbours, _dot(soft, masks), _dot(soft, soft) - _dot(inside, inside)]
-    return np.array([*sums, soft.reshape(flat.shape).max(-1)]), soft
+    sums += [4 * area - 2 * neighbours, np.vecdot(blurred, flat), np.vecdot(blurred, blurred - inside)]
+    return np.array([*sums, blurred.max(-1)]), soft
 
 
 def _maps(density: np.ndarray) -> np.ndarray:

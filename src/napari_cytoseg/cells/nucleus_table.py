@@ -28,7 +28,9 @@ def measure_nuclei(cells: Cells, image: np.ndarray, pixel_size: float | None = N
         cell: Patch(Window.around(box), cells.cells[box] == cell, cells.nuclei[box])
         for cell, box in boxes_of(cells.cells).items()
     } | dict(cells.overlapping)
-    owners, places, patches = [], [], []
+    owners: list[int] = []
+    places: list[int] = []
+    patches: list[Patch] = []
     for cell in sorted(wholes):
         own = _each_nucleus(wholes[cell])
         owners += [cell] * len(own)
