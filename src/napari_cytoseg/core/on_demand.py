@@ -1,18 +1,17 @@
-"""Arrays made as they are asked for, since the images that a model learns from need not fit in memory."""
+"""Values made as they are asked for, since the images that a model learns from need not fit in memory."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class OnDemand(Sequence[np.ndarray], Generic[Item]):
+class OnDemand(Sequence[Value], Generic[Item, Value]):
     items: Sequence[Item]
-    make: Callable[[Item], np.ndarray]
+    make: Callable[[Item], Value]
 
     def __len__(self) -> int:
         return len(self.items)

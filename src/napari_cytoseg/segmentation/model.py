@@ -127,7 +127,7 @@ class Model:
         if len(images) != len(clicks):
             given = f"{counted(len(images), 'image')} and {counted(len(clicks), 'list')} of clicks"
             raise CytosegError(f"There are {given}: give one list for each image.")
-        plain, examples, types = replace(self, types=None), [], []
+        plain, examples, types = replace(self, types=None), [], list[str]()
         for image, own in zip(images, clicks, strict=True):
             result = plain.segment(image, pixel_size=pixel_size)
             clicked = clicked_types(result.found, own)

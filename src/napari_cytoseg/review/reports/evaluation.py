@@ -65,7 +65,7 @@ class Evaluation:
                 name,
                 provenance,
                 assessment,
-                None if image is None else quality_of(image, result and result.likeness),
+                None if image is None else quality_of(image, None if result is None else result.likeness),
             )
         )
         image = plain_picture(found.classes) if image is None else image

@@ -62,8 +62,8 @@ class _Side(NamedTuple):
 
 def match_objects(found: np.ndarray, true: np.ndarray, known: np.ndarray | None = None) -> Matching:
     """Compare two label images, within the pixels whose truth is `known`."""
-    sides = (Cells.from_labels(labels, labels) for labels in (found, true))
-    return match_cells(*sides, np.ones(found.shape, bool) if known is None else known)
+    ours, theirs = (Cells.from_labels(labels, labels) for labels in (found, true))
+    return match_cells(ours, theirs, np.ones(found.shape, bool) if known is None else known)
 
 
 def match_cells(found: Cells, true: Cells, known: np.ndarray) -> Matching:
@@ -94,7 +94,7 @@ def match_cells(found: Cells, true: Cells, known: np.ndarray) -> Matching:
         members.append(member)
     overlaps = (members[0].multiply(counted[None]) @ members[1].T).tocoo()
     f, t, overlap = (part[overlaps.data > 0] for part in (overlaps.row, overlaps.col, overlaps.data))
-    return _matching(*sides, f, t, overlap)
+    return _matching(sides[0], sides[1], f, t, overlap)
 
 
 def _hidden_runs(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
