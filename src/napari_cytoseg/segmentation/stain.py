@@ -38,7 +38,7 @@ _BLACK = 4
 # Bright pixels this much less even than the painted slides' may not be glass.
 _UNEVEN_TIMES = 1.5
 # Nuclei differ between fields too, so only this share of a difference in density is put down to the stain.
-_STAINS_SHARE = 0.7
+_STAINS_SHARE = 0.95
 # Logarithms: the widest difference in strength and in hue, and the paleness from which a field has no nuclei.
 _WIDEST_STRENGTH, _WIDEST_HUE, _EMPTY_FROM, _EMPTY_AT = 0.7, 0.4, -1.3, -1.8
 _MANY, _STEP = 16, 0.04

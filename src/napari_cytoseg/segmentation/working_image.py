@@ -24,6 +24,7 @@ from napari_cytoseg.segmentation.tiled import ALIGNMENT
 SMALLEST_RADIUS, LARGEST_RADIUS = 2.0, 400.0
 _LARGEST_WORKING_RADIUS = 24
 _MEMBRANE_RADII = 0.06
+_SHARPENING = 0.8
 
 
 class WorkingGrid(NamedTuple):
@@ -54,7 +55,9 @@ class WorkingGrid(NamedTuple):
 
     def pixels(self, image: np.ndarray) -> np.ndarray:
         if self.is_doubled:
-            return cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+            doubled = cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+            # The networks take a soft edge for a nucleus that is out of focus.
+            return cv2.addWeighted(doubled, 1 + _SHARPENING, blur(doubled, 1.5), -_SHARPENING, 0)
         return shrink(image, self.factor)
 
     def marks(self, strokes: np.ndarray) -> np.ndarray:

@@ -26,8 +26,10 @@ class NucleusConstants(NamedTuple):
     """What a score gains for the logarithm of the area over the usual one, within `sizes`."""
     sizes: tuple[float, float] = -2, 0.7
     least_score: tuple[float, float] = 2, 3.6
-    """A nucleus has to score `score_margin` less than the painted ones do, kept within these limits."""
+    """A small nucleus has to score `score_margin` less than the painted ones do, within these limits."""
     score_margin: float = 4.4
+    small_to_large: tuple[float, float] = 0.6, 1.3
+    """In usual areas. From the second on, the lower limit is enough."""
 
 
 class CellConstants(NamedTuple):

@@ -98,7 +98,10 @@ def find_shapes(
     key = "shape maps", working.key, working.grid, classifier.key, radius, fingerprint(strokes)
     maps = working.cache.get(key, lambda: shape_maps(working, classifier, strokes, radius))
     found, nucleus = candidates_of(maps, strokes, radius, s.split_nuclei)
-    least = np.clip(prior.nucleus_score - NUCLEI.score_margin, *NUCLEI.least_score) + s.nucleus_strictness
+    of_small = np.clip(prior.nucleus_score - NUCLEI.score_margin, *NUCLEI.least_score)
+    # Large nuclei matter most, so clear painted ones never raise the bar for them.
+    areas = found.areas / (np.pi * radius**2)
+    least = np.interp(areas, NUCLEI.small_to_large, (of_small, NUCLEI.least_score[0])) + s.nucleus_strictness
     margins = np.where(found.is_painted, np.inf, found.scores - least)
     kept = margins > 0
     scene = Scene(maps.pyramid, on_labels((np.cumsum(kept) * kept).astype(np.int32), found.labels), radius)
