@@ -85,6 +85,7 @@ def result_of(found, outlined):
     return SimpleNamespace(
         **{name: getattr(found, name) for name in ("classes", "cells", "nuclei")},
         untyped=found,
+        outliner=None,
         outlined=np.full(count, outlined),
         confidence=np.full(count, 0.75),
     )

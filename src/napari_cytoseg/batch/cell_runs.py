@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_cytoseg.cells.cells import Cells, WholeMasks
+from napari_cytoseg.cells.overlaps import patches_of
 from napari_cytoseg.core.threads import kernel
 from napari_cytoseg.core.window import Window
 
@@ -36,9 +37,10 @@ def _encode(cells: np.ndarray, nuclei: np.ndarray, top: int, left: int) -> np.nd
 
 
 def runs_of(found: Cells, top: int, left: int) -> np.ndarray:
-    """Of a model's cells, whose arrays have their corner there."""
+    """Of cells whose arrays have their corner there."""
     runs = [_encode(found.cells, found.nuclei, top, left)]
-    for cell, (window, mask) in found.masks.items():
+    drawn = patches_of(found.drawn_overlapping, found.window)
+    for cell, (window, mask) in {**found.masks, **{n: (p.window, p.cell) for n, p in drawn.items()}}.items():
         hidden = (mask & (found.cells[window.slices] != cell)) * np.int32(cell)
         runs.append(_encode(hidden, np.full_like(hidden, HIDDEN), top + window.top, left + window.left))
     return np.concatenate(runs)

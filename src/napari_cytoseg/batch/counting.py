@@ -62,12 +62,13 @@ class Counting:
         own = (name for name in self.cell_filter.leave_out if name not in CellFilter().leave_out)
         return [*own, *filter(None, [self.ranked_type, self.reference_type])]
 
-    def check(self, model: Model) -> None:
-        """For when all types come from the model. A misspelt one would silently change nothing."""
+    def check(self, model: Model, given: Sequence[str] = ()) -> None:
+        """For when all types are the model's or `given`. A misspelt one would silently change nothing."""
+        named = [name for name in self.named_types if name not in given]
         if model.types is None:
-            if self.named_types or self.cell_filter.min_type_probability:
+            if named or self.cell_filter.min_type_probability:
                 raise CytosegError("The model knows no cell types: teach it some, or ask for none.")
-        elif unknown := [name for name in self.named_types if name not in model.types.names]:
+        elif unknown := [name for name in named if name not in model.types.names]:
             raise CytosegError(f"The model has no type {unknown[0]}: it has {', '.join(model.types.names)}.")
 
     def divide(self, table: "pd.DataFrame") -> tuple["pd.DataFrame", "pd.DataFrame"]:
@@ -98,10 +99,16 @@ class Counting:
         problems: Sequence[str] = (),
         *,
         outlined: bool = True,
+        types: Sequence[str] = (),
     ) -> "pd.DataFrame":
-        """Writes the summary, which it returns, and the report. `outlined` is whether the model did that."""
+        """Writes the summary, which it returns, and the report. `outlined` is whether the model did that.
+
+        `types` are those to count, if there are more than the model's.
+        """
         classifier = model.types if model else None
-        summary = summarize(images, self.cell_filter, classifier.names if classifier else (), self.stain)
+        summary = summarize(
+            images, self.cell_filter, types or (classifier.names if classifier else ()), self.stain
+        )
         write_table(draft.path(SUMMARY), summary)
         if self.report:
             from napari_cytoseg.review.reports.counts import write_count_report

@@ -42,7 +42,7 @@ def join_shares(
     writer: ShareWriter, places: Sequence[Place], examined: ExaminedImage, draft: Draft, *, workbook: bool
 ) -> None:
     segmenter, counting = writer.segmenter, writer.counting
-    types = segmenter.model.types.names if segmenter.model.types else ()
+    types = segmenter.type_names
     texts = [examined.name, *examined.areas, *types, *examined.flags]
 
     def features() -> Iterator[bytes]:
@@ -77,7 +77,9 @@ def join_shares(
             texts,
         )
     pixels = segmenter.slide.levels[0]
-    summary = counting.write(draft, images, segmenter.model, lambda _, window: pixels[window.slices])
+    summary = counting.write(
+        draft, images, segmenter.model, lambda _, window: pixels[window.slices], types=types
+    )
     if workbook:
         write_workbook(draft.path(WORKBOOK), read_parts(draft.path(TABLE)), summary)
 

@@ -17,6 +17,7 @@ import numpy as np
 import shapely
 import xxhash
 
+from napari_cytoseg.batch.corrections import Corrections
 from napari_cytoseg.batch.counting import COUNT_FILES, Counting
 from napari_cytoseg.batch.recipes import LABELS, OUTLINES, SLIDE_SUMMARY, TABLE, WORKBOOK, key_of
 from napari_cytoseg.batch.stitching import Pieces, find_pieces, join_pieces
@@ -89,6 +90,7 @@ def segment_slide(
     counting: Counting | None = None,
     workbook: bool = False,
     strokes: Strokes | None = None,
+    corrections: Corrections | None = None,
     tile: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -111,6 +113,8 @@ def segment_slide(
         Also write cells.xlsx.
     strokes : Strokes, optional
         A project's strokes on this slide, which the result obeys.
+    corrections : Corrections, optional
+        A project's deleted, drawn, corrected and typed cells on this slide, which the result keeps.
     tile : int, optional
         A tile's side. By default it suits the model.
     scheduler : str, optional
@@ -131,7 +135,7 @@ def segment_slide(
     model = model.adapted_to(slide, size, normalization=normalization)
     tiling, output = model.tiling(size), Path(output).absolute()
     grid = TileGrid(slide.shape, fitting_side(tiling) if tile is None else tile)
-    (counting := counting or Counting()).check(model)
+    (counting := counting or Counting()).check(model, corrections.type_names if corrections else ())
     if regions is not None:
         regions = named_regions(regions.items() if isinstance(regions, Mapping) else [("", regions)])
     places = _places(grid, _union(regions), max(2 * tiling.halo, BAND))
@@ -150,6 +154,7 @@ def segment_slide(
         sorted(
             (at, xxhash.xxh3_128_hexdigest(t.packed)) for at, t in (strokes.tiles if strokes else {}).items()
         ),
+        corrections and corrections.key,
     )
     # What is only in the joined files changes neither a cell's number, nor the work that a stopped run left.
     whole_key = key_of(key, slide.name, workbook, counting.report, counting.named_types, counting.ranked_type)
@@ -158,7 +163,9 @@ def segment_slide(
         if (summary := manifest.contents_if_current(whole_key)) is None:
             for other in set(work.parent.glob("*")) - {work}:
                 shutil.rmtree(other, ignore_errors=True)
-            segmenter = Segmenter(slide, grid, model, normalization, size, strokes, regions=regions)
+            segmenter = Segmenter(
+                slide, grid, model, normalization, size, strokes, regions=regions, corrections=corrections
+            )
             for name in (WORKBOOK, *COUNT_FILES):  # A run that was stopped may have asked for more.
                 (work / "outputs" / name).unlink(missing_ok=True)
             count = _run(segmenter, places, counting, work, engine, workbook=workbook)

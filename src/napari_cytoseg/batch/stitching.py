@@ -2,7 +2,8 @@
 
 A tile's nucleus that reaches into a neighbour is the same as the one that covers most of it in the
 neighbour's view, and then so are their cells. A loose cell is matched in the same way by all of its pixels,
-so a clump is joined from tile to tile, whatever its size. A cell is all the pixels of its pieces.
+so a clump is joined from tile to tile, whatever its size. The pieces of a drawn cell are known by its number
+in the project. A cell is all the pixels of its pieces.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -40,6 +41,8 @@ class Pieces:
     """For each neighbour, pairs of our number and theirs."""
     areas: np.ndarray
     confidence: np.ndarray
+    drawn: np.ndarray
+    """The number in the project of each that a person drew, and otherwise 0."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +63,20 @@ def find_pieces(grid: TileGrid, tiles: Tiles, place: Place) -> tuple[Pieces, Pie
     assert tile is not None
     runs, cell_count, nucleus_count = tile.decided(grid.tile(place)), len(tile.is_loose), len(tile.cell_of)
     nuclei, loose = tile.runs[tile.runs[:, NUCLEUS] > 0], tile.runs[tile.is_loose[tile.runs[:, CELL]]]
+    loose = loose[tile.drawn[loose[:, CELL]] == 0]
     cell_links, nucleus_links = {}, {}
     for other in grid.places(around(boxes_by(tile.runs, CELL, cell_count))) if len(runs) else ():
         if other != place and (neighbour := tiles(other)) is not None:
             ours, theirs = nucleus_links[other] = _matches(grid, other, nuclei, neighbour.runs, NUCLEUS)
             by_nuclei = [tile.cell_of[ours], neighbour.cell_of[theirs]]
-            cell_links[other] = np.hstack([by_nuclei, _matches(grid, other, loose, neighbour.runs, CELL)])
+            found = neighbour.runs[neighbour.drawn[neighbour.runs[:, CELL]] == 0]
+            links = np.hstack([by_nuclei, _matches(grid, other, loose, found, CELL)])
+            cell_links[other] = links[:, tile.drawn[links[0]] == neighbour.drawn[links[1]]]
     areas = np.bincount(runs[:, CELL], lengths(runs), cell_count).astype(np.float32)
     nothing = np.zeros(nucleus_count, np.float32)
     return (
-        Pieces(boxes_by(runs, CELL, cell_count), cell_links, areas, tile.confidence),
-        Pieces(boxes_by(runs, NUCLEUS, nucleus_count), nucleus_links, nothing, nothing),
+        Pieces(boxes_by(runs, CELL, cell_count), cell_links, areas, tile.confidence, tile.drawn),
+        Pieces(boxes_by(runs, NUCLEUS, nucleus_count), nucleus_links, nothing, nothing, nothing),
     )
 
 
@@ -96,8 +102,11 @@ def join_pieces(
     places = sorted(pieces)
     starts = np.cumsum([0, *(len(pieces[place].boxes) for place in places)])
     first = dict(zip(places, starts, strict=False))
+    drawn = np.concatenate([pieces[place].drawn for place in places])
+    by_hand = np.flatnonzero(drawn)
+    _, earliest, which = np.unique(drawn[by_hand], return_index=True, return_inverse=True)
     links = np.hstack(
-        [np.zeros((2, 0), int)]
+        [np.array([by_hand, by_hand[earliest[which]]])]
         + [
             pairs + np.array([[first[p]], [first[other]]])
             for p in places

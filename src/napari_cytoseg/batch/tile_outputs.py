@@ -18,12 +18,14 @@ from napari_cytoseg.batch.counting import Counting, of_kept_cells, typed_by
 from napari_cytoseg.batch.stitching import Pieces, StitchedObjects, gather
 from napari_cytoseg.batch.tile_store import TileStore
 from napari_cytoseg.batch.tiles import Segmenter
+from napari_cytoseg.cell_types.counts import PROBABILITY_OF
 from napari_cytoseg.cell_types.regions import region_of_boxes
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.measuring import placed
 from napari_cytoseg.cells.nucleus_table import measure_nuclei
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.polygons import Area
+from napari_cytoseg.cells.type_colors import type_colors
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.atomic import atomic_write
@@ -128,16 +130,17 @@ class ShareWriter:
             if groups
             else NO_RUNS
         )
-        measured = [self._measure(share, runs, group) for group in groups] or [self.nothing()]
+        drawn, given = self._by_hand(share)
+        measured = [self._measure(share, runs, group, given) for group in groups] or [self.nothing()]
         kept, counted = self.counting.divide(pd.concat(m.table for m in measured).sort_values("cell"))
         numbers = kept.drop(columns=BOX_COLUMNS).select_dtypes(["number", "bool"]).astype(float)
         names = list(numbers)
         rows = {int(row[0]): dict(zip(names, row, strict=True)) for row in numbers.to_numpy().tolist()}
         cells = sorted((cell for m in measured for cell in m.outlines if cell.id in rows), key=lambda o: o.id)
-        outlines = Outlines(tuple(cells))
-        if (classifier := self.segmenter.model.types) is not None:
-            types = dict(zip(rows, kept["type"], strict=True))
-            outlines = replace(outlines, types=types, colors=classifier.colors)
+        outlines = Outlines(tuple(drawn.get(cell.id, cell) for cell in cells))
+        if self.segmenter.type_names:
+            types = {cell: name for cell, name in zip(rows, kept["type"], strict=True) if name}
+            outlines = replace(outlines, types=types, colors=type_colors(self.segmenter.type_names))
         with atomic_write(self.features_path(place)) as file:
             file.write(b"\n".join(feature_texts(outlines, rows, self.segmenter.slide.layout)))
         with atomic_write(self.counted_path(place)) as file:
@@ -146,6 +149,23 @@ class ShareWriter:
             nuclei = pd.concat(m.nuclei for m in measured).sort_values(["cell", "nucleus"])
             write_table(self.nuclei_path(place), of_kept_cells(nuclei, kept))
         write_table(self.rows_path(place), kept)
+
+    def _by_hand(self, share: Share) -> tuple[dict[int, CellOutline], dict[int, str]]:
+        """The outlines that a person drew and the types that they gave, by the slide's numbers."""
+        drawn: dict[int, CellOutline] = {}
+        given: dict[int, str] = {}
+        if (corrections := self.segmenter.corrections) is not None:
+            own = corrections.annotation
+            for place, (numbers, _) in sorted(share.numbers.items()):
+                tile = self.store.get(place)
+                assert tile is not None
+                for piece in np.flatnonzero(tile.drawn):
+                    cell = int(numbers[piece])
+                    drawn[cell] = replace(own.cells[tile.drawn[piece]], id=cell)
+                given |= {
+                    int(numbers[piece]): own.types[tile.typed[piece]] for piece in np.flatnonzero(tile.typed)
+                }
+        return drawn, given
 
     def label(self, share: Share) -> None:
         """After all shares are measured, since a cell that another leaves out may reach into this tile."""
@@ -162,10 +182,12 @@ class ShareWriter:
         blank = np.zeros((1, 1), np.int32)
         found, image = Cells.from_labels(blank, blank), np.zeros((1, 1, 3), np.uint8)
         return self._tables(
-            found, found, image, Window.of(blank.shape), 1, np.zeros(1, int), np.zeros((0, 4), int), []
+            found, found, image, Window.of(blank.shape), 1, np.zeros(1, int), np.zeros((0, 4), int), [], {}
         )
 
-    def _measure(self, share: Share, runs: np.ndarray, group: np.ndarray) -> _Measured:
+    def _measure(
+        self, share: Share, runs: np.ndarray, group: np.ndarray, given: Mapping[int, str]
+    ) -> _Measured:
         """Some of the share's cells, from the stitched runs, so that every output tells the same story."""
         segmenter, boxes = self.segmenter, share.boxes[group]
         is_typed = segmenter.model.types is not None
@@ -189,7 +211,7 @@ class ShareWriter:
         )
         # Types go by the nuclei around a cell too, which may be those of another share.
         seen = replace(found, _nuclei=painted(runs, NUCLEUS, found.window)) if is_typed else found
-        tables = self._tables(found, seen, image, window, step, ids, boxes, share.confidence[group])
+        tables = self._tables(found, seen, image, window, step, ids, boxes, share.confidence[group], given)
 
         def enlarged(area: Area | None) -> Area | None:
             matrix = step, 0, 0, step, window.left, window.top
@@ -210,10 +232,20 @@ class ShareWriter:
         ids: np.ndarray,
         boxes: np.ndarray,
         confidence: ArrayLike,
+        given: Mapping[int, str],
     ) -> _Measured:
         """Of cells on every `step`th row and column of `window`, whose numbers from 1 stand for `ids`."""
         segmenter, size = self.segmenter, self.segmenter.pixel_size
+        names = [given.get(cell, "") for cell in ids[1:].tolist()]
+        if segmenter.type_names:
+            seen = seen.with_attributes({"type": {n: name for n, name in enumerate(names, 1) if name}})
         seen, probabilities = typed_by(segmenter.model, seen, image, size and size * step)
+        if any(names):  # A given type is certain.
+            types = np.array(names)
+            probabilities = {
+                column: np.where(types != "", types == column.removeprefix(PROBABILITY_OF), values)
+                for column, values in probabilities.items()
+            }
         found = found.with_attributes(seen.attributes)
 
         def on_the_slide(table: pd.DataFrame) -> pd.DataFrame:

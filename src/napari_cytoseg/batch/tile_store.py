@@ -46,6 +46,8 @@ class TileStore:
                 is_loose=tile.is_loose,
                 confidence=tile.confidence,
                 areas=tile.areas,
+                drawn=tile.drawn,
+                typed=tile.typed,
             )
         self._mark(place).unlink(missing_ok=True)
 
@@ -56,9 +58,8 @@ class TileStore:
         try:
             with path.open("rb") as file, np.load(file) as saved:
                 runs = np.frombuffer(imagecodecs.zstd_decode(saved["runs"]), np.int32).reshape(-1, 5)
-                return SegmentedTile(
-                    runs, saved["cell_of"], saved["is_loose"], saved["confidence"], saved["areas"]
-                )
+                names = "cell_of", "is_loose", "confidence", "areas", "drawn", "typed"
+                return SegmentedTile(runs, *(saved[name] for name in names))
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             self._mark(place).touch()
             raise CytosegError(f"{path} was damaged: run again to make it anew.") from error

@@ -2,6 +2,7 @@
 
 A cell that the networks outlined lies within the halo of its nucleus, so the tile that holds the nucleus
 keeps it whole. Any other cell is loose: it may be of any size, and each tile decides its own pixels of it.
+A cell that a person drew or corrected is loose too.
 """
 
 from dataclasses import dataclass
@@ -9,14 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_cytoseg.batch.cell_runs import CELL, NO_RUNS, NUCLEUS, clipped, lengths, runs_of
+from napari_cytoseg.batch.corrections import Corrections
 from napari_cytoseg.batch.ink import inked_windows
 from napari_cytoseg.cell_types.regions import Regions, examined_areas
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.core.classes import UNPAINTED
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.segmentation.model import Model, Tiling
+from napari_cytoseg.segmentation.result import Result
 from napari_cytoseg.segmentation.stain import StainNormalization
 
 BAND = 32
@@ -39,6 +43,10 @@ class SegmentedTile:
     confidence: np.ndarray
     areas: np.ndarray
     """Of its own pixels, those that were examined in each region, or in the whole picture."""
+    drawn: np.ndarray
+    """The number in the project of each cell that a person drew or corrected, and otherwise 0."""
+    typed: np.ndarray
+    """The same, of each cell that was given a type."""
 
     def decided(self, core: Window) -> np.ndarray:
         """The runs that this tile has the say on."""
@@ -60,6 +68,14 @@ class Segmenter:
     """If given, the class values of each tile's pixels that lie in no cell are written into it.
     What is not specimen is unpainted."""
     regions: Regions | None = None
+    corrections: Corrections | None = None
+
+    @property
+    def type_names(self) -> tuple[str, ...]:
+        """The model's, and any other that a person gave."""
+        known = self.model.types.names if self.model.types else ()
+        given = self.corrections.type_names if self.corrections else ()
+        return *known, *(name for name in given if name not in known)
 
     def __call__(self, place: Place) -> SegmentedTile:
         alignment, halo, _ = self.model.tiling(self.pixel_size)
@@ -68,21 +84,26 @@ class Segmenter:
         window = self.grid.tile(place, halo, alignment)
         image = self.slide.levels[0][window.slices]
         strokes = self.strokes.read(window) if self.strokes else None
-        inked = inked_windows(image, strokes, halo, alignment)
-        attempts = (
-            self._segment(place, window, image, strokes, parts)
-            for parts in (inked, [Window.of(window.shape)])
-        )
+        near, whole = self.corrections and self.corrections.within(window), [Window.of(window.shape)]
+        # A drawn cell may be too faint to tell from glass.
+        inked = whole if near and near.annotation.cells else inked_windows(image, strokes, halo, alignment)
+        attempts = (self._segment(place, window, image, strokes, near, parts) for parts in (inked, whole))
         return next(filter(None, attempts))
 
     def _segment(
-        self, place: Place, window: Window, image: np.ndarray, strokes: np.ndarray | None, parts: list[Window]
+        self,
+        place: Place,
+        window: Window,
+        image: np.ndarray,
+        strokes: np.ndarray | None,
+        near: Corrections | None,
+        parts: list[Window],
     ) -> SegmentedTile | None:
         """The tile from these parts of its window, or None if the model finds that the rest is not glass."""
         core = self.grid.tile(place)
         normalization = self.normalization.part(window).on(image)
         runs, outlined, confidence, nucleus_count = [NO_RUNS], [False], [np.nan], 1
-        excluded = np.zeros(core.shape, bool)
+        excluded, ids = np.zeros(core.shape, bool), [0]
         for part in parts:
             result = self.model.segment(
                 np.ascontiguousarray(image[part.slices]),
@@ -99,19 +120,38 @@ class Segmenter:
                 excluded[own.within(core)] = result.untyped.excluded[inside]
             if self.specks is not None:
                 np.copyto(self.specks[own.slices], result.classes[inside], where=result.cells[inside] == 0)
-            found = runs_of(result.untyped, placed.top, placed.left)
+            found, labels, lasting = _corrected(result, placed, near)
             found[:, CELL] += len(outlined) - 1
             found[found[:, NUCLEUS] > 0, NUCLEUS] += nucleus_count - 1
             nucleus_count = max(nucleus_count, found[:, NUCLEUS].max(initial=0) + 1)
             runs.append(found)
-            outlined += result.outlined.tolist()
-            confidence += result.confidence.tolist()
+            outlined += np.r_[False, result.outlined][labels].tolist()
+            confidence += np.r_[np.nan, result.confidence][labels].tolist()
+            ids += lasting.tolist()
             del result
         kept = _kept(np.concatenate(runs), np.array(outlined), nucleus_count, core)
         if self.specks is not None:
             self.specks[core.slices][excluded] = UNPAINTED
-        areas = examined_areas(core, self.regions, excluded)
-        return SegmentedTile(*kept, np.array(confidence, np.float32), np.array([*areas.values()]))
+        by_hand = near.annotation if near else Annotation()
+        areas = examined_areas(core, self.regions, excluded, by_hand.ignored)
+        drawn, typed = (np.where(np.isin(ids, list(some)), ids, 0) for some in (by_hand.cells, by_hand.types))
+        return SegmentedTile(
+            *kept, np.array(confidence, np.float32), np.array([*areas.values()]), drawn, typed
+        )
+
+
+def _corrected(
+    result: Result, window: Window, corrections: Corrections | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The runs of cells numbered from 1, and each one's number in the result and in the project, or 0."""
+    if corrections is None:
+        labels = np.arange(1, len(result.outlined) + 1)
+        return runs_of(result.untyped, *window[:2]), labels, np.zeros_like(labels)
+    cells, label_of = corrections.laid_over(result, window)
+    runs = runs_of(cells, *window[:2])
+    ids, index = np.unique(runs[:, CELL], return_inverse=True)
+    runs[:, CELL] = index + 1
+    return runs, np.array([label_of.get(cell, 0) for cell in ids.tolist()], int), ids
 
 
 def _kept(

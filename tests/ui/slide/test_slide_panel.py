@@ -17,9 +17,11 @@ from qtpy.QtWidgets import QApplication, QInputDialog
 
 from napari_cytoseg.batch.slide_cells import SlideCells
 from napari_cytoseg.batch.slides import SlideResult
+from napari_cytoseg.cell_types.clicks import cell_at
 from napari_cytoseg.cell_types.filters import CellFilter
 from napari_cytoseg.core.progress import report, watching
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.giving import give_types
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.segmentation.stain import StainStatistics
 from napari_cytoseg.ui.cell_types.dock import CellTypesDock
@@ -122,20 +124,21 @@ def test_a_slide_is_painted_segmented_mapped_judged_and_reopened(session, slide_
     assert sum(path.stat().st_size for path in (tmp_path / "project").rglob("*")) < 200_000
 
 
-def test_corrections_are_not_in_a_run_but_stay_and_the_user_is_told(
-    session, slide_path, tmp_path, monkeypatch
-):
+def test_corrections_and_types_reach_a_run(session, slide_path, tmp_path, monkeypatch):
     panel, _ = open_painted_slide(session, slide_path)
-    assert panel.caveat.isHidden()
     session.tools.edit(lambda editor: editor.delete(CENTRES[2]))
     settle(session)
-    assert not panel.caveat.isHidden()
-    work = session.entry.work
+    # Two cells that look alike, so that no classifier could give them these types.
+    types = {cell_at(session.live.cells, *CENTRES[n][::-1]): name for n, name in ((1, "a"), (3, "b"))}
+    give_types(session.entry, types, "")
+    settle(session)
     answer_dialogs(monkeypatch, tmp_path / "out")
     panel.start.click()
     settle(session)
-    assert len(panel.state.cells.table) == 5
-    assert session.entry.work is work and len(session.live.cells) == 2
+    table = panel.state.cells.table.sort_values("x_um")
+    np.testing.assert_allclose(table["x_um"], [150, 1500, 2048, 3000], atol=2)
+    assert table["type"].tolist()[1:3] == ["a", "b"] and set(table["type"]) == {"a", "b"}
+    assert (table["type_probability"] == 1).tolist() == [False, True, True, False]
 
 
 def test_a_window_opens_a_slide_at_once_and_reads_its_overview_meanwhile(

@@ -8,6 +8,7 @@ import shapely
 from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
 
+from napari_cytoseg.batch.corrections import Corrections
 from napari_cytoseg.batch.counting import Counting
 from napari_cytoseg.batch.heat_map import HeatMap, heat_map
 from napari_cytoseg.batch.slide_cells import SlideCells
@@ -70,7 +71,7 @@ class SlideState(QObject):
         """
         project, cache = self._workspace.project, self._workspace.cache
         strokes, size = entry.work.strokes, entry.record.pixel_size
-        own = project.counting
+        own, corrections = project.counting, Corrections.of(entry)
         counting = Counting(own.cell_filter, reference_type=own.reference or None, stain=own.stain)
 
         def segment() -> str:
@@ -88,6 +89,7 @@ class SlideState(QObject):
                         regions=regions or regions_of(entry) or None,
                         counting=counting,
                         strokes=strokes,
+                        corrections=corrections,
                         overwrite=overwrite,
                     )
             except OccupiedError as error:

@@ -1,0 +1,86 @@
+"""What a person did to single cells of a slide, in the form that each tile lays over the model's cells."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import shapely
+
+from napari_cytoseg.batch.recipes import key_of
+from napari_cytoseg.cell_types.lists import type_list
+from napari_cytoseg.cells.annotation import PROPOSAL, Annotation
+from napari_cytoseg.cells.cells import Cells
+from napari_cytoseg.cells.numbering import Numbering
+from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.threads import once
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.project.composing import compose
+from napari_cytoseg.project.entry import Entry
+from napari_cytoseg.project.proposal import Proposal
+from napari_cytoseg.segmentation.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """One state of them, which later work on the slide does not change."""
+
+    annotation: Annotation
+    anchors: np.ndarray
+    """As a `Numbering` has them. They say which of the model's cells were typed or replaced."""
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self | None:
+        """None if no hand has been on the model's cells."""
+        work, anchors = entry.work, entry.numbering.anchors
+        if entry.has_unread_work:
+            raise CytosegError(f"Some of the strokes or corrections of {entry.record.name} cannot be read.")
+        own = work.annotation if work.annotation.follows_model else work.annotations.get(PROPOSAL)
+        if own is None or not own.follows_model or not (own.cells or own.cleared or own.ignored or own.types):
+            return None
+        # Looking around a slide adds anchors. Those that decide nothing must not make a run start anew.
+        matters = np.isin(anchors[:, 0], [*own.cells, *own.types])
+        beside = [cell.extent.envelope.buffer(cell.extent.envelope.length / 4) for cell in own.cells.values()]
+        matters[shapely.STRtree(beside).query(shapely.points(anchors[:, :0:-1]))[0]] = True
+        return cls(own, anchors[matters])
+
+    @property
+    def key(self) -> str:
+        """Differs between states whose results could."""
+        own = self.annotation
+        return key_of(
+            [(n, [area and area.wkb_hex for area in (c.cell, c.nucleus)]) for n, c in own.cells.items()],
+            [[area.wkb_hex for area in areas] for areas in (own.cleared, own.ignored)],
+            sorted(own.types.items()),
+            sorted(self.anchors.tolist()),
+        )
+
+    @once
+    def type_names(self) -> tuple[str, ...]:
+        return type_list(sorted(set(self.annotation.types.values())))
+
+    def within(self, window: Window) -> Self | None:
+        """Those that bear on a window, or None."""
+        own, (rows, columns) = self.annotation, window.slices
+        frame = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
+        points = self.anchors[:, 1:] - window[:2]
+        anchors = self.anchors[((points >= 0) & (points < window.shape)).all(axis=1)]
+        cleared, ignored = (tuple(filter(frame.intersects, areas)) for areas in (own.cleared, own.ignored))
+        anchored = set(anchors[:, 0].tolist())
+        cells = {n: cell for n, cell in own.cells.items() if n in anchored or frame.intersects(cell.extent)}
+        if not (cells or cleared or ignored or anchored):
+            return None
+        near = replace(own, cells=cells, cleared=cleared, ignored=ignored)
+        return replace(self, annotation=near, anchors=anchors)
+
+    def laid_over(self, result: Result, window: Window) -> tuple[Cells, dict[int, int]]:
+        """The cells that the viewer shows for the result of a window, under their lasting numbers.
+
+        With them comes the number that each of the model's own has in the result.
+        """
+        own, found, outliner = self.annotation, result.untyped, result.outliner
+        found = replace(found, window=window, attributes={"label": {n: n for n in found.proposed}})
+        unused = max([0, *own.cells, *own.types, *self.anchors[:, 0].tolist()]) + 1
+        found = Numbering(self.anchors, unused).number(found, own.cells, own.types)
+        proposal = Proposal.of(found, outliner and replace(outliner, corner=window[:2]))
+        cells = compose(own, proposal, window)
+        return cells, {cell: found.attributes["label"][cell] for cell in cells.proposed}

@@ -1,0 +1,109 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+import scans
+import shapely
+from scans import Discs, Thresholds, read_outputs, same_objects, visible_files
+
+from napari_cytoseg.batch.corrections import Corrections
+from napari_cytoseg.batch.slides import segment_slide
+from napari_cytoseg.cells.annotation import Annotation
+from napari_cytoseg.cells.numbering import Numbering
+from napari_cytoseg.cells.outlines import CellOutline
+from napari_cytoseg.core.progress import CancelledError, watching
+from napari_cytoseg.core.window import Window
+from napari_cytoseg.formats.geojson_reading import read_geojson
+from napari_cytoseg.project.composing import compose
+from napari_cytoseg.project.strokes import Strokes
+from napari_cytoseg.project.work import Work
+
+SHAPE = 384, 512
+CENTRES = [(128, 128), (256, 60), (384, 128), (60, 256), (256, 256), (450, 40)]
+ANCHORS = np.array([(n, y, x) for n, (x, y) in enumerate(CENTRES, 1)])
+
+
+def disc(centre, radius):
+    return shapely.Point(centre).buffer(radius)
+
+
+# The first is deleted, the second corrected and the last ignored. All but that lie on seams.
+BY_HAND = Annotation(
+    cells={
+        2: CellOutline(2, shapely.box(230, 40, 290, 80), disc((256, 60), 6)),
+        70: CellOutline(70, shapely.box(20, 335, 500, 375), disc((384, 355), 8)),
+        71: CellOutline(71, shapely.box(110, 320, 150, 350), disc((128, 328), 5)),
+        72: CellOutline(72, shapely.box(392, 110, 450, 150), disc((435, 130), 5)),
+    },
+    cleared=(disc(CENTRES[0], 8),),
+    ignored=(shapely.box(400, 0, 512, 85),),
+    types={3: "a", 70: "a", 4: "Not a cell"},
+)
+
+
+@pytest.fixture
+def image():
+    image = scans.glass(SHAPE)
+    for centre in CENTRES:
+        cv2.circle(image, centre, 20, scans.CYTOPLASM, -1)
+        cv2.circle(image, centre, 6, scans.NUCLEUS, -1)
+    return image
+
+
+def corrections_of(annotation, anchors=ANCHORS):
+    work = Work(Strokes(SHAPE)).with_annotation(annotation)
+    return Corrections.of(SimpleNamespace(work=work, numbering=Numbering(anchors), has_unread_work=False))
+
+
+def run(image, folder, annotation, model=None, tile=128):
+    if not (path := folder.parent / "slide.ome.tif").exists():
+        scans.write_pyramid(path, image)
+    segment_slide(path, model or Thresholds(), folder, tile=tile, corrections=corrections_of(annotation))
+    return read_outputs(folder)
+
+
+@pytest.mark.parametrize("model", [Thresholds(), Discs()])
+@pytest.mark.parametrize("tile", [64, 128, 512])
+def test_a_slide_has_the_cells_that_the_viewer_shows(image, tmp_path, model, tile):
+    annotation = replace(BY_HAND, types={})
+    proposal = Numbering(ANCHORS, 100).number(model.segment(image).untyped)
+    shown = compose(annotation, proposal, Window.of(SHAPE))
+    found = run(image, tmp_path / "out", annotation, model, tile)
+    assert len(found.table) == 7 and not found.cells[128, 128] and not found.cells[40, 450]
+    assert same_objects(found.cells, shown.cells) and same_objects(found.nuclei, shown.nuclei)
+    assert sorted(found.table["cell_area_px2"]) == sorted(shown.measure(image)["cell_area_px2"])
+    written = read_geojson(tmp_path / "out/cells.geojson").cells
+    assert all(any(cell.cell.equals(own.cell) for cell in written) for own in annotation.cells.values())
+
+
+def test_given_types_are_counted_though_no_classifier_was_taught(image, tmp_path):
+    found = run(image, tmp_path / "out", BY_HAND)
+    typed = found.table.dropna(subset="type")
+    assert typed["cell"].tolist() == [found.cells[128, 384], found.cells[355, 384]]
+    assert len(found.table) == 6 and not found.cells[256, 60]
+    assert list(read_geojson(tmp_path / "out/cells.geojson").types.values()) == ["a", "a"]
+    summary = pd.read_csv(tmp_path / "out/summary.csv")
+    print(summary.T)
+    assert set(summary.loc[summary["type"] == "a", "count"]) == {2}
+
+
+@pytest.mark.parametrize("change", [{"cleared": ()}, {"ignored": ()}, {"cells": {}}, {"types": {3: "b"}}])
+def test_a_stopped_run_is_not_taken_over_after_a_correction(image, tmp_path, change):
+    def stop(step, _):
+        if step == "Labelling":
+            raise CancelledError
+
+    with pytest.raises(CancelledError), watching(stop):
+        run(image, tmp_path / "out", BY_HAND, tile=256)
+    for folder in ("out", "fresh"):
+        run(image, tmp_path / folder, replace(BY_HAND, **change), tile=256)
+    assert visible_files(tmp_path / "out") == visible_files(tmp_path / "fresh")
+
+
+def test_looking_around_does_not_make_a_run_start_anew():
+    more = np.vstack([[(900, 5000, 5000)], ANCHORS[::-1]])
+    assert corrections_of(replace(BY_HAND, date="later"), more).key == corrections_of(BY_HAND).key
+    assert corrections_of(Annotation()) is None
