@@ -1,6 +1,8 @@
 """All that leans on how napari works inside. Its tests say which of it a new napari has broken."""
 
 import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Any
 
@@ -45,6 +47,23 @@ def forget_history(layer: Labels) -> None:
 def reload_levels(layer: Image) -> None:
     """Read a multiscale layer anew. A refresh would keep napari's copy of the smallest level."""
     layer.data = list(layer.data)
+
+
+def around_drawing(layer: Layer, context: Callable[[], AbstractContextManager[object]]) -> None:
+    """Enter `context` whenever napari reads the layer's data on the GUI thread, in order to draw it."""
+    state = layer._slicing_state
+    read = state.set_view_slice
+
+    def set_view_slice() -> None:
+        with context():
+            read()
+
+    vars(state)["set_view_slice"] = set_view_slice
+
+
+def canvas_widget(viewer: Any) -> QWidget:
+    """Of a viewer that has a window."""
+    return viewer.window._qt_viewer.canvas.native
 
 
 def import_for_layers() -> None:

@@ -12,6 +12,8 @@ from qtpy.QtWidgets import QWidget
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui import internals, keys
 from napari_cytoseg.ui.layers.camera import Camera
+from napari_cytoseg.ui.layers.detail import draw_without_waiting
+from napari_cytoseg.ui.layers.home import fitting_what_is_visible
 from napari_cytoseg.ui.layers.image_layers import ImageLayers
 from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.notifier import EntryNotifier
@@ -20,6 +22,7 @@ from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.layers.stroke_layer import BRUSH_KEYS, StrokeLayer
 from napari_cytoseg.ui.layers.tools import Tools
 from napari_cytoseg.ui.layers.view_loader import ViewLoader
+from napari_cytoseg.ui.slide.guides import OverviewMap, ScaleBar
 from napari_cytoseg.ui.slide.overview_strokes import OverviewStrokes
 from napari_cytoseg.ui.slide.state import SlideState
 from napari_cytoseg.ui.state.interpreter import NO_FULL_COLLECTIONS, QUICK_THREAD_SWITCHES
@@ -64,6 +67,8 @@ class Session(Workspace):
         self._borrowed = ExitStack()
         """Gives back what we changed in napari and in Python."""
         self._undo_keys = {keys.UNDO: self.undo, keys.REDO: self.redo}
+        self._guides: list[ScaleBar | OverviewMap] = []
+        viewer.layers.events.inserted.connect(draw_without_waiting)
         self.open = Opener(self)
         self.camera = Camera(viewer)
         self.overlays = overlays = Overlays(viewer, self.camera, self._undo_keys)
@@ -103,12 +108,14 @@ class Session(Workspace):
         if self.images.is_paused:
             self._borrow()
             self.images.resume()
+            self._refresh_guides()
 
     def remove_dock(self) -> None:
         """After the last, napari is the user's own again."""
         self._docks -= 1
         if not self._docks and not self.is_closed:
             self.images.pause()
+            self._refresh_guides()
             self._borrowed.close()
 
     def close_with(self, window: QWidget) -> None:
@@ -116,6 +123,14 @@ class Session(Workspace):
             self._window = window
             window.destroyed.connect(self.close)
             self.viewer.layers.events.removing.connect(lambda _: internals.make_canvas_current(window))
+            if hasattr(self.viewer, "window"):
+                parts = internals.canvas_widget(self.viewer), self, self.overlays, self.images
+                self._guides = [ScaleBar(*parts), OverviewMap(*parts)]
+                self._refresh_guides()
+
+    def _refresh_guides(self) -> None:
+        for guide in self._guides:
+            guide.refresh()
 
     def close(self) -> None:
         """Stop all work, save, and let go of the project."""
@@ -132,5 +147,6 @@ class Session(Workspace):
 
     def _borrow(self) -> None:
         self._borrowed.enter_context(QUICK_THREAD_SWITCHES.held())
+        self._borrowed.enter_context(fitting_what_is_visible(self.viewer))
         brushes = {key: partial(self.strokes.choose, value) for value, key in BRUSH_KEYS.items()}
         self.bind_keys({**brushes, **self._undo_keys, keys.HIDE: self.overlays.faded})

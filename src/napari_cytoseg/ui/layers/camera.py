@@ -52,10 +52,12 @@ class Camera:
         start, stop = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)).astype(int)
         return Window(*start.tolist(), *(stop - start).tolist())
 
-    def go_to(self, row: float, column: float, span: float | None = None) -> None:
-        """Centre a pixel and, given a `span`, zoom so that this many pixels fit."""
-        camera = self._viewer.scene.camera
-        camera.center = tuple(self._upright((self.affine @ (row, column, 1))[:2]))
+    def go_to(
+        self, row: float, column: float, span: float | None = None, affine: np.ndarray | None = None
+    ) -> None:
+        """Centre a pixel of the view, or one placed by `affine`. Given a `span`, that many pixels fit."""
+        camera, affine = self._viewer.scene.camera, self.affine if affine is None else affine
+        camera.center = tuple(self._upright((affine @ (row, column, 1))[:2]))
         if span is not None:
             camera.zoom = self._canvas_size().min() / (span * self._pixel_side())
 

@@ -52,6 +52,8 @@ class ImageLayers(QObject):
         self._own_slides: WeakSet[Image] = WeakSet()
         self._hidden: WeakSet[Image] = WeakSet()
         """The user's layers that we hid."""
+        self._in_sight = WeakSet(layer for layer in self._images() if layer.visible)
+        """The camera is where the user wants it for these."""
         self._arranging = self.is_paused = False
         self._identifier = Runner(workspace.status, quiet=True)
         self._soon = deferred(self, self._settle)
@@ -116,7 +118,7 @@ class ImageLayers(QObject):
                 layer = self._make_slide(view.entry) if view.entry.is_windowed else self._fill_own(view)
             self._drop_own_in_other_units(layer)
             self._place(layer, view.window)
-            if is_new := layer not in self._layers:
+            if layer not in self._layers:
                 top = max(map(self._layers.index, self._images()), default=-1)
                 internals.insert_unselected(self._layers, top + 1, layer)
             reveal(layer)
@@ -125,8 +127,9 @@ class ImageLayers(QObject):
             is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
             if layer is self._own or (is_other_size and not view.entry.is_windowed):
                 self._overlays.camera.fit(view.window.shape)
-            elif is_new:
-                self._overlays.viewer.reset_view()
+            elif view.entry.is_windowed and layer not in self._in_sight:
+                self._overlays.viewer.fit_to_view(layers=[layer])
+            self._in_sight = WeakSet([layer])
 
     @contextmanager
     def _arrange(self) -> Iterator[None]:

@@ -6,13 +6,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.slide import Level, Slide
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
+from napari_cytoseg.ui.layers.detail import previewed, read_in_bands
 
 _SMALLEST_SIDE = 1024
 _MOST_PIXELS_KEPT = 20_000_000
-_BAND, _UNREAD_GREY = 256, 225
+_UNREAD_GREY = 225
 
 
 class Pyramid:
@@ -20,6 +21,7 @@ class Pyramid:
 
     napari reads all of the smallest level on the GUI thread, so the small ones come from an overview in
     memory. They are grey until that has been read, which takes a pass over a slide with no pyramid.
+    The larger levels of such a slide are slow to read, so they are `previewed` from the overview.
     """
 
     def __init__(self, slide: Slide) -> None:
@@ -30,6 +32,8 @@ class Pyramid:
         self._overview: np.ndarray | None = None
         step = 1
         levels[-1] = self._small_level(step)
+        if len(levels) > len(slide.levels):
+            levels[:-1] = [previewed(level, levels[-1]) for level in levels[:-1]]
         while max(levels[-1].shape) > _SMALLEST_SIDE:
             levels.append(self._small_level(step := 2 * step))
         self.levels = levels
@@ -37,11 +41,8 @@ class Pyramid:
     def read_overview(self) -> None:
         """For a worker."""
         if self._overview is None:
-            overview = np.empty(self._source.shape, np.uint8)
-            for top in range(0, len(overview), _BAND):
-                report("Reading the slide's overview", top / len(overview))
-                overview[top : top + _BAND] = self._source[top : top + _BAND]
-            self._overview = overview
+            whole = Window.of(self._source.shape)
+            self._overview = read_in_bands(self._source, whole, "Reading the slide's overview")
 
     def _small_level(self, step: int) -> Level:
         grey = np.broadcast_to(np.uint8(_UNREAD_GREY), self._source.shape)[::step, ::step]

@@ -14,6 +14,7 @@ from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
 from napari_cytoseg.ui import internals
+from napari_cytoseg.ui.layers.detail import draw_without_waiting
 from napari_cytoseg.ui.layers.pyramid import Pyramid, slide_style
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.status import Status
@@ -50,6 +51,7 @@ def _read(path: str) -> list[tuple[Any, dict[str, Any], str]]:
     if (viewer := napari.current_viewer()) is None:
         pyramid.read_overview()
     else:
+        internals.unwrapped(viewer).layers.events.inserted.connect(draw_without_waiting)
         Runner(Status(Workers())).submit(
             pyramid.read_overview, lambda _: _redraw(viewer, pyramid), failed=show_error
         )
