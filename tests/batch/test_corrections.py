@@ -86,8 +86,8 @@ def test_given_types_are_counted_though_no_classifier_was_taught(image, tmp_path
     assert len(found.table) == 6 and not found.cells[256, 60]
     assert list(read_geojson(tmp_path / "out/cells.geojson").types.values()) == ["a", "a"]
     summary = pd.read_csv(tmp_path / "out/summary.csv")
-    print(summary.T)
-    assert set(summary.loc[summary["type"] == "a", "count"]) == {2}
+    assert summary.set_index("type")["cells"].to_dict() == {"(all)": 6, "a": 2, "(no type)": 4}
+    assert summary["area_px2"][0] == 384 * 512 - BY_HAND.ignored[0].area
 
 
 @pytest.mark.parametrize("change", [{"cleared": ()}, {"ignored": ()}, {"cells": {}}, {"types": {3: "b"}}])

@@ -69,6 +69,8 @@ class SlideResult:
     cells: int
     warning: str = ""
     """If the slide is unlike the painted images, or the model had to adapt to its size."""
+    corrections: str = ""
+    """The key of the state of the corrections that it has, if any."""
 
     @classmethod
     def read(cls, folder: Path) -> "SlideResult | None":
@@ -175,6 +177,8 @@ def segment_slide(
                 "pixel_size": size,
                 "cells": count,
             }
+            if corrections is not None:
+                summary["corrections"] = corrections.key
             if model.likeness and model.flags:
                 summary["warning"] = model.likeness.told("The slide")
             with atomic_write(work / "outputs" / SLIDE_SUMMARY) as file:

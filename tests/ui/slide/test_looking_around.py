@@ -7,12 +7,14 @@ import scans
 from driving import settle, wait_until
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QInputDialog
 
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.slides.slide import Level, Slide
 from napari_cytoseg.ui import internals
 from napari_cytoseg.ui.layers.placement import plane_affine
 from napari_cytoseg.ui.layers.pyramid import Pyramid, slide_style
+from napari_cytoseg.ui.segment.dock import SegmentDock
 from napari_cytoseg.ui.slide.guides import OverviewMap, ScaleBar
 
 SHAPE = 2000, 3200
@@ -117,3 +119,16 @@ def test_the_scale_bar_is_true_and_the_map_leads_to_its_place(window_session, sl
     session.add_dock()
     session.remove_dock()
     assert bar.isHidden() and overview.isHidden()
+
+
+def test_the_pixel_size_is_taken_from_a_printed_bar(session, tmp_path, monkeypatch):
+    dock = SegmentDock(session.viewer)
+    session.open.images(drawn.write_fields(tmp_path, 1))
+    settle(session)
+    for agrees, size in ((False, None), (True, 0.4)):
+        monkeypatch.setattr(QInputDialog, "getDouble", lambda *_, answer=agrees: (20, answer))
+        dock.from_bar.click()
+        session.tools.use([(10, 10)])
+        assert "too short" in session.status.text
+        session.tools.use([(10, 10), (15, 45), (40, 50)])
+        assert session.entry.record.pixel_size == size and session.tools.tool is None

@@ -139,6 +139,10 @@ def test_corrections_and_types_reach_a_run(session, slide_path, tmp_path, monkey
     np.testing.assert_allclose(table["x_um"], [150, 1500, 2048, 3000], atol=2)
     assert table["type"].tolist()[1:3] == ["a", "b"] and set(table["type"]) == {"a", "b"}
     assert (table["type_probability"] == 1).tolist() == [False, True, True, False]
+    assert panel.behind.isHidden()
+    session.undo()
+    settle(session)
+    assert not panel.behind.isHidden()
 
 
 def test_a_window_opens_a_slide_at_once_and_reads_its_overview_meanwhile(

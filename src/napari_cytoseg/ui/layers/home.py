@@ -20,9 +20,10 @@ def fitting_what_is_visible(viewer: ViewerModel) -> Iterator[None]:
         everything, wanted = (layers.get_extent(some).world for some in (layers, shown))
         if everything.shape != wanted.shape or np.allclose(everything, wanted) or np.isnan(wanted).any():
             return
-        # A fit to chosen layers is left alone. It has another centre than a fit to all.
-        camera, step = viewer.scene.camera, max(max(layer.extent.step) for layer in layers)
-        if np.allclose(camera.center[-2:], everything[:, axes].mean(axis=0), rtol=0, atol=step):
+        # A fit to chosen layers is left alone. It has another centre than a fit to all, which
+        # napari shifts a little to make room for the size of points.
+        box = everything[:, axes]
+        if (abs(viewer.scene.camera.center[-2:] - box.mean(axis=0)) <= 0.02 * np.ptp(box, axis=0)).all():
             with viewer.events.reset_view.blocker(refit):
                 viewer.fit_to_view(layers=shown)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from napari.components import ViewerModel
+from qtpy.QtWidgets import QSizePolicy
 
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
@@ -17,6 +18,7 @@ from napari_cytoseg.ui.segment.brushes import Brushes
 from napari_cytoseg.ui.segment.cell_card import CellCard
 from napari_cytoseg.ui.segment.stage_layers import UNCERTAINTY, StageLayers
 from napari_cytoseg.ui.slide.panel import SlidePanel
+from napari_cytoseg.ui.slide.printed_bar import measure_printed_bar
 from napari_cytoseg.ui.state.advice import left_out
 from napari_cytoseg.ui.state.runner import Runner, save_file
 from napari_cytoseg.ui.state.signals import OnClose, follow
@@ -60,6 +62,12 @@ class SegmentDock(Dock):
         self.card = CellCard(session.live, session.tools)
         self.method = SettingRows(session, _ALWAYS_SHOWN, _LABEL_WIDTH)
         self.pixel_size = PixelSize(session, _LABEL_WIDTH)
+        self.from_bar = button(
+            "From a bar",
+            "Drag along a scale bar that is printed in the picture, and say how long it is.",
+            lambda: measure_printed_bar(self, session, session.tools),
+        )
+        self.from_bar.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.form = SettingsForm(session, SEGMENTATION_STAGES, without=_ALWAYS_SHOWN)
         self.presets = menu_button(
             "All settings",
@@ -91,7 +99,7 @@ class SegmentDock(Dock):
             self.tools,
             self.slide,
             self.card,
-            Column(self.method, self.pixel_size),
+            Column(self.method, row(self.pixel_size, self.from_bar)),
             self.own_model,
             row(self.save_model, self.load_model, self.save_table),
             self.stages,

@@ -15,7 +15,7 @@ from napari_cytoseg.ui.slide.regions import drawn_regions
 from napari_cytoseg.ui.slide.state import SlideState
 from napari_cytoseg.ui.state.signals import follow, listen
 from napari_cytoseg.ui.state.workspace import Workspace
-from napari_cytoseg.ui.widgets.basics import Column, Picker, button, heading, labelled, row
+from napari_cytoseg.ui.widgets.basics import Column, Picker, button, heading, labelled, row, text_label
 from napari_cytoseg.ui.widgets.dialogs import ask_folder, confirm
 from napari_cytoseg.ui.widgets.status_line import StatusLine
 
@@ -40,9 +40,10 @@ class SlidePanel(Column):
         self.measure = Picker("Colour the slide by how dense its cells are, or by a measurement's mean.")
         self.measure.picked.connect(state.map)
         self._heat_row = labelled("Heat map", self.measure)
+        self.behind = text_label("The results lack your latest corrections. Press Segment slide again.")
         line = StatusLine(state.status)
         line.message.setMinimumHeight(0)
-        rows = row(self.where, self.draw), row(self.start, self.open), self._heat_row, line
+        rows = row(self.where, self.draw), row(self.start, self.open), self.behind, self._heat_row, line
         self.add(heading("Whole slide"), *rows)
 
         layers = overlays.viewer.layers
@@ -56,6 +57,7 @@ class SlidePanel(Column):
         state = self.state
         self.setVisible(state.entry is not None or state.is_segmenting)
         self.start.setEnabled(state.entry is not None and not state.is_segmenting)
+        self.behind.setVisible(not state.is_segmenting and state.is_behind)
         self._heat_row.setVisible(state.cells is not None)
 
     def _list_measurements(self) -> None:

@@ -55,6 +55,14 @@ class SlideState(QObject):
     def layer(self) -> Image | None:
         return self._images.layer_of(self.entry)
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether cells were corrected or typed since the results on show were made."""
+        if self.cells is None or self.entry is None or self.entry.has_unread_work:
+            return False
+        corrections = Corrections.of(self.entry)
+        return self.cells.result.corrections != (corrections.key if corrections else "")
+
     def segment(
         self,
         entry: Entry,
