@@ -129,7 +129,7 @@ def test_corrections_and_types_reach_a_run(session, slide_path, tmp_path, monkey
     session.tools.edit(lambda editor: editor.delete(CENTRES[2]))
     settle(session)
     # Two cells that look alike, so that no classifier could give them these types.
-    types = {cell_at(session.live.cells, *CENTRES[n][::-1]): name for n, name in ((1, "a"), (3, "b"))}
+    types = {cell_at(session.live.cells, 500, 3000): "a", cell_at(session.live.cells, 700, 4092): "b"}
     give_types(session.entry, types, "")
     settle(session)
     answer_dialogs(monkeypatch, tmp_path / "out")

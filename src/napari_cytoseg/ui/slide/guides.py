@@ -148,8 +148,8 @@ class OverviewMap(_Guide):
         if event is None or (slide := self._slide) is None:
             return
         point, shape = event.position(), slide.data.shape[:2]
-        shares = np.clip((point.y() / self.height(), point.x() / self.width()), 0, 1)
-        self._overlays.camera.go_to(*(shares * shape), affine=plane_affine(slide))
+        row, column = np.clip((point.y() / self.height(), point.x() / self.width()), 0, 1) * shape
+        self._overlays.camera.go_to(row, column, affine=plane_affine(slide))
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         if event is not None and event.buttons():

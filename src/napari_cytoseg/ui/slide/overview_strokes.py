@@ -38,6 +38,7 @@ class OverviewStrokes(QObject):
         self._workspace, self._overlays = workspace, overlays
         self._images, self._strokes = images, strokes
         self._drawer = Runner(workspace.status, quiet=True)
+        self._entry = workspace.entry
         self._soon = debounced(self, self._redraw, 100)
         camera = overlays.viewer.scene.camera
         for signal in (
@@ -88,11 +89,14 @@ class OverviewStrokes(QObject):
 
     def _redraw_soon(self, _: object = None) -> None:
         entry = self._workspace.entry
-        if entry is not None and entry.is_windowed:
-            self._soon()
-        else:
+        is_slide = entry is not None and entry.is_windowed
+        # The next slide may be in other units, which napari would warn of.
+        if entry is not self._entry or not is_slide:
+            self._entry = entry
             self._drawer.cancel()
             self._overlays.remove(_KEY)
+        if is_slide:
+            self._soon()
 
     def _redraw(self) -> None:
         workspace, slide = self._workspace, self._slide()
