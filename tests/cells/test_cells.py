@@ -126,7 +126,7 @@ def test_scores_boxes_and_thumbnails_take_whole_cells(make):
 
     row = {"cell": 2, "top": 0, "bottom": 90, "left": 0, "right": 140}
     for found, color, other in ((truth, CLASS_COLORS[CYTOPLASM], None), (flat, TRUTH_COLOR, truth)):
-        lines = (scored_cell_picture(0 * IMAGE, found, other, row, 140) == color).all(axis=2)
+        lines = (scored_cell_picture(0 * IMAGE + 128, found, other, row, 140) == color).all(axis=2)
         assert lines[60:66, 16:26].any() and not lines[44:56, 58:82].any()
 
 

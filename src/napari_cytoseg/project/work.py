@@ -41,6 +41,12 @@ class Work:
             return "corrected"
         return "painted" if self.strokes else "new"
 
+    def title_of(self, name: str) -> str:
+        """What people are shown for an annotation's name."""
+        if not self.annotations.get(name, _UNTOUCHED).approved:
+            return name
+        return "Approved truth" if name == PROPOSAL else f"{name} (approved)"
+
     def with_annotation(self, annotation: Annotation) -> "Work":
         """Add `annotation`, or replace the one of its name, and make it the active one."""
         return replace(

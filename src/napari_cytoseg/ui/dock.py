@@ -17,8 +17,9 @@ from qtpy.QtWidgets import (
 
 from napari_cytoseg.ui.session import session_of
 from napari_cytoseg.ui.state.signals import OnClose, follow
-from napari_cytoseg.ui.state.status import Status
-from napari_cytoseg.ui.widgets.basics import Column, text_label
+from napari_cytoseg.ui.state.status import Status, some_of
+from napari_cytoseg.ui.widgets.banner import Banner
+from napari_cytoseg.ui.widgets.basics import Column, button, text_label
 from napari_cytoseg.ui.widgets.status_line import StatusLine
 
 WIDTH = 340
@@ -51,7 +52,11 @@ class Dock(Column):
         self.save_warning.setStyleSheet("background: #b3341d; color: white; padding: 6px;")
         self.status_line = StatusLine(self.status)
         self.status_line.setContentsMargins(8, 0, 8, 2)
-        self.add(self.save_warning, self._scroll, self.status_line, stretched=self._scroll)
+        self.outsiders = Banner()
+        self.admit = button("Add to the project", "The file stays where it is.", self.session.images.admit)
+        self.outsiders.offer(self.admit)
+        follow(self._show_outsiders, self.session.images.outsiders_changed)
+        self.add(self.save_warning, self.outsiders, self._scroll, self.status_line, stretched=self._scroll)
         self.setMinimumWidth(WIDTH - 20)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         follow(self._show_save_error, self.session.saved)
@@ -96,6 +101,10 @@ class Dock(Column):
         if in_front != self.is_in_front and self._is_docked and not self.session.is_closed:
             self.is_in_front = in_front
             self.raised_or_lowered.emit()
+
+    def _show_outsiders(self) -> None:
+        names = some_of([layer.name for layer in self.session.images.outsiders])
+        self.outsiders.say(names and f"Not in the project: {names}.")
 
     def _show_save_error(self) -> None:
         error = self.session.project.save_error

@@ -109,6 +109,9 @@ def test_the_lesion_is_measured_and_saved(open_dock, session, tmp_path, monkeypa
     dock.layers.buttons["Lesion"].click()
     settle(session)
     assert f"{dock.found.lesion.sum():,} px²" in dock.lesion_line.text()
+    assert not any(
+        made.isVisible() for made in (dock.use_as_strokes, *dock.clusters.rows[0].buttons.values())
+    )
     monkeypatch.setattr("napari_cytoseg.ui.cluster.dock.ask_save_path", lambda *_: tmp_path / "a.csv")
     dock.save_table.click()
     settle(session)

@@ -7,12 +7,15 @@ import pytest
 from driving import add_strokes, answer_dialogs, choose, open_painted, settle, wait_until
 from napari.components import ViewerModel
 from PIL import Image
-from qtpy.QtWidgets import QInputDialog
+from qtpy.QtCore import QPoint
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog, QInputDialog
 
 from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.record import Record
 from napari_cytoseg.ui.files import write_layer
+from napari_cytoseg.ui.layers.image_files import SAMPLE_MARK
 from napari_cytoseg.ui.project.dock import ProjectDock
 from napari_cytoseg.ui.session import session_of
 
@@ -266,3 +269,54 @@ def test_a_sample_stays_out_of_the_export_of_all_images(session, dock, tmp_path,
     choose(dock.menus["Export"], "All images", "Table")
     settle(session)
     assert set(pd.read_csv(tmp_path / "all.csv")["image"]) == {entry.record.name for entry in real}
+
+
+def test_a_picture_joins_a_saved_project_only_when_asked_and_closing_lets_go(session, dock):
+    project = session.project
+    layer = session.viewer.add_image(drawn.field(7), name="holiday")
+    settle(session)
+    assert len(project.entries) == 3 and session.entry is None and layer.visible
+    assert dock.outsiders.isVisibleTo(dock) and "holiday" in dock.outsiders.message.text()
+    dock.admit.click()
+    settle(session)
+    assert session.entry is project.entries[3] and not dock.outsiders.isVisibleTo(dock)
+    session.viewer.open(project.entries[1].record.path, plugin="napari")
+    settle(session)
+    assert session.entry is project.entries[1]
+    add_strokes(session, drawn.strokes())
+
+    choose(dock.menus["Project"], "Close")
+    settle(session)
+    assert session.project.is_unsaved and session.entry is None and not session.project.entries
+    assert "field 0.png" not in session.viewer.layers
+    dock.resume.click()
+    settle(session)
+    assert session.entry.record.name == "field 1.png" and session.entry.work.strokes
+
+
+def test_a_new_project_takes_a_new_name_and_the_sample_leaves(session, tmp_path, monkeypatch):
+    dock = ProjectDock(session.viewer)
+    painted = {"metadata": {SAMPLE_MARK: drawn.strokes()}, "name": "sample"}
+    session.viewer.add_image(drawn.field(), **painted)
+    settle(session)
+    session.viewer.add_image(drawn.field(1))
+    settle(session)
+    assert "sample" not in session.viewer.layers and len(session.project.entries) == 1
+    session.viewer.add_image(drawn.field(), **painted)
+    settle(session)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "Smears 2.1"), ""))
+    choose(dock.menus["Project"], "New")
+    settle(session)
+    assert session.project.path == tmp_path / "Smears 2.1" and "sample" not in session.viewer.layers
+
+
+def test_no_button_moves_when_the_status_wraps(session, dock):
+    dock.resize(340, 760)
+    dock.show()
+    places = set()
+    for text in ("Short.", "Many words. " * 40):
+        session.status.say(text)
+        QTest.qWait(30)
+        places.add(dock.readings.approve.mapTo(dock, QPoint()).y())
+    dock.close()
+    assert len(places) == 1

@@ -3,13 +3,18 @@ from dataclasses import replace
 import drawn
 import numpy as np
 import pytest
-from driving import add_strokes, settle_dock
+from driving import add_strokes, answer_dialogs, settle_dock
+from PIL import Image
 
 import napari_cytoseg as cytoseg
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.project.comparing import MODEL, NOTHING, Reading
+from napari_cytoseg.project.project import Project
 from napari_cytoseg.review.provenance import ScoreProvenance
+from napari_cytoseg.review.reports.assessment import assess
 from napari_cytoseg.review.scoring.error_map import FALSE_NUCLEUS, MISSED_NUCLEUS
+from napari_cytoseg.review.scoring.scores import as_cells
+from napari_cytoseg.ui.segment.dock import SegmentDock
 
 
 def provenance(dock):
@@ -25,7 +30,8 @@ def test_scores_layers_and_the_headline_follow_a_stroke_and_show_the_change_from
     give_reading(entries[1], centres=drawn.CENTRES[1:])
     assert provenance(dock) == ScoreProvenance.HELD_OUT
     before = cytoseg.evaluate(dock.session.live.result, drawn.truth(drawn.CENTRES[1:]))
-    assert f"{before.error:.1%}" in page.figures[0].text() and "Classified" in page.tables.toPlainText()
+    assert f"{before.error:.1%}" in page.figures[2].text() and "Classified" in page.tables.text()
+    assert ">1<" in page.figures[0].text() and "0 missed, 1 false" in page.mistakes.text()
     assert (
         viewer.layers["Mistakes"].data[30, 30] == FALSE_NUCLEUS
         and "False&nbsp;nucleus" in page.layers.legend.text()
@@ -130,3 +136,59 @@ def test_every_page_fits_and_survives_having_no_cells_and_no_image(dock, entries
         settle_dock(dock)
         assert dock.scorer.scored is None and not dock.session.viewer.canvas.overlays.text.visible
         assert not dock.status.is_error
+
+
+def test_a_small_false_cell_ranks_below_loose_outlines_of_the_right_cells():
+    truth = np.ones((60, 60), np.uint8)
+    truth[10:40, 10:40], truth[20:30, 20:30] = 2, 3
+    loose, speckled = truth.copy(), truth.copy()
+    loose[40:46, 10:40], speckled[50:53, 50:53], speckled[51, 51] = 2, 2, 3
+    loose, speckled = (assess(as_cells(found), as_cells(truth), None) for found in (loose, speckled))
+    assert speckled.scores["error"] < loose.scores["error"] and speckled.badness > loose.badness
+    assert (str(speckled), str(loose)) == ("Wrong cells 1", "Wrong cells 0")
+    nuclei = as_cells(np.where(truth == 3, 3, 1))
+    assert assess(nuclei, as_cells(truth), None).scores["wrong_cells"] == 0
+
+
+def test_hints_stay_off_other_docks_and_truth_out_of_a_spot_check(dock, entries, give_reading):
+    viewer = dock.session.viewer
+    line = viewer.canvas.overlays.text
+    dock.is_in_front = False
+    dock.raised_or_lowered.emit()
+    assert not line.visible
+    give_reading(entries[1])
+    settle_dock(dock)
+    assert line.visible and set(np.unique(viewer.layers["Truth"].data)) == {0, 1, 2}
+    dock.is_in_front = True
+    dock.tabs.bar.choose("Spot check")
+    settle_dock(dock)
+    assert not line.visible and not viewer.layers["Truth"].data.any()
+
+
+def test_approved_truth_is_called_that_and_another_project_lists_this_image(dock):
+    dock.session.tools.approve()
+    dock.cells.scope.pick("All images")
+    settle_dock(dock)
+    assert dock.scores.truth.currentText() == "Approved truth"
+    dock.session.set_project(Project())
+    assert dock.cells.scope.value == "This image"
+
+
+def test_truth_leaves_the_models_cells_on_show_or_gives_way_to_a_slider(
+    dock, entries, give_reading, tmp_path, monkeypatch
+):
+    session, segment = dock.session, SegmentDock(dock.session.viewer)
+    Image.fromarray(drawn.truth()).save(tmp_path / "mask.png")
+    answer_dialogs(monkeypatch, tmp_path / "mask.png")
+    dock.scores.imports.menu()["For this image"]["Mask of classes…"]()
+    settle_dock(dock)
+    dock.scores.imports.preview.accept()
+    settle_dock(dock)
+    assert session.live.cells.annotation.follows_model and dock.scorer.pair[1].name == "mask.png"
+    give_reading(entries[1])
+    settle_dock(dock)
+    assert segment.imported.isVisibleTo(segment) and not session.live.cells.annotation.follows_model
+    session.change_settings(nucleus_strictness=1)
+    settle_dock(dock)
+    assert not segment.imported.isVisibleTo(segment) and session.live.cells.annotation.follows_model
+    assert "truth" in entries[1].work.annotations

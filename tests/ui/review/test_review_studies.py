@@ -5,6 +5,7 @@ from qtpy.QtTest import QTest
 
 from napari_cytoseg import Settings
 from napari_cytoseg.project.reviewing import review_project
+from napari_cytoseg.review.studies.trials import method_of
 
 
 def open_study(dock, name):
@@ -18,6 +19,7 @@ def test_compare_keeps_its_results_when_cancelled_and_a_click_previews_and_anoth
     dock, entries, give_reading, tmp_path, monkeypatch
 ):
     session, page = dock.session, open_study(dock, "Compare")
+    page.scheme.pick("paper")
     page.start.click()
     settle_dock(dock)
     assert dock.status.is_error and "too little to hold out" in dock.status.text
@@ -54,9 +56,40 @@ def test_compare_keeps_its_results_when_cancelled_and_a_click_previews_and_anoth
     assert len(pd.read_csv(tmp_path / "comparison.csv")) == 2 * len(page.results)
 
 
+def test_compare_varies_the_users_own_settings_and_yours_follows_them(
+    dock, entries, give_reading, tmp_path, monkeypatch
+):
+    session, page = dock.session, open_study(dock, "Compare")
+    for entry in entries[1:3]:
+        give_reading(entry, centres=drawn.CENTRES[1:])
+    session.change_settings(nucleus_strictness=-1)
+    page.start.click()
+    wait_until(lambda: len(page.results) > 2)
+    dock.status_line.cancel.click()
+    settle_dock(dock)
+    square, mistakes = page.squares["RGB", "network"], session.viewer.layers["Mistakes"]
+    error, line = square.text(), session.viewer.canvas.overlays.text
+    assert error.endswith("%") and mistakes.data.any() and line.visible
+    square.click()
+    settle_dock(dock)
+    assert not mistakes.data.any() and not line.visible
+    square.click()
+    settle_dock(dock)
+    assert session.settings == Settings(nucleus_strictness=-1, color_space="RGB") and mistakes.data.any()
+    assert page.squares["present"].toolTip() == square.toolTip() and page.squares["present"].text() == error
+    session.change_settings(nucleus_strictness=1)
+    assert "compare again" in page.squares["present"].text()
+    answer_dialogs(monkeypatch, tmp_path / "own.html")
+    page.save.click()
+    settle_dock(dock)
+    assert "Final, with your other settings" in (tmp_path / "own.html").read_text(encoding="utf-8")
+
+
 def test_a_sweep_on_held_out_strokes_gives_a_picture_a_value(dock, entries):
     session, page = dock.session, open_study(dock, "Sweep")
     drawn.paint(entries[2], drawn.strokes())
+    offered = [page.setting.itemText(index) for index in range(page.setting.count())]
+    assert not any("seed" in text or "Fuzziness" in text for text in offered)
     page.setting.pick("watershed_alpha")
     page.start.click()
     settle_dock(dock)
@@ -106,6 +139,7 @@ def test_going_back_undoes_all_that_was_adopted_and_nothing_else(dock, entries):
     session, page = dock.session, open_study(dock, "Sweep")
     drawn.paint(entries[2], drawn.strokes())
     for name, value in (("join_lobes", False), ("fixed_centres", True)):
+        page.method.pick(method_of(name))
         page.setting.pick(name)
         page.start.click()
         settle_dock(dock)

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core import lazy_pandas as pd
+from napari_cytoseg.core.classes import CYTOPLASM
 from napari_cytoseg.review.reports.tables import Table, confusion_table, score_table
 from napari_cytoseg.review.scoring.cells import score_cells
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
@@ -18,7 +19,7 @@ from napari_cytoseg.review.scoring.scores import Scores, evaluate, mean_scores
 from napari_cytoseg.review.scoring.types import TypePairs, type_pairs, type_scores
 from napari_cytoseg.segmentation.result import Result
 
-_HEADLINES = ("error", "confidence", "borsotti")
+_HEADLINES = ("wrong_cells", "error", "confidence", "borsotti")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class Assessment:
     against_truth: Scores | None
     cells: "pd.DataFrame"
     types: TypePairs = field(default_factory=Counter)
+    mistakes: dict[str, int] = field(default_factory=dict)
+    """How many cells are missed, false, split and merged. The first two add up to `wrong_cells`."""
 
     @property
     def headline(self) -> str:
@@ -38,12 +41,15 @@ class Assessment:
         return next(name for name in (*_HEADLINES, "cells") if name in self.scores)
 
     @property
-    def badness(self) -> tuple[int, float]:
+    def badness(self) -> tuple[int, float, float]:
         """To rank by. Different scores cannot be compared, so all images with truth come before the rest."""
         name, value = self.headline, self.scores[self.headline]
         if name not in _HEADLINES:
-            return -len(_HEADLINES), 0.0
-        return -_HEADLINES.index(name), float(np.nan_to_num(1 - value if name == "confidence" else value))
+            return -len(_HEADLINES), 0.0, 0.0
+        value, error = np.nan_to_num(
+            [1 - value if name == "confidence" else value, self.scores.get("error", 0)]
+        )
+        return -_HEADLINES.index(name), float(value), float(error)
 
     def __str__(self) -> str:
         return f"{SCORE_LABELS[self.headline]} {written(self.headline, self.scores[self.headline])}"
@@ -64,7 +70,18 @@ def assess(
     if image is not None:
         scores |= homogeneity(image, found.classes).scores
     types = Counter() if truth is None else type_pairs(found, truth)
-    return Assessment(scores | type_scores(types), classified, against_truth, cells, types)
+    scores |= type_scores(types)
+    if mistakes := {} if against_truth is None else _mistakes(found, against_truth):
+        scores["wrong_cells"] = mistakes["missed"] + mistakes["false"]
+    return Assessment(scores, classified, against_truth, cells, types, mistakes)
+
+
+def _mistakes(found: Cells, scores: Scores) -> dict[str, int]:
+    """Of whole cells or, where either side has only nuclei, of those."""
+    kinds = ("cell", "nucleus") if found.has(CYTOPLASM) else ("nucleus", "cell")
+    kind = next((kind for kind in kinds if not math.isnan(scores[f"{kind}_missed"])), None)
+    names = ("missed", "false", "split", "merged") if kind else ()
+    return {name: int(scores[f"{kind}_{name}"]) for name in names}
 
 
 def pooled_types(assessments: Sequence[Assessment]) -> TypePairs:

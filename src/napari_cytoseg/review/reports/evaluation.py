@@ -22,7 +22,18 @@ from napari_cytoseg.review.scoring.names import SCORE_LABELS
 from napari_cytoseg.segmentation.result import Result
 
 _WORST_IMAGES, _WORST_CELLS, _WORST_CELLS_AN_IMAGE = 8, 24, 4
-_COLUMNS = ("error", "dice_nuc", "dice_cyt", "nucleus_f1", "delta", "cells", "confidence", "liu", "borsotti")
+_COLUMNS = (
+    "wrong_cells",
+    "error",
+    "dice_nuc",
+    "dice_cyt",
+    "nucleus_f1",
+    "delta",
+    "cells",
+    "confidence",
+    "liu",
+    "borsotti",
+)
 _IMAGE_SIDE, _CELL_SIDE = 520, 132
 
 

@@ -59,7 +59,7 @@ def write_page(path: Path, template: str, **content: Any) -> None:
         "versions": {name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()},
         "error_legend": {ERROR_NAMES[kind]: color for kind, color in ERROR_COLORS.items()},
         "outline_legend": {"Nucleus": CLASS_COLORS[NUCLEUS], "Cell": CLASS_COLORS[CYTOPLASM]},
-        "truth_legend": {"Truth": TRUTH_COLOR},
+        "truth_legend": {"Truth, dashed": TRUTH_COLOR},
     }
     text = pages.get_template(template).render(content)
     with atomic_write(path) as file:

@@ -13,9 +13,20 @@ from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, error_map
 
-TRUTH_COLOR = (255, 0, 200)
+TRUTH_COLOR = (0, 0, 0)
+TRUTH_DASHES = {1: TRUTH_COLOR, 2: (255, 255, 255)}
+"""Any one colour is that of some stain, so true outlines are dashed."""
+_DASH = 4
 _PLAIN = np.array([(0, 0, 0), (235, 235, 235), (185, 185, 185), (95, 95, 95)], np.uint8)
 _LEAST_CELL_SPAN = 24
+
+
+def dashed(lines: np.ndarray) -> np.ndarray:
+    """A mask of lines as keys of `TRUTH_DASHES`."""
+    rows, columns = np.nonzero(lines)
+    dashes = np.zeros(lines.shape, np.uint8)
+    dashes[rows, columns] = 1 + (rows // _DASH + columns // _DASH) % 2
+    return dashes
 
 
 def plain_picture(classes: np.ndarray) -> np.ndarray:
@@ -48,11 +59,17 @@ def cell_picture(
     """A crop with the outlines of one cell's mask, of its `nuclei`, and of any true masks."""
     picture = fitted(image, side)
     lined = picture.copy()
-    masks = [(mask, TRUTH_COLOR) for mask in truth]
-    for mask, color in (*masks, (cell, CLASS_COLORS[CYTOPLASM]), (nuclei, CLASS_COLORS[NUCLEUS])):
+
+    def line_of(mask: np.ndarray) -> np.ndarray:
         smooth = cv2.resize(mask * np.uint8(255), picture.shape[1::-1], interpolation=cv2.INTER_LINEAR)
         contours = cv2.findContours((smooth > 127).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        cv2.drawContours(lined, contours, -1, color, max(side // 90, 1))
+        return cv2.drawContours(np.zeros_like(smooth), contours, -1, 1, max(side // 90, 1)) > 0
+
+    for dashes in map(dashed, map(line_of, truth)):
+        for key, color in TRUTH_DASHES.items():
+            lined[dashes == key] = color
+    lined[line_of(cell)] = CLASS_COLORS[CYTOPLASM]
+    lined[line_of(nuclei)] = CLASS_COLORS[NUCLEUS]
     picture[2:-2, 2:-2] = lined[2:-2, 2:-2]  # The crop's own edge is no outline.
     return picture
 

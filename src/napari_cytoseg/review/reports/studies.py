@@ -14,8 +14,23 @@ from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.review.reports import plots
 from napari_cytoseg.review.reports.page import settings_table, write_page
 from napari_cytoseg.review.reports.pictures import crop_around, error_picture
-from napari_cytoseg.review.reports.tables import Table, grid_of, heat_color, paper_tables, score_table
-from napari_cytoseg.review.studies.compare import COLOR_SPACES, PAPER_CLASSIFIERS, Compared
+from napari_cytoseg.review.reports.tables import (
+    Table,
+    grid_of,
+    heat_color,
+    paper_tables,
+    score_table,
+    varied_grid,
+)
+from napari_cytoseg.review.studies.compare import (
+    CLASSIFIERS,
+    COLOR_SPACES,
+    DEFAULT,
+    PAPER_CLASSIFIERS,
+    PRESENT,
+    VARIED,
+    Compared,
+)
 from napari_cytoseg.review.studies.specimens import Specimen
 from napari_cytoseg.review.studies.trials import CrossValidator, Trial
 from napari_cytoseg.review.studies.tune import FinalCheck, Tuner
@@ -32,12 +47,12 @@ def best_of(results: Sequence[Compared]) -> Compared:
 
 def comparison_tables(results: Sequence[Compared], names: Sequence[str] = _SUMMARY) -> list[Table]:
     """The best trial beside the default, and then the paper's tables."""
-    grid = [result for result in results if result.candidate.scheme == "paper"]
-    shown = [r for r in results if not r.candidate.scheme.startswith("paper")] + (
+    grid = [result for result in results if result.candidate.scheme in ("paper", VARIED)]
+    shown = [r for r in results if r.candidate.scheme in (DEFAULT, PRESENT)] + (
         [best_of(grid)] if grid else []
     )
     columns = {str(r.candidate): r.trial.final | {"seconds": r.trial.seconds} for r in shown}
-    table = score_table("The default beside the best of the paper's trials", columns, names)
+    table = score_table("The default beside the best trial", columns, names)
     header, *rows = zip(table.header, *table.rows, strict=True)
     return [Table(table.title, header, rows), *paper_tables(results)]
 
@@ -46,23 +61,29 @@ def write_comparison(
     path: Path, validator: CrossValidator, results: Sequence[Compared], planned: int, problems: Sequence[str]
 ) -> None:
     stages = {"classified": "Classified", "final": "Final"}
-    grids = {pde: grid for pde in (True, False) if (grid := grid_of(results, pde))}
+    grids = {
+        "with your other settings": (varied := varied_grid(results)),
+        "with the PDE": grid_of(results, True),
+        "without the PDE": grid_of(results, False),
+    }
+    classifiers = CLASSIFIERS if varied else PAPER_CLASSIFIERS
     errors = [getattr(r.trial, s)["error"] for grid in grids.values() for r in grid.values() for s in stages]
     maps = {
-        f"{title}, {'with' if pde else 'without'} the PDE": {
+        f"{title}, {name}": {
             place: (error := getattr(result.trial, stage)["error"], *heat_color(error, errors))
             for place, result in grid.items()
         }
-        for pde, grid in grids.items()
+        for name, grid in grids.items()
         for stage, title in stages.items()
+        if grid
     }
 
     def error_against_time(axes: Any) -> None:
-        for classifier, label in (*PAPER_CLASSIFIERS.items(), ("", "Default or yours")):
+        for classifier, label in (*classifiers.items(), ("", "Default or yours")):
             own = [
                 r.trial
                 for r in results
-                if (r.candidate.settings.classifier if r.candidate.scheme.startswith("paper") else "")
+                if ("" if r.candidate.scheme in (DEFAULT, PRESENT) else r.candidate.settings.classifier)
                 == classifier
             ]
             axes.plot(
@@ -83,7 +104,7 @@ def write_comparison(
         planned=planned,
         maps=maps,
         spaces=COLOR_SPACES,
-        classifiers=PAPER_CLASSIFIERS,
+        classifiers=classifiers,
         tables=comparison_tables(results),
         plot=plots.render(error_against_time, (480, 260)).pixels,
         worst=_worst_cases(validator, best.trial, {"Best": best.trial.settings}),

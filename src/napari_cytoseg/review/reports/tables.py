@@ -10,7 +10,13 @@ import numpy as np
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.review.scoring.names import PAPER_SCORES, SCORE_LABELS, written
-from napari_cytoseg.review.studies.compare import COLOR_SPACES, MORE_SAMPLES, PAPER_CLASSIFIERS, Compared
+from napari_cytoseg.review.studies.compare import (
+    COLOR_SPACES,
+    MORE_SAMPLES,
+    PAPER_CLASSIFIERS,
+    VARIED,
+    Compared,
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,12 @@ def grid_of(results: Sequence[Compared], pde: bool) -> dict[tuple[str, str], Com
         for result in results
         if result.candidate.scheme == "paper" and result.candidate.pde == pde
     }
+
+
+def varied_grid(results: Sequence[Compared]) -> dict[tuple[str, str], Compared]:
+    """The trials with the user's other settings, by colour space and classifier."""
+    varied = (result for result in results if result.candidate.scheme == VARIED)
+    return {(r.candidate.settings.color_space, r.candidate.settings.classifier): r for r in varied}
 
 
 def heat_color(error: float, errors: Sequence[float]) -> tuple[str, str]:

@@ -18,6 +18,7 @@ _OBJECTS = {
     "border95_px": ("border distance, 95%", "{:.1f} px"),
 }
 _SCORES = {
+    "wrong_cells": ("Wrong cells", "{:,.0f}"),
     "error": ("Error", "{:.1%}"),
     **{name: (name.title().replace("_", ""), "{:.1%}") for name in PAPER_SCORES},
     "dice_nuc": ("Nucleus Dice", "{:.1%}"),

@@ -15,8 +15,9 @@ from napari_cytoseg.review.studies.trials import CrossValidator, Trial
 from napari_cytoseg.segmentation.training import train
 
 PAPER_CLASSIFIERS = {"bayes": "Bayes", "svm": "SVM", "knn": "kNN"}
+CLASSIFIERS = {"network": "Network", **PAPER_CLASSIFIERS}
 COLOR_SPACES: tuple[str, ...] = get_args(ColorSpace)
-DEFAULT, PRESENT, MORE_SAMPLES = "default", "present", "paper, 3n"
+DEFAULT, PRESENT, VARIED, MORE_SAMPLES = "default", "present", "varied", "paper, 3n"
 _PAPER = Settings.preset("paper")
 
 
@@ -30,11 +31,15 @@ class Candidate(NamedTuple):
         return self.settings.pde_iterations > 0
 
     def __str__(self) -> str:
-        return self.phrase if self.scheme.startswith("paper") else self.phrase[0].upper() + self.phrase[1:]
+        return (
+            self.phrase if self.scheme not in (DEFAULT, PRESENT) else self.phrase[0].upper() + self.phrase[1:]
+        )
 
     @property
     def phrase(self) -> str:
         s = self.settings
+        if self.scheme == VARIED:
+            return f"{CLASSIFIERS[s.classifier]} in {s.color_space}"
         names = {DEFAULT: "the recommended default", PRESENT: "your settings"}
         name = names.get(self.scheme) or f"{PAPER_CLASSIFIERS[s.classifier]} in {s.color_space}"
         samples = f", n = {s.samples}" if self.scheme == MORE_SAMPLES else ""
@@ -66,6 +71,16 @@ def candidates(present: Settings | None = None, pde: Sequence[bool] = (True, Fal
     if present is not None:
         found.insert(0, Candidate(PRESENT, present))
     return found
+
+
+def variations(present: Settings) -> list[Candidate]:
+    """Every classifier in every colour space, with the other settings as they are."""
+    varied = [
+        Candidate(VARIED, present.replace(color_space=space, classifier=classifier))
+        for classifier in sorted(CLASSIFIERS, key=lambda name: name != present.classifier)
+        for space in COLOR_SPACES
+    ]
+    return [Candidate(PRESENT, present), Candidate(DEFAULT, Settings()), *varied]
 
 
 def compare(validator: CrossValidator, tried: Sequence[Candidate]) -> Iterator[Compared]:

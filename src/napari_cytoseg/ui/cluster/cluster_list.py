@@ -79,6 +79,11 @@ class ClusterList(Column):
         """Each cluster's class value, or 0."""
         return [line.named for line in self.rows[: self._count]]
 
+    def offer_names(self, wanted: bool) -> None:
+        for line in self.rows:
+            for made in line.buttons.values():
+                made.setVisible(wanted)
+
     def show_result(self, found: Clustering | None) -> None:
         count = 0 if found is None else len(found.centres)
         if count != self._count:

@@ -150,6 +150,8 @@ class ClusterDock(Dock):
         self.found = found
         self.histogram.show_result(found)
         self.clusters.show_result(found)
+        self.clusters.offer_names(not about_lesion)  # A mole has no nucleus or cytoplasm.
+        self.use_as_strokes.setVisible(not about_lesion)
         self.lesion_line.setText(about_lesion)
         self.lesion_line.setVisible(bool(about_lesion))
         self.back_to_peaks.setEnabled(self._centres is not None)

@@ -8,13 +8,14 @@ from weakref import WeakSet
 import numpy as np
 from napari.layers import Image
 from napari.utils.events import Event
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.giving import with_clicks
+from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.work import Work
 from napari_cytoseg.ui import internals
@@ -39,7 +40,10 @@ class ImageLayers(QObject):
     """The image worked on is the one that the user sees: the last opened, selected or uncovered.
 
     Images that the user did not open as layers take turns in one layer of our own.
+    A layer joins a saved project only when the user says so.
     """
+
+    outsiders_changed = Signal()
 
     def __init__(self, workspace: Workspace, overlays: Overlays) -> None:
         super().__init__(workspace)
@@ -47,6 +51,9 @@ class ImageLayers(QObject):
         self._layers = layers = overlays.viewer.layers
         self._entries: dict[Image, Entry] = {}
         self._waiting: list[Image] = []
+        self.outsiders: list[Image] = []
+        """The layers that were opened or selected last, if the saved project does not hold them."""
+        self._admitted: WeakSet[Image] = WeakSet()
         self._notes: dict[Entry, str] = {}
         self._own: Image | None = None
         self._own_slides: WeakSet[Image] = WeakSet()
@@ -79,10 +86,45 @@ class ImageLayers(QObject):
     def note(self, entry: Entry) -> str:
         return self._notes.get(entry, "")
 
+    def admit(self) -> None:
+        """Add the outsiders to the project."""
+        self._admitted.update(self.outsiders)
+        self._waiting += [layer for layer in self.outsiders if layer not in self._waiting]
+        self._set_outsiders([])
+        self._soon.start()
+
+    def _set_outsiders(self, layers: list[Image]) -> None:
+        if layers != self.outsiders:
+            self.outsiders = layers
+            self.outsiders_changed.emit()
+
+    def _may_join(self, layer: Image, record: Record) -> bool:
+        project = self._workspace.project
+        is_known = any(entry.record.checksum == record.checksum for entry in project.entries)
+        return project.is_unsaved or record.sample or is_known or layer in self._admitted
+
+    def _drop_painted_sample(self) -> None:
+        """It was only there to be tried, unless the user has worked on it."""
+        for layer in self._images():
+            entry = self._entries.get(layer)
+            if (
+                layer.metadata.get(SAMPLE_MARK) is not None
+                and layer not in self._waiting
+                and not (entry and entry.can_undo)
+            ):
+                self._layers.remove(layer)
+
     def _forget(self) -> None:
         """The open layers are not another project's images, unless the user selects them."""
         self._identifier.cancel()
         self._entries, self._waiting, self._notes = {}, [], {}
+        self._admitted.clear()
+        self._set_outsiders([])
+        with self._arrange():
+            self._drop_painted_sample()
+            for layer in self._images():
+                if layer is self._own or layer in self._own_slides:
+                    self._layers.remove(layer)
         self._hide(self._images())
 
     def pause(self) -> None:
@@ -112,6 +154,7 @@ class ImageLayers(QObject):
         if view is None:
             self._hide(self._images())
             return
+        self._set_outsiders([])
         layer = self.layer_of(view.entry)
         with self._arrange():
             if layer is None:
@@ -123,6 +166,8 @@ class ImageLayers(QObject):
                 internals.insert_unselected(self._layers, top + 1, layer)
             reveal(layer)
             self._hide(covered := self._covered_by(layer))
+            if not view.entry.record.sample:
+                self._drop_painted_sample()
             self._overlays.lift()
             is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
             if layer is self._own or (is_other_size and not view.entry.is_windowed):
@@ -220,6 +265,7 @@ class ImageLayers(QObject):
         """A closed image stops teaching, unless it belongs to a saved project. Its work is always kept."""
         workspace = self._workspace
         self._waiting = [other for other in self._waiting if other is not layer]
+        self._set_outsiders([other for other in self.outsiders if other is not layer])
         entry = self._entries.pop(layer, None)
         if entry is None or self.layer_of(entry) is not None:
             return
@@ -291,10 +337,14 @@ class ImageLayers(QObject):
             self._soon.start()
             return
         self._waiting = []
-        workspace = self._workspace
+        workspace, outsiders = self._workspace, []
         for layer, identity in zip(layers, found, strict=True):
             if isinstance(identity, CytosegError):
                 continue
+            if not self._may_join(layer, identity.record):
+                outsiders.append(layer)
+                continue
+            self._admitted.discard(layer)
             (entry,) = workspace.project.add(identity.record)
             entry.source = identity.source
             entry.update(
@@ -316,6 +366,13 @@ class ImageLayers(QObject):
         if isinstance(found[-1], CytosegError):
             workspace.show(None)
             workspace.status.fail(str(found[-1]))
+        elif layers[-1] in outsiders:
+            workspace.show(None)
+            with self._arrange():
+                reveal(layers[-1])
+            self._hide(self._covered_by(layers[-1]))
+            self._set_outsiders(outsiders)
+            workspace.status.say("Add this image to the project to work on it, or close the project first.")
         else:
             workspace.show(entry)
 

@@ -22,7 +22,7 @@ from napari_cytoseg.ui.state.runner import Runner, save_file
 from napari_cytoseg.ui.state.signals import OnClose, follow
 from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.widgets.basics import button, heading, menu_button, row
-from napari_cytoseg.ui.widgets.dialogs import ask_folder
+from napari_cytoseg.ui.widgets.dialogs import ask_folder, ask_new_folder
 from napari_cytoseg.ui.widgets.recovery import RecoveryBanner
 
 
@@ -45,7 +45,7 @@ class ProjectDock(Dock):
             "Project": menu_button(
                 "Project",
                 "A project is a folder. Every change is saved in it at once.",
-                {"New…": self._new, "Open…": self._open, "Save as…": self._save_as},
+                {"New…": self._new, "Open…": self._open, "Save as…": self._save_as, "Close": self._close},
             ),
             "Images": menu_button(
                 "Images",
@@ -120,7 +120,7 @@ class ProjectDock(Dock):
 
     def _ask_home(self) -> Path | None:
         """A folder that already holds something, such as the images, gets the project as a subfolder."""
-        folder = ask_folder(self, "A folder for the project")
+        folder = ask_new_folder(self, "Name the project's folder", SUBFOLDER)
         return folder / SUBFOLDER if folder and any(folder.glob("[!.]*")) else folder
 
     def _new(self) -> None:
@@ -137,6 +137,15 @@ class ProjectDock(Dock):
     def _open(self) -> None:
         if folder := ask_folder(self, "The project's folder"):
             self.session.open.project(folder)
+
+    def _close(self) -> None:
+        project = self.session.project
+        if project.is_unsaved:
+            self.status.say("No project is open.")
+            return
+        self.session.set_project(Project())
+        if self.session.project is not project:
+            self.status.say(f"Closed “{project_name(project.path)}”.")
 
     def _save_as(self) -> None:
         project = self.session.project

@@ -56,8 +56,9 @@ def _has_turned_mask(files: _Files) -> bool:
 
 
 class Imports:
-    def __init__(self, workspace: Workspace, parent: QWidget) -> None:
-        self._workspace, self._parent = workspace, parent
+    def __init__(self, workspace: Workspace, parent: QWidget, is_truth: Callable[[], bool] = bool) -> None:
+        """While `is_truth`, imports are for scoring the model's cells, which therefore stay on show."""
+        self._workspace, self._parent, self._is_truth = workspace, parent, is_truth
         self._runner = Runner(workspace.status, parent)
         self.preview: Preview | None = None
 
@@ -190,8 +191,12 @@ class Imports:
 
         def apply(imported: list[Imported]) -> None:
             workspace.commit()
+            is_truth = self._is_truth()
             for one in imported:
+                shown = one.entry.work.active
                 one.apply(workspace.author)
+                if is_truth:
+                    one.entry.change(replace(one.entry.work, active=shown), undoable=False)
             adopt_types(project, imported)
             workspace.report(f"Imported for {counted(len(imported), 'image')}.", notes + problems)
 

@@ -94,9 +94,8 @@ class Readings(Column):
         view = self._workspace.view
         work = None if view is None else view.entry.work
         annotation = Annotation() if work is None else work.annotation
-        self.box.offer(
-            {name: name for name in (PROPOSAL, *(work.annotations if work else ()))}, annotation.name
-        )
+        names = PROPOSAL, *(work.annotations if work else ())
+        self.box.offer({name: work.title_of(name) if work else name for name in names}, annotation.name)
         self.about.setText(_describe(annotation))
         self.setEnabled(view is not None)
         self.approve.setText("Reopen" if annotation.approved else "Approve")

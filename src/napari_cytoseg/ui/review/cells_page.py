@@ -160,7 +160,10 @@ class CellsPage(Page):
         """A set from another dock is shown as soon as it is first offered."""
         names = dict.fromkeys((THIS_IMAGE, ALL_IMAGES, *self.workspace.cell_sets))
         is_new = self.scope.findText(changed) < 0 and changed in names
-        self.scope.offer({name: name for name in names}, changed if is_new else None)
+        is_gone = changed == self.scope.value and changed not in self.workspace.cell_sets
+        self.scope.offer(
+            {name: name for name in names}, changed if is_new else THIS_IMAGE if is_gone else None
+        )
         self._list()
 
     def _choose_scope(self, name: str) -> None:

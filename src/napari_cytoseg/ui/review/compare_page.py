@@ -5,31 +5,33 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QPushButton, QSizePolicy, QWidget
 
+from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES
 from napari_cytoseg.review.reports.studies import best_of, comparison_tables, write_comparison
-from napari_cytoseg.review.reports.tables import grid_of, heat_color
+from napari_cytoseg.review.reports.tables import grid_of, heat_color, varied_grid
 from napari_cytoseg.review.scoring.names import written
 from napari_cytoseg.review.studies.compare import (
+    CLASSIFIERS,
     COLOR_SPACES,
     DEFAULT,
-    PAPER_CLASSIFIERS,
     PRESENT,
     Compared,
     candidates,
     compare,
     comparison_table,
+    variations,
 )
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.review.markup import rich_label, tables_html
 from napari_cytoseg.ui.review.study_page import CrossValidators, StudyPage
 from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import Workspace
-from napari_cytoseg.ui.widgets.basics import Fold, button, row, tooltip
+from napari_cytoseg.ui.widgets.basics import Fold, Picker, button, row, tooltip
 
 _WHOLE_ROWS = {DEFAULT: "Recommended", PRESENT: "Yours"}
 
 
 class ComparePage(StudyPage):
-    hint = "Repeat the study of Meurie et al. on your images: 3 classifiers in 11 colour spaces."
+    hint = "Try every classifier in every colour space on your images."
 
     def __init__(
         self, workspace: Workspace, overlays: Overlays, status: Status, validators: CrossValidators
@@ -41,6 +43,9 @@ class ComparePage(StudyPage):
         self._drawn: object = None
         self.start = button("Compare", "Train and score each on held-out images or strokes.", self._start)
         self.save = button("Save report…", "Write a web page, and a CSV table beside it.", self._save)
+        self.scheme = Picker("What the trials have in common.")
+        self.scheme.offer({"own": "With my other settings", "paper": "As in Meurie et al. (colour alone)"})
+        self.scheme.picked.connect(self._change_scheme)
         self.pde, self.watershed = QCheckBox("With the PDE"), QCheckBox("After the watershed")
         for box in (self.pde, self.watershed):
             box.setChecked(True)
@@ -48,12 +53,16 @@ class ComparePage(StudyPage):
             box.clicked.connect(self.show_found)
         self.about, self.tables = rich_label(), rich_label()
         self.tables.setStyleSheet("font-size: 11px;")
-        self.fold = Fold("The paper's tables, with times", self.tables)
+        self.fold = Fold("Tables, with times", self.tables)
         self.fold.header.clicked.connect(self.show_found)
         self.squares: dict[object, QPushButton] = {}
+        self._stages = row(self.pde, self.watershed)
+        self._network_column: list[QWidget] = []
+        workspace.settings_changed.connect(self.show_found)
         self.add_at_top(
+            self.scheme,
             row(self.start, self.save),
-            row(self.pde, self.watershed),
+            self._stages,
             self._grid(),
             self.about,
             self.revert,
@@ -63,7 +72,7 @@ class ComparePage(StudyPage):
 
     def _grid(self) -> QWidget:
         made = QWidget()
-        grid = QGridLayout(made)
+        self._layout = grid = QGridLayout(made)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(2)
 
@@ -75,21 +84,29 @@ class ComparePage(StudyPage):
 
         for line, (scheme, label) in enumerate(_WHOLE_ROWS.items()):
             grid.addWidget(QLabel(label), line, 0)
-            square(scheme, line, 1, 1, 3)
-        for place, (classifier, label) in enumerate(PAPER_CLASSIFIERS.items(), 1):
-            grid.addWidget(QLabel(label), 2, place, Qt.AlignmentFlag.AlignHCenter)
+            square(scheme, line, 1, 1, len(CLASSIFIERS))
+        for place, (classifier, label) in enumerate(CLASSIFIERS.items(), 1):
+            grid.addWidget(title := QLabel(label), 2, place, Qt.AlignmentFlag.AlignHCenter)
             grid.setColumnStretch(place, 1)
             for line, space in enumerate(COLOR_SPACES, 3):
                 square((space, classifier), line, place)
+            if classifier == "network":
+                self._network_column = [title, *(self.squares[space, classifier] for space in COLOR_SPACES)]
         for line, space in enumerate(COLOR_SPACES, 3):
             grid.addWidget(QLabel(space), line, 0)
         return made
 
+    def _change_scheme(self) -> None:
+        """The validator remembers the scores, so comparing again is quick."""
+        self.leave()
+        self.forget()
+        self.show_found()
+
     def _start(self) -> None:
-        settings = self.workspace.settings
+        planned = (candidates if self.scheme.value == "paper" else variations)(self.workspace.settings)
 
         def work() -> str:
-            validator, planned = self.validators.get("segment"), candidates(settings)
+            validator = self.validators.get("segment")
             results: list[Compared] = []
             self.validator, self.results, self._planned = validator, results, len(planned)
             for result in compare(validator, planned):
@@ -103,7 +120,10 @@ class ComparePage(StudyPage):
 
     def show_found(self) -> None:
         results, pde = list(self.results), self.pde.isChecked()
-        stage = "final" if self.watershed.isChecked() else "classified"
+        is_paper = self.scheme.value == "paper"
+        stage = "classified" if is_paper and not self.watershed.isChecked() else "final"
+        present = self.workspace.settings.key(*SEGMENTATION_STAGES)
+        self.scheme.setEnabled(not self.runner.busy)
         is_partial = 0 < len(results) < self._planned
         self.start.setText("Go on comparing" if is_partial and not self.runner.busy else "Compare")
         self.start.setEnabled(not self.runner.busy)
@@ -111,17 +131,25 @@ class ComparePage(StudyPage):
         self.about.setText(self.scored_on() + " Brighter is better." if results else "")
         self.fold.setVisible(bool(results))
         latest = id(results[-1]) if results else None
-        drawn = len(results), latest, pde, stage, self.previewed, self.tables.isHidden()
+        drawn = is_paper, present, len(results), latest, pde, stage, self.previewed, self.tables.isHidden()
         if drawn == self._drawn:
             return
         self._drawn = drawn
-        self._placed = {
-            r.candidate.scheme: r for r in results if r.candidate.scheme == PRESENT or r.candidate.pde == pde
-        }
-        self._placed |= grid_of(results, pde).items()
+        self._stages.setVisible(is_paper)
+        self._layout.setColumnStretch(1, int(not is_paper))
+        for part in self._network_column:
+            part.setVisible(not is_paper)
+        self._placed = dict((grid_of(results, pde) if is_paper else varied_grid(results)).items())
+        for result in results:
+            if result.candidate.scheme == DEFAULT and (result.candidate.pde == pde or not is_paper):
+                self._placed[DEFAULT] = result
+            if result.candidate.settings.key(*SEGMENTATION_STAGES) == present:
+                self._placed.setdefault(PRESENT, result)
         errors = [getattr(result.trial, stage)["error"] for result in results]
         for key, square in self.squares.items():
             self._fill(square, self._placed.get(key), stage, errors)
+        if results and PRESENT not in self._placed:
+            self.squares[PRESENT].setText("Changed since: compare again")
         if not self.tables.isHidden():
             self.tables.setText(
                 tables_html(comparison_tables(results, ("error", "seconds"))) if results else ""

@@ -9,6 +9,7 @@ from napari_cytoseg.ui.review.images_page import ImagesPage
 from napari_cytoseg.ui.review.markup import ACCENT
 from napari_cytoseg.ui.review.page import Tabs
 from napari_cytoseg.ui.review.reviewer import ProjectReviewer
+from napari_cytoseg.ui.review.score_layers import OUTPUTS
 from napari_cytoseg.ui.review.scored_outlines import ScoredOutlines
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.review.scores_page import ScoresPage
@@ -59,6 +60,8 @@ class ReviewDock(Dock):
         )
         self.raised_or_lowered.connect(self._turn)
         self.tabs.bar.chosen.connect(self._update_canvas)
+        for study in (self.compare, self.sweep, self.tune):
+            study.preview_changed.connect(self._update_canvas)
         self.tabs.enter()
 
     def _turn(self) -> None:
@@ -68,9 +71,12 @@ class ReviewDock(Dock):
 
     def _update_canvas(self) -> None:
         self._outlines.want(self.is_in_front)
-        self.scores.layers.show_fills(
-            not self.is_in_front or self.tabs.page not in (self.cells, self.spot_check)
-        )
+        page = self.tabs.page if self.is_in_front else None
+        is_previewing = any(study.previewed is not None for study in (self.compare, self.sweep, self.tune))
+        # Scores would be taken for a preview's, and give a spot check away. Fills would hide a cell.
+        is_bare = is_previewing or page is self.spot_check
+        self.scores.layers.allow(() if is_bare else ("Truth",) if page is self.cells else OUTPUTS)
+        self.scores.allow_line(with_truth=not is_bare, without=self.is_in_front and not is_bare)
 
     def _pass_on_errors(self) -> None:
         """Imports and images that cannot be read speak on the session's line, which may be out of sight."""

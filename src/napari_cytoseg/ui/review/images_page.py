@@ -7,7 +7,7 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_cytoseg.project.reviewing import ProjectReview, Reviewed
-from napari_cytoseg.review.scoring.names import SCORE_LABELS, written
+from napari_cytoseg.review.scoring.names import COUNTS, SCORE_LABELS, written
 from napari_cytoseg.review.scoring.scores import mean_scores
 from napari_cytoseg.ui.review.markup import PANEL, WARY, colored, rich_label
 from napari_cytoseg.ui.review.page import Page
@@ -89,7 +89,8 @@ def _summary(review: ProjectReview) -> list[str]:
     for provenance, assessments in review.evaluation.by_provenance.items():
         name = max(assessments, key=lambda assessment: assessment.badness).headline
         scores = [assessment.scores for assessment in assessments if name in assessment.scores]
-        figure = html.escape(f"{SCORE_LABELS[name]} {written(name, mean_scores(scores)[name])}")
+        value = sum(one[name] for one in scores) if name in COUNTS else mean_scores(scores)[name]
+        figure = html.escape(f"{SCORE_LABELS[name]} {written(name, value)}")
         lines.append(f"<b>{figure}</b> on {counted(len(scores), 'image')}, {provenance}")
     return lines
 

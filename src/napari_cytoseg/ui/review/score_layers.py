@@ -1,13 +1,13 @@
 """Scores as layers, each with its legend."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from napari_cytoseg.cells.drawing import draw_overlay
-from napari_cytoseg.review.reports.pictures import TRUTH_COLOR
+from napari_cytoseg.review.reports.pictures import TRUTH_DASHES, dashed
 from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, ERROR_NAMES, error_map
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.ui.layers.overlays import Overlays
@@ -33,7 +33,7 @@ def _truth(scored: Scored) -> np.ndarray | None:
     if (truth := scored.comparison.segmentations[1]) is None:
         return None
     blank = np.zeros_like(scored.comparison.pixels)
-    return (draw_overlay(blank, truth)[..., 1] > 0).view(np.uint8)
+    return dashed(draw_overlay(blank, truth)[..., 1] > 0)
 
 
 def _graded_cells(column: str, limits: tuple[float, ...], scored: Scored) -> np.ndarray | None:
@@ -85,9 +85,9 @@ OUTPUTS = {
     "Truth": _Output(
         "The true outlines.",
         _truth,
-        {1: TRUTH_COLOR},
+        TRUTH_DASHES,
         1,
-        legend=legend({"Truth": TRUTH_COLOR}),
+        legend=f"{swatches(TRUTH_DASHES.values())}&nbsp;Truth, dashed",
         needs="truth",
     ),
     "Changes": _Output(
@@ -131,7 +131,7 @@ class ScoreLayers(LayerButtons):
         super().__init__(overlays, OUTPUTS)
         self._status, self._scorer = status, scorer
         self._maker = Runner(status, self, quiet=True)
-        self._with_fills = True
+        self._allowed = set(OUTPUTS)
         for name in ("Mistakes", "Truth"):
             self.buttons[name].setChecked(True)
         self.legend = rich_label()
@@ -140,15 +140,15 @@ class ScoreLayers(LayerButtons):
         scorer.changed.connect(self._refresh)
         OnClose(self, self.remove_layers)  # A closed dock no longer keeps them true.
 
-    def show_fills(self, wanted: bool) -> None:
-        """They would hide the very cells that the user is asked to judge."""
-        if wanted != self._with_fills:
-            self._with_fills = wanted
+    def allow(self, names: Collection[str]) -> None:
+        """The other layers go blank, whatever their buttons say."""
+        if set(names) != self._allowed:
+            self._allowed = set(names)
             self._refresh()
 
     def _refresh(self, pressed: str = "") -> None:
         scored, wanted = self._scorer.scored, self.wanted
-        names = [name for name in wanted if scored is not None and (self._with_fills or name == "Truth")]
+        names = [name for name in wanted if scored is not None and name in self._allowed]
         self._maker.submit(
             lambda: {name: OUTPUTS[name].draw(scored) if name in names else None for name in wanted},
             partial(self._show, pressed),

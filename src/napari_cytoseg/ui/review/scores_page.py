@@ -3,12 +3,8 @@
 import html
 import math
 from functools import partial
-from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QSizePolicy, QTextBrowser
-
-from napari_cytoseg.project.comparing import NOTHING
+from napari_cytoseg.project.comparing import MODEL, NOTHING, Reading
 from napari_cytoseg.review.provenance import ScoreProvenance
 from napari_cytoseg.review.reports.assessment import summary_tables
 from napari_cytoseg.review.scoring.names import SCORE_LABELS, written, written_change
@@ -23,6 +19,7 @@ from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import NO_IMAGE, Workspace
 from napari_cytoseg.ui.widgets.basics import (
     Column,
+    Fold,
     Picker,
     heading,
     labelled,
@@ -34,20 +31,22 @@ from napari_cytoseg.ui.widgets.basics import (
 
 # The first three that are known make the headline. The sign is that of a change for the better.
 _HEADLINES = {
+    "wrong_cells": (
+        -1,
+        "True cells that were missed, and found ones that are false. A cell that shares under half of the "
+        "area that it and its true outline cover is both.",
+    ),
+    "cells": (0, "How many cells were found."),
     "error": (
         -1,
         "1 minus the mean of nucleus Dice and cytoplasm Dice, or F1 where the truth has only nuclei.",
     ),
-    "dice_nuc": (1, "How well the nucleus pixels overlap the true ones."),
-    "dice_cyt": (1, "How well the cytoplasm pixels overlap the true ones."),
-    "nucleus_f1": (1, "How many nuclei match a true one, with missed and false ones counting against."),
-    "cell_f1": (1, "How many cells match a true one, with missed and false ones counting against."),
-    "cells": (0, "How many cells were found."),
     "confidence": (1, "How well the model expects its outlines to fit. It can be sure and wrong."),
     "liu": (-1, "How uneven in colour the regions are. Lower is better, but only on the same image."),
     "borsotti": (-1, "Liu's score, with a penalty for many small regions. Lower is better."),
 }
-_SHORT = {"nucleus_f1": "Nucleus F1", "cell_f1": "Cell F1"}
+_SHORT = {"cells": "Cells found", "error": "Area error"}
+_MISTAKES = "<b>{missed:,} missed, {false:,} false.</b> {split:,} split, {merged:,} merged."
 
 
 def provenance_html(provenance: ScoreProvenance) -> str:
@@ -65,7 +64,7 @@ class ScoresPage(Page):
         self.truth = Picker("What to take as the truth: an annotation, or any Labels layer.")
         for side, picker in enumerate((self.found, self.truth)):
             picker.picked.connect(partial(scorer.want, side))
-        self.imports = Imports(workspace, self)
+        self.imports = Imports(workspace, self, lambda: scorer.scored is not None and scorer.pair[0] == MODEL)
         importing = menu_button("Import", "Take in truth, or another tool's results.", self.imports.menu())
         self.pin = toggle(
             "Pin this result", "Keep this result, to see how later ones differ from it.", scorer.pin
@@ -76,35 +75,45 @@ class ScoresPage(Page):
         self.on_canvas.setChecked(True)
         self.figures = [figure_label() for _ in range(3)]
         self._figure_row = row(*self.figures)
-        self.provenance = rich_label()
-        # It scrolls by itself, so that the headline stays in sight.
-        self.tables = QTextBrowser()
-        self.tables.setStyleSheet("QTextBrowser { background: transparent; border: none; padding: 0; }")
-        self.tables.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.tables.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-        self.tables.setMinimumHeight(100)
-        self.tables.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.mistakes, self.provenance = rich_label(), rich_label()
+        self._line_is_allowed = {True: True, False: True}
+        """By whether there is truth."""
+        self.tables = rich_label()
+        self.fold = Fold("All scores, with the paper's", self.tables)
         self.layers = ScoreLayers(overlays, status, scorer)
-        self.add(
+        self.add_at_top(
             Column(labelled("Score", self.found, 56), labelled("against", self.truth, 56)),
             self._figure_row,
+            self.mistakes,
             self.provenance,
             row(self.pin, self.on_canvas, importing),
             heading("Show as a layer"),
             self.layers,
             self.layers.legend,
-            self.tables,
-            stretched=self.tables,
+            self.fold,
         )
         self._canvas_text = overlays.viewer.canvas.overlays.text
         OnClose(self, partial(setattr, self._canvas_text, "visible", False))
         follow(self._offer, scorer.offered)
         follow(self._show, scorer.changed)
 
+    def allow_line(self, *, with_truth: bool, without: bool) -> None:
+        """Whether the headline figures may be on the canvas."""
+        if (allowed := {True: with_truth, False: without}) != self._line_is_allowed:
+            self._line_is_allowed = allowed
+            self._show()
+
+    def _title(self, reading: Reading) -> str:
+        view = self.workspace.view
+        title = (
+            view.entry.work.title_of(reading.name) if view and reading.kind == "annotation" else reading.name
+        )
+        return str(reading) if title == reading.name else title
+
     def _offer(self) -> None:
         readings, (found, truth) = self._scorer.readings, self._scorer.pair
-        self.found.offer({reading: str(reading) for reading in readings}, found)
-        self.truth.offer({reading: str(reading) for reading in (NOTHING, *readings)}, truth)
+        self.found.offer({reading: self._title(reading) for reading in readings}, found)
+        self.truth.offer({reading: self._title(reading) for reading in (NOTHING, *readings)}, truth)
 
     def _show(self) -> None:
         scored = self._scorer.scored
@@ -112,7 +121,12 @@ class ScoresPage(Page):
         self.pin.setEnabled(scored is not None)
         self.pin.setChecked(scored is not None and scored.pin is not None)
         self.pin.setText("Unpin" if self.pin.isChecked() else "Pin this result")
-        self._canvas_text.visible = scored is not None and self.on_canvas.isChecked()
+        is_allowed = scored is not None and self._line_is_allowed[scored.comparison.truth is not None]
+        self._canvas_text.visible = is_allowed and self.on_canvas.isChecked()
+        self.fold.setVisible(scored is not None)
+        mistakes = scored.assessment.mistakes if scored else {}
+        self.mistakes.setVisible(bool(mistakes))
+        self.mistakes.setText(_MISTAKES.format(**mistakes) if mistakes else "")
         if scored is None:
             advice = (
                 "No cells to score yet. Paint strokes in “Segment cells”, import results, or choose a layer."
@@ -133,10 +147,7 @@ class ScoresPage(Page):
             notes.append("Only the part in view is scored.")
         self.provenance.setText(" ".join(notes))
         self._canvas_text.update({"text": " · ".join(lines), "font_size": 7, "position": "top_left"})
-        bar: Any = self.tables.verticalScrollBar()
-        scrolled = bar.value()
-        self.tables.setHtml(tables_html(summary_tables("Overall", [scored.assessment])))
-        bar.setValue(scrolled)
+        self.tables.setText(tables_html(summary_tables("Overall", [scored.assessment])))
 
     def _show_figures(self, scored: Scored) -> list[str]:
         """Returns a line of plain text for each."""

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QTimer, Signal
 
 from napari_cytoseg.cells.drawing import OUTLINE_COLORS, draw_outlines
 from napari_cytoseg.core.settings import STAGES, Method, Settings
@@ -47,6 +47,8 @@ class CrossValidators:
 
 class StudyPage(Page):
     """A worker leaves what it finds on the page's own attributes, and `show_found` is called meanwhile."""
+
+    preview_changed = Signal()
 
     def __init__(
         self, workspace: Workspace, overlays: Overlays, status: Status, validators: CrossValidators
@@ -97,6 +99,7 @@ class StudyPage(Page):
             self.adopt(settings, name)
         else:
             self.previewed = settings
+            self.preview_changed.emit()
             self._draw_preview()
             self.status.say(f"Previewing {name}. Click it again to adopt it.")
         self.show_found()
@@ -126,6 +129,7 @@ class StudyPage(Page):
         if self.previewed is not None:
             self.previewed = None
             self._shown_alone.close()
+            self.preview_changed.emit()
             self.show_found()
 
     def _revert(self) -> None:

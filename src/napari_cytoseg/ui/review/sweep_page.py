@@ -33,6 +33,9 @@ class SweepPage(StudyPage):
         self.results: list[tuple[Trial, np.ndarray]] = []
         self._listed: list[tuple[Trial, np.ndarray]] = []
         self._name, self._present = "", None
+        self.method = Picker("Whose settings to try.")
+        self.method.offer({"segment": "Settings of Segment cells", "cluster": "Settings of clustering"})
+        self.method.picked.connect(lambda _: self._offer())
         self.setting = Picker("The setting to try.")
         self.start = button("Sweep", "Score each value on held-out images or strokes.", self._start)
         self.start.setFixedWidth(70)
@@ -52,6 +55,7 @@ class SweepPage(StudyPage):
         self.pictures.itemClicked.connect(lambda item: self._choose(self.pictures.row(item)))
         self.curve.clicked.connect(lambda point: self._choose(round(point[0])))
         self.add(
+            self.method,
             row(self.setting, self.start),
             self.curve,
             self.about,
@@ -65,11 +69,10 @@ class SweepPage(StudyPage):
     def _offer(self) -> None:
         settings = self.workspace.settings
         labels = {
-            name: f"{'Clustering · ' if method == 'cluster' else ''}{stage.title}: {field.title}"
-            for method, stages in STAGES.items()
-            for stage in stages
+            name: f"{stage.title}: {field.title}"
+            for stage in STAGES[self.method.value]
             for name, field in stage.model_fields.items()
-            if has_effect(settings, name)
+            if has_effect(settings, name) and not name.endswith("seed")  # The best seed is only luck.
         }
         self.setting.offer(labels, None if self.setting.value else "watershed_alpha")
 

@@ -26,6 +26,7 @@ from napari_cytoseg.ui.widgets.basics import Column, Fold, button, heading, menu
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_open_path, ask_save_path
 from napari_cytoseg.ui.widgets.form import SettingRows, SettingsForm
 from napari_cytoseg.ui.widgets.image_rows import ImageChoice, PixelSize
+from napari_cytoseg.ui.widgets.import_on_show import ImportOnShow
 from napari_cytoseg.ui.widgets.recovery import RecoveryBanner
 from napari_cytoseg.ui.widgets.tool_buttons import ToolButtons
 
@@ -51,6 +52,7 @@ class SegmentDock(Dock):
             "Open images…", "Or drag them into the window.", lambda: session.open.ask_for_images(self)
         )
         self._first_steps = row(self.open_images, self.try_sample)
+        self.imported = ImportOnShow(session)
         self.image_choice = ImageChoice(session)
         self.brushes = Brushes(session, session.strokes)
         self.tools = ToolButtons(session.tools)
@@ -93,6 +95,7 @@ class SegmentDock(Dock):
             self.recovery,
             self._first_steps,
             self.image_choice,
+            self.imported,
             self.brushes,
             row(self.where_next, self.layers.buttons[UNCERTAINTY]),
             heading("Mend single cells"),
@@ -108,6 +111,8 @@ class SegmentDock(Dock):
         session.live.segmented.connect(self._guide.cancel)
         results = session.live.segmented, session.live.cells_changed, session.slides.cells_changed
         follow(self._show_state, session.settings_changed, *results)
+        session.settings_changed.connect(self._show_effect)
+        session.strokes.stroke_ended.connect(self._show_effect)
         session.bind_keys(session.tools.tool_keys)
         OnClose(self, lambda: session.tools.choose(None))
         session.warm_up()
@@ -119,6 +124,11 @@ class SegmentDock(Dock):
         self.save_model.setEnabled(live.learned is not None and live.learned.model is not None)
         self.save_table.setEnabled(bool(live.cells) or self.slide.state.cells is not None)
         self.own_model.setVisible(session.project.model is not None)
+
+    def _show_effect(self) -> None:
+        """Whoever paints or moves a slider here wants to see what that does."""
+        if self.is_in_front:
+            self.imported.show_model()
 
     def _find_doubt(self) -> None:
         result, view = self.session.live.result, self.session.view

@@ -30,6 +30,14 @@ def ask_folder(parent: QWidget, title: str) -> Path | None:
     return Path(path) if path else None
 
 
+def ask_new_folder(parent: QWidget, title: str, name: str) -> Path | None:
+    """A dialog for folders would refuse a name that does not exist yet."""
+    path, _ = QFileDialog.getSaveFileName(
+        parent, title, name, "", "", QFileDialog.Option.DontConfirmOverwrite
+    )
+    return Path(path) if path else None
+
+
 def confirm(parent: QWidget, question: str) -> bool:
     buttons = QMessageBox.StandardButton
     box = QMessageBox(QMessageBox.Icon.Question, "Cytoseg", question, buttons.Yes | buttons.No, parent)

@@ -1,35 +1,24 @@
 """Offers back the work of an earlier run that had no project."""
 
-from qtpy.QtWidgets import QFrame, QVBoxLayout
-
 from napari_cytoseg.project.unsaved import UnsavedWork, find_unsaved
 from napari_cytoseg.ui.state.opener import Opener
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import Workspace
-from napari_cytoseg.ui.widgets.basics import button, row, text_label
+from napari_cytoseg.ui.widgets.banner import Banner
+from napari_cytoseg.ui.widgets.basics import button
 from napari_cytoseg.ui.widgets.dialogs import confirm
 
 
-class RecoveryBanner(QFrame):
+class RecoveryBanner(Banner):
     def __init__(self, workspace: Workspace, opener: Opener) -> None:
         super().__init__()
-        self._workspace, self._opener = workspace, opener
-        self._found: list[UnsavedWork] = []
-        self.setObjectName("banner")
-        self.setStyleSheet(
-            "#banner { background: rgba(0, 122, 204, 50); border-radius: 6px; }"
-            "QLabel, .QWidget { background: none; }"
-        )
-        self.message = text_label()
         self.restore = button("Restore", "Open this work again.", self._restore)
         self.later = button("Later", "Keep it, and offer it again at the next start.", self._next)
         self.delete = button("Delete…", "Delete this work for good.", self._delete)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(8, 6, 8, 6)
-        layout.addWidget(self.message)
-        layout.addWidget(row(self.restore, self.later, self.delete))
-        self.hide()
+        self.offer(self.restore, self.later, self.delete)
+        self._workspace, self._opener = workspace, opener
+        self._found: list[UnsavedWork] = []
         self._finder = Runner(workspace.status, self, quiet=True)
         workspace.project_changed.connect(self._show)
         self._finder.submit(find_unsaved, self._take)

@@ -1,35 +1,46 @@
 """The line at the foot of a dock, with the progress of long work."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QProgressBar, QSizePolicy
+from qtpy.QtWidgets import QFrame, QProgressBar, QScrollArea, QSizePolicy
 
 from napari_cytoseg.ui.state.signals import deferred, follow
 from napari_cytoseg.ui.state.status import Status
-from napari_cytoseg.ui.widgets.basics import Column, button, row, text_label
+from napari_cytoseg.ui.widgets.basics import Column, button, row, text_label, tooltip
 
 # Work that ends sooner shows no bar, which would only flicker.
 _PATIENCE_MS = 400
+_LINES = 3
 
 
 class StatusLine(Column):
+    """Its height never changes, or the buttons above it would move from under the pointer."""
+
     def __init__(self, status: Status) -> None:
-        super().__init__(spacing=6)
+        super().__init__(spacing=2)
         self._status = status
         self.message = text_label()
         self.message.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.message.setMinimumHeight(2 * self.message.fontMetrics().lineSpacing() + 4)
+        area = QScrollArea()
+        area.setWidget(self.message)
+        area.setWidgetResizable(True)
+        area.setFrameShape(QFrame.Shape.NoFrame)
+        area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.setFixedHeight(_LINES * self.message.fontMetrics().lineSpacing() + 8)
         self.bar = QProgressBar()
         self.cancel = button("Cancel", "Stop this work. Nothing is lost.", status.cancel)
         self.cancel.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self._busy_row = row(self.bar, self.cancel)
         self._busy_row.hide()
-        self.add(self._busy_row, self.message)
+        self.add(self._busy_row, area, stretched=area)
         self._patience = deferred(self, self._busy_row.show, _PATIENCE_MS)
         follow(self._show, status.changed)
 
     def _show(self) -> None:
         status = self._status
         self.message.setText(status.text)
+        self.message.setToolTip(tooltip(status.text))
         if self.message.property("error") != status.is_error:
             self.message.setProperty("error", status.is_error)
             self.message.setStyleSheet(
