@@ -33,10 +33,10 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
     rng = random.Random(int(os.environ.get("CYTOSEG_SEED", 0)))
     session.cache = StageCache(30 << 20)  # Soon full, so that growth beyond it shows.
     docks = dict(viewer.window.add_plugin_dock_widget("napari-cytoseg", name) for name in DOCKS)
-    session.project.save_as(tmp_path / "study")
     session.project.add_files(drawn.write_fields(tmp_path, 2))
     session.project.set_types(["a", "b"])
     open_painted(session, drawn.field(9))
+    session.project.save_as(tmp_path / "study")
     painted = {session.entry: drawn.strokes()}
 
     def place():
