@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from napari_cytoseg.core.progress import CancelledError, watching
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.project.composing import compose
+from napari_cytoseg.project.proposal import Proposal
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.project.work import Work
 
@@ -107,3 +109,19 @@ def test_looking_around_does_not_make_a_run_start_anew():
     more = np.vstack([[(900, 5000, 5000)], ANCHORS[::-1]])
     assert corrections_of(replace(BY_HAND, date="later"), more).key == corrections_of(BY_HAND).key
     assert corrections_of(Annotation()) is None
+
+
+def test_the_real_models_cells_settle_round_corrections_as_in_the_viewer(field, model, tmp_path):
+    result, numbering = model.segment(field.image, pixel_size=field.pixel_size), Numbering()
+    proposal = Proposal.of(numbering.number(result.untyped), result.outliner)
+    cells = [cell for cell in proposal.outlines.cells if cell.nucleus and cell.cell]
+    grown = {cell.id: replace(cell, cell=cell.cell.buffer(6)) for cell in cells[1::4]}
+    annotation = Annotation(cells=grown, cleared=tuple(cell.nucleus for cell in cells[::4]))
+    shown = compose(annotation, proposal, proposal.window)
+    path = scans.write_pyramid(tmp_path / "slide.ome.tif", field.image, field.pixel_size)
+    # As a cluster's workers get them.
+    corrections = pickle.loads(pickle.dumps(corrections_of(annotation, numbering.anchors)))
+    segment_slide(path, model, tmp_path / "out", tile=512, corrections=corrections)
+    found = read_outputs(tmp_path / "out")
+    assert len(found.table) == len(shown) < len(proposal)
+    assert min(scans.agreement(found, shown)) > 0.9
