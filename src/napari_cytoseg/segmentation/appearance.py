@@ -148,7 +148,8 @@ class Probe(NamedTuple):
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    return np.hstack(parts) if len(parts) > 1 else parts[0]
+    """A copy even of one part, since a cached view would keep its whole image in memory."""
+    return np.hstack(parts)
 
 
 def _specimen(pixels: np.ndarray, backdrop: Backdrop) -> np.ndarray:
