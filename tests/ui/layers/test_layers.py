@@ -202,7 +202,9 @@ def test_switching_quickly_never_shows_a_result_on_the_wrong_image(session):
     counts = dict(zip(session.project.entries, (6, 2, 3), strict=True))
     shown = []
     session.live.cells_changed.connect(
-        lambda: session.live.cells and shown.append(len(session.live.cells) == counts[session.entry])
+        lambda: (
+            len(session.live.cells or ()) and shown.append(len(session.live.cells) == counts[session.entry])
+        )
     )
     for turn in range(20):
         session.viewer.layers.selection.active = layers[turn % 3]
