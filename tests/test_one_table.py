@@ -99,7 +99,10 @@ def test_a_field_in_tiles_has_the_numbers_of_the_whole(model, monkeypatch):
     monkeypatch.setattr(large_fields, "fitting_side", lambda _: 256)
     whole, tiled = model.segment(image), large_fields.segment_field(model, image, None)
     assert np.array_equal(tiled.nuclei, whole.nuclei) and np.array_equal(tiled.cells, whole.cells)
-    assert_same(tiled.measure(image), whole.table)
+    # Confidence alone feels the far neighbours that a tile does not see.
+    table = tiled.measure(image)
+    assert_same(table, whole.table.drop(columns="confidence"))
+    assert np.allclose(table.confidence, whole.table.confidence, atol=0.005)
 
 
 def test_every_door_writes_nuclei_without_cytoplasm_as_detections(project, cytoseg_command):

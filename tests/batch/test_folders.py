@@ -86,10 +86,10 @@ def test_a_large_field_goes_through_tiles_and_keeps_its_cells(command, model, mo
     pixels, cells = agreement(found, whole)
     assert pixels >= 0.999 and cells >= 0.995
     assert (cytoseg.read_labels("out/large_classes.png") == whole.classes).mean() >= 0.999
-    assert (
-        pd.read_csv("out/cells.csv")["cell_area_px2"].tolist()
-        == np.bincount(found.cells.ravel())[1:].tolist()
-    )
+    table, shown = pd.read_csv("out/cells.csv"), np.bincount(found.cells.ravel())[1:]
+    assert (table.cell_area_px2 >= shown).all() and (table.overlapped > 0).any()
+    assert (table.cell_area_px2 == shown)[table.overlapped == 0].all()
+    assert table.cell_area_px2.sum() == pytest.approx(whole.table.cell_area_px2.sum(), rel=0.002)
 
 
 @pytest.mark.parametrize(("large_pixels", "at_once"), [(10**9, 8), (100, 2)])

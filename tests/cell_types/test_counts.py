@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 
 from napari_cytoseg.cell_types.counts import ALL_TYPES, ExaminedImage, summarize, wilson_interval
 from napari_cytoseg.cell_types.filters import CellFilter, only_cells, reasons_left_out
-from napari_cytoseg.cell_types.regions import examined_areas, in_regions, named_regions
+from napari_cytoseg.cell_types.regions import examined_areas, in_regions, named_regions, region_of_boxes
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.type_colors import NOT_A_CELL
@@ -107,3 +107,9 @@ def test_a_cell_shows_whole_once_the_one_on_top_of_it_is_left_out():
         assert np.array_equal(getattr(rest, part), getattr(alone, part))
     assert np.array_equal(rest.nuclei > 0, alone.nuclei > 0)
     assert rest.outlines.cells == (below,)
+
+
+def test_a_cell_on_the_border_of_an_inner_region_is_the_inner_ones():
+    regions = named_regions([("outer", shapely.box(0, 0, 100, 100)), ("inner", shapely.box(20, 20, 50, 50))])
+    boxes = np.array([(45, 30, 55, 40), (46, 30, 56, 40), (95, 30, 105, 40)])
+    assert region_of_boxes(boxes, regions).tolist() == ["inner", "outer", "outer"]

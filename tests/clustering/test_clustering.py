@@ -10,7 +10,7 @@ from napari_cytoseg import CytosegError, Settings
 from napari_cytoseg.clustering.strokes import guess_classes, strokes_from_clusters
 from napari_cytoseg.core.cache import StageCache
 from napari_cytoseg.core.settings.clustering import ClusteringSettings
-from napari_cytoseg.samples.papanicolaou import papanicolaou_field
+from napari_cytoseg.samples.squamous import SquamousSlide
 
 IMAGE, TRUTH = patchwork(SKIN_TONES[:4], np.random.default_rng(0))
 
@@ -152,7 +152,8 @@ def test_an_image_with_no_lesion_says_so():
 
 
 def test_named_clusters_make_true_strokes():
-    field = papanicolaou_field()
+    slide = SquamousSlide(nucleus_radius=9, small=0, enlarged=0, mucus=0)
+    field = slide.draw(np.random.default_rng(0), (574, 752))
     found = cytoseg.cluster(field.image)
     classes = guess_classes(len(found.centres))
     strokes = strokes_from_clusters(found, classes)

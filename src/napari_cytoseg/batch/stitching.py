@@ -24,6 +24,7 @@ from napari_cytoseg.batch.cell_runs import (
     painted,
 )
 from napari_cytoseg.batch.tiles import BAND, SegmentedTile
+from napari_cytoseg.cell_types.regions import holds_boxes
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
 
@@ -122,8 +123,7 @@ def join_pieces(
     boxes = joined_boxes(parts, owner, count)
     kept = np.flatnonzero(boxes[:, 2])
     if region is not None:
-        y, x = (boxes[kept, :2] + boxes[kept, 2:]).T / 2
-        kept = kept[shapely.intersects_xy(region, x, y)]
+        kept = kept[holds_boxes(region, boxes[kept])]
     top, left = boxes[kept, :2].T
     kept = kept[np.lexsort((left, top, left // grid.side, top // grid.side))]
 

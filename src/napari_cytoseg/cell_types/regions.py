@@ -45,12 +45,21 @@ def check_regions(regions: Regions, shape: Sequence[int]) -> None:
         raise CytosegError(f"No region lies on the image's {shape[1]:,}×{shape[0]:,} pixels.")
 
 
-def region_of_boxes(boxes: np.ndarray, regions: Regions) -> np.ndarray:
-    """The region that holds the middle of each box of top, left, bottom and right, or ""."""
+def holds_boxes(area: shapely.Geometry, boxes: np.ndarray) -> np.ndarray:
+    """Whether the middle of each box of top, left, bottom and right lies in the area.
+
+    The border of a hole is the hole's, as whatever nested regions share is the smallest's.
+    """
     y, x = (boxes[:, :2] + boxes[:, 2:]).T / 2
+    holes = [ring for part in shapely.get_parts(area) for ring in getattr(part, "interiors", ())]
+    return shapely.intersects_xy(area, x, y) & ~shapely.intersects_xy(shapely.MultiLineString(holes), x, y)
+
+
+def region_of_boxes(boxes: np.ndarray, regions: Regions) -> np.ndarray:
+    """The name of the region that holds each box, or ""."""
     names = np.full(len(boxes), "", object)
     for name, area in regions.items():
-        names[(names == "") & shapely.intersects_xy(area, x, y)] = name
+        names[(names == "") & holds_boxes(area, boxes)] = name
     return names
 
 
