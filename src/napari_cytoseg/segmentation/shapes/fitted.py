@@ -10,6 +10,11 @@ from typing import NamedTuple
 class NucleusConstants(NamedTuple):
     largest_radius: float = 13.5
     """In working pixels. Beyond it, the network sees the picture at half size."""
+    giants_from: float = 7.5
+    giant_radius: float = 20
+    """From this usual radius on, nuclei of at least this radius are also looked for at half size."""
+    giant_radii: float = 2.5
+    """The size that the network is then told to expect, in usual radii."""
     stroke_weight: float = 3
     """What a stroke adds to the network's answer."""
     objection: float = 40

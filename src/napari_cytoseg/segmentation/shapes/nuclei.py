@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.core.classes import NUCLEUS
@@ -36,7 +37,7 @@ def shrinkage(nucleus_radius: float) -> int:
 
 def sight(nucleus_radius: float) -> int:
     """How far off a pixel can still sway another."""
-    return _SIGHT * shrinkage(nucleus_radius)
+    return _SIGHT * (2 if nucleus_radius > NUCLEI.giants_from else 1)
 
 
 def network_input(codes: np.ndarray, nucleus_radius: float) -> np.ndarray:
@@ -52,12 +53,25 @@ def network_input(codes: np.ndarray, nucleus_radius: float) -> np.ndarray:
     return planes
 
 
+def _logits_at(codes: np.ndarray, nucleus_radius: float, factor: int) -> np.ndarray:
+    small = codes if factor == 1 else np.stack([shrink(plane, factor) for plane in codes])
+    return run_network("nuclei", network_input(small, nucleus_radius / factor)[None])[0][0, 0]
+
+
 def nucleus_logits(codes: np.ndarray, nucleus_radius: float) -> np.ndarray:
     """The log-odds that each pixel lies in a nucleus, from the planes of the `Evidence`."""
-    factor = shrinkage(nucleus_radius)
-    small = codes if factor == 1 else np.stack([shrink(plane, factor) for plane in codes])
-    (logits,) = run_network("nuclei", network_input(small, nucleus_radius / factor)[None])
-    return np.ascontiguousarray(enlarge(logits[0, 0], factor, codes.shape[1:]))
+    factor, shape = shrinkage(nucleus_radius), codes.shape[1:]
+    logits = enlarge(_logits_at(codes, nucleus_radius, factor), factor, shape)
+    if factor == 1 and nucleus_radius > NUCLEI.giants_from:
+        # A much enlarged nucleus is wider than the network sees at full size. Only such ones are taken.
+        side = 2 * round(NUCLEI.giant_radius / 2) + 1
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+        giants = cv2.morphologyEx(
+            _logits_at(codes, NUCLEI.giant_radii * nucleus_radius, 2), cv2.MORPH_OPEN, disc
+        )
+        giants = enlarge(giants, 2, shape)
+        logits = np.where(giants > 0, np.maximum(logits, giants), logits)
+    return np.ascontiguousarray(logits)
 
 
 def find_candidates(
