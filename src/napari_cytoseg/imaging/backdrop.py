@@ -5,11 +5,13 @@ Both are worked out once for a whole picture, and then hold for any window of it
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from napari_cytoseg.core.cache import fingerprint
+from napari_cytoseg.core.threads import side_by_side
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.imaging.artefacts.lettering import find_lettering
 from napari_cytoseg.imaging.artefacts.pen import find_pen
@@ -61,10 +63,10 @@ class Backdrop:
         if min(image.shape[:2]) < _FEWEST_BLOCKS_A_SIDE * factor:
             return cls(whole)
         small, side, shading = shrink(image, factor), factor * step, None
-        found = find_surround(small)
+        found, lettering = side_by_side(lambda: find_surround(small), lambda: list(find_lettering(image)))
         if glass is not None and (small == small[0, 0, 0]).all() and small[0, 0, 0] in (0, 255):
             found[:] = np.abs(glass - small[0, 0]).max() > _UNLIKE_GLASS  # The scanner skipped this piece.
-        for left, top, right, bottom in find_lettering(image):
+        for left, top, right, bottom in lettering:
             rows, columns = (
                 slice(max(start - _AROUND_LETTERS, 0) // factor, (stop + _AROUND_LETTERS) // factor + 1)
                 for start, stop in ((top, bottom), (left, right))
@@ -75,8 +77,10 @@ class Backdrop:
                 if shading := Shading.of(small, found, side):
                     small = shading.moved((side - 1) / 2, (side - 1) / 2, side).evened(small)
                 glass = glass_color(small[::3, ::3][lit])
-            found |= find_pen(small, glass, found, side)
-            found |= find_rims(small, found)
+            marks = side_by_side(
+                partial(find_pen, small, glass, found, side), partial(find_rims, small, found)
+            )
+            found |= marks[0] | marks[1]
         if not found.any():
             return cls(whole, shading)
         return cls(whole, shading, found.view(bool), side, fingerprint(found))

@@ -113,13 +113,17 @@ def _material(images: Sequence[TrainingImage], cache: StageCache) -> dict[str, A
             return image.labels(taught)
         return cache.get(("labels", image.key, taught), lambda: image.labels(taught))
 
+    def stain(image: TrainingImage) -> StainStatistics:
+        whole = stain_of(image.entry, cache)
+        return whole.part(image.window) if image.entry.is_windowed else whole
+
     return {
         "images": OnDemand(images, lambda image: image.entry.pixels(image.window, cache)),
         "strokes": OnDemand(images, labels),
         "pixel_size": [image.entry.record.pixel_size for image in images],
         "cache": cache,
         "keys": [(image.key, taught) for image in images],
-        "stains": [stain_of(i.entry, cache).part(i.window) if i.entry.is_windowed else None for i in images],
+        "stains": [stain(image) for image in images],
         "appearances": OnDemand(images, lambda image: _appearance_of(image.entry, cache)),
     }
 
@@ -191,8 +195,11 @@ def _appearance_of(entry: Entry, cache: StageCache) -> Appearance | None:
 
 
 def stain_of(entry: Entry, cache: StageCache, pixels: np.ndarray | None = None) -> StainStatistics:
-    """That of the whole image. `pixels` are enough unless it is windowed."""
-    return cache.get(
-        ("stain", entry.pixels_key),
-        lambda: StainStatistics.of(entry.slide() if entry.is_windowed or pixels is None else pixels),
-    )
+    """That of the whole image. `pixels` save reading it, unless it is windowed."""
+
+    def survey() -> StainStatistics:
+        if entry.is_windowed:
+            return StainStatistics.of(entry.slide())
+        return StainStatistics.of(entry.pixels(cache=cache) if pixels is None else pixels)
+
+    return cache.get(("stain", entry.pixels_key), survey, lasting=True)

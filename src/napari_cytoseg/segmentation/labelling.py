@@ -75,11 +75,17 @@ class Labelling:
         return np.maximum(self.grown * kept, np.uint8(BACKGROUND))
 
     @once
+    def _found_nuclei(self) -> np.ndarray:
+        """The network's numbers, on the pixels that the watershed gave to nuclei."""
+        assert self.maps.shapes is not None
+        return _spread(self.maps.shapes.scene.nuclei, self.maps.classes == NUCLEUS)
+
+    @once
     def nuclei(self) -> np.ndarray:
         mask = self.grown == NUCLEUS
         if self.maps.shapes is None:
             return split_nuclei(mask, self.radius, self.settings.split_nuclei)
-        return _consecutive(_with_lone(spread(self.maps.shapes.scene.nuclei, mask), mask, 1))
+        return _consecutive(_with_lone(self._found_nuclei.copy(), mask, 1))
 
     @once
     def cells(self) -> np.ndarray:
@@ -144,7 +150,7 @@ class OutlinedLabelling(Labelling):
         cells = _owned(
             shapes.owners,
             self.grown,
-            spread(shapes.scene.nuclei, self.grown == NUCLEUS),
+            self._found_nuclei,
             shapes.cells.cell_of,
         )
         if self.settings.keep_lone_cytoplasm:
@@ -209,9 +215,18 @@ def _owned(owners: np.ndarray, classes: np.ndarray, nuclei: np.ndarray, cell_of:
     return cells
 
 
-def spread(labels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The labels within a mask, spread over the rest of the parts of it that they lie in."""
-    return nearest_seeds(labels * mask, mask.view(np.uint8))
+def _spread(labels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The labels within a mask, spread over the rest of its parts. Those pixels are few."""
+    spread = labels * mask
+    y, x = np.divmod(np.flatnonzero(mask & (labels == 0)), mask.shape[1])
+    down, right = np.indices((3, 3)).reshape(2, -1, 1) - 1
+    while len(y):
+        near = spread[(y + down).clip(0, len(mask) - 1), (x + right).clip(0, mask.shape[1] - 1)].max(axis=0)
+        if not near.any():
+            break
+        spread[y, x] = near
+        y, x = y[near == 0], x[near == 0]
+    return spread
 
 
 def _with_lone(labels: np.ndarray, mask: np.ndarray, least_area: float) -> np.ndarray:

@@ -17,6 +17,7 @@ from napari_cytoseg.core.settings.clustering import (
     PlaneSettings,
     ScopeSettings,
 )
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.ui import keys
@@ -25,7 +26,6 @@ from napari_cytoseg.ui.cluster.histogram_view import HistogramView
 from napari_cytoseg.ui.cluster.layers import LESION, OUTPUTS
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.state.runner import Runner, save_file
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import FRAME_ONLY, NO_IMAGE
 from napari_cytoseg.ui.widgets.basics import Column, Fold, button, heading, row, text_label, toggle
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_save_path

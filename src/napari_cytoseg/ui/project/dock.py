@@ -5,6 +5,7 @@ from pathlib import Path
 from napari.components import ViewerModel
 
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.folder import SUBFOLDER, project_name
 from napari_cytoseg.project.learning import learn
@@ -20,7 +21,6 @@ from napari_cytoseg.ui.project.readings import Readings
 from napari_cytoseg.ui.project.tool_panel import ToolPanel
 from napari_cytoseg.ui.state.runner import Runner, save_file
 from napari_cytoseg.ui.state.signals import OnClose, follow
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.widgets.basics import button, heading, menu_button, row
 from napari_cytoseg.ui.widgets.dialogs import ask_folder, ask_new_folder
 from napari_cytoseg.ui.widgets.recovery import RecoveryBanner

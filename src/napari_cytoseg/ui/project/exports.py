@@ -6,11 +6,11 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
 
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.exporting import WRITERS, Export
 from napari_cytoseg.ui.state.runner import Runner
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import Menu
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_folder, ask_save_path, confirm

@@ -9,10 +9,10 @@ from qtpy.QtGui import QColor, QImage, QPainter
 from qtpy.QtWidgets import QAbstractItemView, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import debounced
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import as_qimage, tooltip
 

@@ -6,12 +6,12 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QInputDialog, QLineEdit, QSpinBox
 from superqt.utils import signals_blocked
 
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.relinking import relink_file, relink_folder
 from napari_cytoseg.ui.project.image_list import ImageList
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import follow
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import Column, button, row, tooltip
 from napari_cytoseg.ui.widgets.dialogs import ask_folder, ask_open_path

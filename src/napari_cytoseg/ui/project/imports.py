@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QInputDialog, QWidget
 from napari_cytoseg.cells.outlines import Outlines
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.annotations import CellFiles
 from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.masks import read_mask
@@ -20,7 +21,7 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.importing import ClassMask, Imported, Source, adopt_types, pair_with_entries
 from napari_cytoseg.ui.project.mask_preview import MaskThumbnail, MeaningPreview, Preview, outlined
 from napari_cytoseg.ui.state.runner import Runner
-from napari_cytoseg.ui.state.status import counted, some_of
+from napari_cytoseg.ui.state.status import some_of
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import Menu
 from napari_cytoseg.ui.widgets.dialogs import ask_folder, ask_open_path

@@ -8,6 +8,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence
 
 from napari_cytoseg.cells.annotation import Verdict
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.tables import mixed_units, write_table
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.review.scoring.cells import BOX
@@ -21,7 +22,7 @@ from napari_cytoseg.ui.review.reviewer import ALL_IMAGES, ProjectReviewer
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.review.selection import FLAGGED, WORST, CellSelection, column_label, value_text
 from napari_cytoseg.ui.state.runner import Runner, save_file
-from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import FRAME_ONLY, Workspace
 from napari_cytoseg.ui.widgets.basics import Picker, button, row, text_label, toggle
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_save_path

@@ -6,6 +6,7 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.reviewing import ProjectReview, Reviewed
 from napari_cytoseg.review.scoring.names import COUNTS, SCORE_LABELS, written
 from napari_cytoseg.review.scoring.scores import mean_scores
@@ -13,7 +14,7 @@ from napari_cytoseg.ui.review.markup import PANEL, WARY, colored, rich_label
 from napari_cytoseg.ui.review.page import Page
 from napari_cytoseg.ui.review.reviewer import ProjectReviewer
 from napari_cytoseg.ui.state.signals import debounced
-from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import as_qimage, button, row, tooltip
 

@@ -2,11 +2,12 @@
 
 from qtpy.QtCore import QObject, Signal
 
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.reviewing import ProjectReview, ReviewedCells, review_key, review_project
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import follow
-from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import Workspace
 
 ALL_IMAGES = "All images"

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.comparing import MODEL
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.spot_checks import SpotCheck, field_side
@@ -19,7 +20,7 @@ from napari_cytoseg.ui.review.markup import WARY, colored, figure_label, legend,
 from napari_cytoseg.ui.review.page import Page
 from napari_cytoseg.ui.review.scorer import Scorer
 from napari_cytoseg.ui.state.runner import Runner
-from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import button, row, text_label
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from napari_cytoseg.core.settings import STAGES
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.review.reports import plots
 from napari_cytoseg.review.reports.studies import changes_table, search_table, write_tuning
 from napari_cytoseg.review.studies.tune import FinalCheck, Tuner
@@ -10,7 +11,7 @@ from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.review.markup import rich_label, tables_html
 from napari_cytoseg.ui.review.plot_view import PlotView
 from napari_cytoseg.ui.review.study_page import CrossValidators, StudyPage
-from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import Picker, button, heading, row, toggle
 

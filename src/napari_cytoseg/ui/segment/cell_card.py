@@ -6,11 +6,11 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QGridLayout, QLabel
 
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.ui import keys
 from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.tools import Tools
 from napari_cytoseg.ui.state.signals import follow
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.widgets.basics import text_label, tooltip
 
 # Caption: the table's column, with {} for its unit, and what it means.

@@ -14,6 +14,7 @@ from napari_cytoseg.batch.heat_map import HeatMap, heat_map
 from napari_cytoseg.batch.slide_cells import SlideCells
 from napari_cytoseg.batch.slides import segment_slide
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.type_learning import learn_with_types
@@ -23,7 +24,7 @@ from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.slide.result_layers import CELLS, HEAT, show_cells, show_heat_map
 from napari_cytoseg.ui.slide.time_left import telling_time_left
 from napari_cytoseg.ui.state.runner import Runner
-from napari_cytoseg.ui.state.status import Status, counted
+from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import Workspace
 
 WHOLE_SLIDE = "Whole slide"

@@ -2,11 +2,11 @@
 
 from napari_cytoseg.cells.annotation import PROPOSAL
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.learning import Learned
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.segmentation.result import Result
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import View
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QWidget
 
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.pairing import IMAGE_SUFFIXES, find_images
 from napari_cytoseg.formats.pictures_only import split_off_masks
 from napari_cytoseg.formats.slides.opening import SCANNER_SUFFIXES
@@ -13,7 +14,6 @@ from napari_cytoseg.project.folder import project_in
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.ui.state.runner import Runner
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import Workspace
 
 _SUFFIXES = (*IMAGE_SUFFIXES, *SCANNER_SUFFIXES)

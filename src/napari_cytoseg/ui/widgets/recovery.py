@@ -1,9 +1,9 @@
 """Offers back the work of an earlier run that had no project."""
 
+from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.unsaved import UnsavedWork, find_unsaved
 from napari_cytoseg.ui.state.opener import Opener
 from napari_cytoseg.ui.state.runner import Runner
-from napari_cytoseg.ui.state.status import counted
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.banner import Banner
 from napari_cytoseg.ui.widgets.basics import button
