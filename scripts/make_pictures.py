@@ -17,9 +17,10 @@ from PIL import Image
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QWidget
 
+from napari_cytoseg.cells.outlines import CellOutline, Outlines
+from napari_cytoseg.cells.polygons import trace_mask
 from napari_cytoseg.formats.images import write_image
-from napari_cytoseg.formats.masks import write_classes
-from napari_cytoseg.project.importing import ClassMask, Imported
+from napari_cytoseg.project.importing import Imported
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.samples.papanicolaou import PIXEL_SIZE, papanicolaou_field
@@ -83,12 +84,17 @@ def ground_truth(session: Session, scratch: Path) -> Pictures:
     yield "mask-preview", preview
 
 
-def reviewing(session: Session, scratch: Path) -> Pictures:
-    """Goes on from `ground_truth`, with the true classes of its third field."""
+def reviewing(session: Session) -> Pictures:
+    """Goes on from `ground_truth`, with the true outlines of its third field."""
     session.tools.choose(None)
     dock, entry = show_dock(session.viewer, "Review"), session.project.entries[2]
-    write_classes(mask := scratch / "truth.png", papanicolaou_field(2).truth)
-    Imported.read(entry, ClassMask(mask, None, as_strokes=False)).apply("")
+    field = papanicolaou_field(2)
+    frame = shapely.box(0, 0, *field.truth.shape[::-1])
+    cells = tuple(
+        CellOutline(n, shapely.Polygon(corners + 0.5).buffer(0) & frame, trace_mask(field.nuclei == n))
+        for n, corners in enumerate(field.outlines, 1)
+    )
+    Imported(entry, "truth.geojson", Outlines(cells)).apply("")
     session.show(entry)
     settle(session)
     session.camera.fit(session.view.window.shape)
@@ -104,7 +110,7 @@ def main(folder: Path, scratch: Path) -> None:
     session.author = ""
     settle(session)
     folder.mkdir(parents=True, exist_ok=True)
-    for pictures in (segmenting(session), ground_truth(session, scratch), reviewing(session, scratch)):
+    for pictures in (segmenting(session), ground_truth(session, scratch), reviewing(session)):
         for name, widget in pictures:
             settle(session)
             widget.grab().save(str(folder / f"{name}.png"))

@@ -46,6 +46,8 @@ class Annotation:
     verdicts: Mapping[int, Verdict] = field(default_factory=dict)
     marks: Mapping[int, tuple[Mark, ...]] = field(default_factory=dict)
     """By cell, so that a later drag does not undo an earlier one."""
+    are_patches: bool = False
+    """Whether its cells are a class mask's connected patches, in which touching cells are one."""
 
     @classmethod
     def standalone(cls, name: str, author: str, outlines: Outlines | None = None) -> "Annotation":

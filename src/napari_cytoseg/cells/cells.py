@@ -149,6 +149,8 @@ class Cells:
 
     def is_numbered(self, value: int) -> bool:
         """Whether touching nuclei or, for `CYTOPLASM`, touching cells can be told apart."""
+        if self.annotation.are_patches:
+            return False
         return self._classes is None or (self._nuclei if value == NUCLEUS else self._cells) is not None
 
     @once

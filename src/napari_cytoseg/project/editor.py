@@ -467,6 +467,8 @@ class Editor:
 
     def _save(self, **changes: object) -> None:
         author = self._annotation.author or self._author
+        if changes.get("cells", self._annotation.cells) != self._annotation.cells:
+            changes["are_patches"] = False  # Whoever mends the cells can tell them apart.
         annotation = replace(self._annotation, author=author, date=now(), **changes)  # type: ignore[arg-type]
         self._entry.change(self._entry.work.with_annotation(annotation))
 

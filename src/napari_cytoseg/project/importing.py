@@ -44,6 +44,7 @@ class Imported:
     entry: Entry
     name: str
     content: Outlines | np.ndarray
+    are_patches: bool = False
 
     @classmethod
     def read(cls, entry: Entry, source: Source) -> "Imported":
@@ -53,8 +54,10 @@ class Imported:
             return cls(entry, source.paths[0].name, source.read(layout))
         mask = read_mask(source.path, layout)
         classes = check_size(source.path, mask.classes(source.meaning), layout.shape)
-        content = classes if source.as_strokes else _outlines_of(classes, mask.objects_among(classes))
-        return cls(entry, source.path.name, content)
+        if source.as_strokes:
+            return cls(entry, source.path.name, classes)
+        objects = mask.objects_among(classes)
+        return cls(entry, source.path.name, _outlines_of(classes, objects), are_patches=objects is None)
 
     def apply(self, author: str) -> None:
         """One step of undo. Nothing that the entry holds is replaced."""
@@ -62,9 +65,8 @@ class Imported:
 
     def _added_to(self, work: Work, author: str) -> Work:
         if isinstance(self.content, Outlines):
-            return work.with_annotation(
-                Annotation.standalone(work.unused_name(self.name), author, self.content)
-            )
+            annotation = Annotation.standalone(work.unused_name(self.name), author, self.content)
+            return work.with_annotation(replace(annotation, are_patches=self.are_patches))
         return replace(work, strokes=work.strokes.under(self.content))
 
 

@@ -50,6 +50,7 @@ class _AnnotationHeader(BaseModel):
     marks: dict[int, tuple[Mark, ...]] = {}
     types: dict[int, str] = {}
     """Of the model's cells. The annotation's own have theirs with their outlines."""
+    are_patches: bool = False
 
 
 class _Numbers(BaseModel):

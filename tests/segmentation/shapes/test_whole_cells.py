@@ -71,7 +71,7 @@ def test_a_lone_cell_is_exact(model):
 
 def test_no_outline_runs_along_a_sheet_of_cytoplasm(model):
     result = model.segment(photograph([(abs(Y - 60) < 25) & (X > 5)], [disc(28, 60, 8)]))
-    assert np.hypot(X - 28, Y - 60)[result.cells > 0].max() < 1.2 * model.tiling().halo < 100
+    assert np.hypot(X - 28, Y - 60)[result.cells > 0].max() < model.tiling().halo < 120
 
 
 def test_a_stroke_of_background_pushes_an_outline_back(model):

@@ -122,7 +122,8 @@ class SegmentDock(Dock):
         self._first_steps.setVisible(session.entry is None)
         self.where_next.setEnabled(live.result is not None)
         self.save_model.setEnabled(live.learned is not None and live.learned.model is not None)
-        self.save_table.setEnabled(bool(live.cells) or self.slide.state.cells is not None)
+        has_cells = live.cells is not None and len(live.cells) > 0
+        self.save_table.setEnabled(has_cells or self.slide.state.cells is not None)
         self.own_model.setVisible(session.project.model is not None)
 
     def _show_effect(self) -> None:
