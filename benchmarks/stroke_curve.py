@@ -77,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of labelled sets")
     parser.add_argument("--images", type=int, default=3, help="how many of each set")
-    parser.add_argument("--plot", type=Path, default=Path("docs/images/stroke-curve.png"))
+    parser.add_argument("--plot", type=Path, default=Path("stroke-curve.png"))
     arguments = parser.parse_args()
     tools = {
         "cytoseg": ours,
