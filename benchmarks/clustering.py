@@ -1,4 +1,4 @@
-"""The figures of docs/clustering.md. Run `python benchmarks/clustering.py --help`."""
+"""Clustering, for docs/accuracy.md and speed.md. Run `python benchmarks/clustering.py --help`."""
 
 import sys
 import time

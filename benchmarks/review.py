@@ -1,4 +1,4 @@
-"""The figures of docs/review.md, tuning.md and paper-tables.md. Run `python benchmarks/review.py --help`.
+"""Review and tuning, for docs/accuracy.md and speed.md. Run `python benchmarks/review.py --help`.
 
 A SET is a folder with `images`, `truth` and `strokes`, paired by name.
 """

@@ -1,4 +1,7 @@
-"""Rewrite the reference at the end of docs/commands.md from the command itself."""
+"""Rewrite the reference at the end of docs/commands.md from the command itself.
+
+It names each command's options, and leaves their meanings to `--help`.
+"""
 
 from pathlib import Path
 
@@ -11,51 +14,42 @@ PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 MARK = "<!-- Below this line, scripts/command_reference.py writes the page. -->\n"
 
 
-def row(parameter) -> str:
+def is_for_counts(parameter) -> bool:
+    return getattr(parameter, "rich_help_panel", None) in ("Counts", "Filters")
+
+
+def usage(parameter) -> str:
     if parameter.param_type_name == "argument":
-        name = parameter.metavar or parameter.name.upper()
-    else:
-        name = ", ".join(parameter.opts + parameter.secondary_opts)
-        name += f" {parameter.metavar}" if parameter.metavar else ""
-    meaning = parameter.help or ""
-    if parameter.required:
-        meaning += " Required."
-    elif parameter.default is not None and not isinstance(parameter.default, bool):
-        meaning += f" Default: {parameter.default}."
-    return "| `{}` | {} |".format(*(text.strip().replace("|", "\\|") for text in (name, meaning)))
+        return parameter.metavar or parameter.name.upper()
+    return f"{min(parameter.opts, key=len)} {parameter.metavar}"
 
 
-def table(parameters) -> str:
-    return "\n".join(["| Argument | Meaning |", "|---|---|", *map(row, parameters)])
+def names(options) -> list[str]:
+    return [f"`{(option.secondary_opts or option.opts)[0]}`" for option in options]
 
 
-def counting(command) -> list:
-    return [p for p in command.params if getattr(p, "rich_help_panel", None) in ("Counts", "Filters")]
-
-
-def section(name: str, command) -> str:
-    words, _, example = command.help.partition("Example:")
-    shared = counting(command)
-    own = [p for p in command.params if p.name not in Settings.model_fields and p not in shared]
-    parts = [
-        f"### cytoseg {name}",
-        *(" ".join(paragraph.split()) for paragraph in words.strip().split("\n\n")),
-    ]
-    if example:
-        parts.append(f"```console\n{example.strip()}\n```")
-    parts.append(table(own))
-    if shared:
-        parts.append("It also takes the [options for counts](#options-for-counts).")
-    if len(own) + len(shared) < len(command.params):
-        parts.append("Its [settings](#settings) are options too.")
-    return "\n\n".join(parts)
+def row(name: str, command) -> str:
+    needed = [p for p in command.params if p.required or p.param_type_name == "argument"]
+    rest = [p for p in command.params if p not in needed]
+    options = names(p for p in rest if p.name not in Settings.model_fields and not is_for_counts(p))
+    if any(map(is_for_counts, rest)):
+        options.append("those for counts")
+    if any(p.name in Settings.model_fields for p in rest):
+        options.append("the [settings](settings.md)")
+    line = " ".join(["cytoseg", name, *map(usage, needed)]).replace("|", "\\|")
+    return f"| `{line}` | {command.help.splitlines()[0]} | {', '.join(options)} |"
 
 
 def current_page() -> str:
     commands = typer.main.get_command(app_with(COMMANDS)).commands
-    sections = "\n\n".join(section(name, command) for name, command in commands.items())
-    sections += f"\n\n### Options for counts\n\n{table(counting(commands['segment']))}"
-    return f"{PAGE.read_text('utf-8').partition(MARK)[0]}{MARK}\n## Reference\n\n{sections}\n"
+    lines = [
+        "\n## Reference\n",
+        "| Command | What it does | Options |",
+        "|---|---|---|",
+        *(row(name, command) for name, command in commands.items()),
+        f"\nThe options for counts are {', '.join(names(filter(is_for_counts, commands['segment'].params)))}.\n",
+    ]
+    return PAGE.read_text("utf-8").partition(MARK)[0] + MARK + "\n".join(lines)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ _LEAST_SKIN = 0.03
 _ROUNDS = 3
 
 # These were fitted one at a time, for mean Dice on the even-numbered images of the two collections in
-# docs/clustering.md, and on copies of them with shade or hair drawn in. A reach is a Gaussian's sigma.
+# docs/accuracy.md, and on copies of them with shade or hair drawn in. A reach is a Gaussian's sigma.
 _DARKNESS_WEIGHT = 0.85
 _REDNESS_WEIGHT = 0.7
 _NETWORK_WEIGHT = 0.4
