@@ -42,12 +42,13 @@ def row(name: str, command) -> str:
 
 def current_page() -> str:
     commands = typer.main.get_command(app_with(COMMANDS)).commands
+    for_counts = names(filter(is_for_counts, commands["segment"].params))
     lines = [
         "\n## Reference\n",
         "| Command | What it does | Options |",
         "|---|---|---|",
         *(row(name, command) for name, command in commands.items()),
-        f"\nThe options for counts are {', '.join(names(filter(is_for_counts, commands['segment'].params)))}.\n",
+        f"\nThe options for counts are {', '.join(for_counts)}.\n",
     ]
     return PAGE.read_text("utf-8").partition(MARK)[0] + MARK + "\n".join(lines)
 

@@ -24,7 +24,8 @@ color_space = "LAB"
 ```
 
 Below, the default is in bold. A value in brackets is that of the `paper` preset, where it differs.
-Changing a setting of the first three stages trains the model again. The stages from Scope on belong to clustering.
+Changing a setting of the first three stages trains the model again.
+The stages from Scope on belong to clustering.
 """
 
 
