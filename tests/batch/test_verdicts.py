@@ -11,6 +11,7 @@ from napari_cytoseg.core.errors import CytosegError
         "\ufeffRun;Cell;Verdict;Note\na;1.0;Accepted;seen twice\n\n",
         "cell, verdict, run\r1, accepted, a\r",
         "cell\tverdict\trun\n1\taccepted\ta\n2",
+        "Slide 7\n\ncell,verdict,run\n1,accepted,a\n",
     ],
 )
 def test_verdicts_outlast_a_spreadsheet_and_a_cut_line(tmp_path, text):
@@ -21,7 +22,11 @@ def test_verdicts_outlast_a_spreadsheet_and_a_cut_line(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("Slide 7\ncell,verdict,run\n", "first line"), ("cell,verdict,run\n#N/A,accepted,a", "Line 2")],
+    [
+        ("1,accepted,a\n", "first line"),
+        ("cell,verdict,run\n#N/A,accepted,a", "Line 2"),
+        ("cell;verdict;run\n1.204;accepted;a", "'1.204'"),
+    ],
 )
 def test_verdicts_that_cannot_be_understood_are_not_dropped_in_silence(tmp_path, text, words):
     (tmp_path / "verdicts.csv").write_bytes(text.encode())

@@ -150,6 +150,7 @@ def test_measure_types_only_the_cells_that_have_no_type(command, model):
         ("--max-overlap 2", "max_overlap cannot be 2"),
         ("--min-area 9 --max-area 3", "no cell would be left"),
         ("--stain dab --stain-thresholds 0.4,0.2", "rising thresholds"),
+        ("--stain dab --stain-thresholds 0,2", "with a point"),
         ("--regions others", "has no single file named after"),
         ("--regions far.geojson", "No region lies on the image"),
     ],

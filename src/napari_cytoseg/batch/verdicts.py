@@ -8,6 +8,7 @@ from typing import cast, get_args
 from napari_cytoseg.cells.annotation import Verdict, now
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.formats.resaved_tables import cell_number, rows_under
 from napari_cytoseg.formats.tables import not_a_formula
 
 _COLUMNS = ["cell", "verdict", "author", "date", "run"]
@@ -24,11 +25,8 @@ class Verdicts:
             rows = self._rows(path.read_text("utf-8-sig") if path.exists() else "")
             for row in rows:
                 if row["run"].strip() == run:
-                    try:
-                        self._latest[int(float(row["cell"]))] = row["verdict"].strip().lower()
-                    except (OverflowError, ValueError):
-                        where = f"Line {rows.line_num} of {path}"
-                        raise CytosegError(f"{where} has {row['cell']!r} for a cell's number.") from None
+                    cell = cell_number(row["cell"], path, rows.line_num)
+                    self._latest[cell] = row["verdict"].strip().lower()
 
     def get(self, cell: int) -> Verdict | None:
         verdict = self._latest.get(cell)
@@ -55,9 +53,8 @@ class Verdicts:
         self._latest[cell] = verdict or ""
 
     def _rows(self, text: str) -> "csv.DictReader[str]":
-        separator = max(",;\t", key=text.partition("\n")[0].count)
-        rows = csv.DictReader(io.StringIO(text, newline=""), restval="", delimiter=separator)
-        rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
-        if text and not _NEEDED.issubset(rows.fieldnames):
+        file = io.StringIO(text, newline="")
+        rows = rows_under(file, _NEEDED) if text else csv.DictReader(file)
+        if rows is None:
             raise CytosegError(f"The first line of {self._path} must name the columns cell, verdict and run.")
         return rows

@@ -122,6 +122,8 @@ class CountOptions:
             thresholds = tuple(map(float, text.split(",")))
         except ValueError:
             raise CytosegError(f"--stain-thresholds takes numbers such as 0.2,0.4,0.6, not {text}.") from None
+        if thresholds[0] == 0:  # A decimal comma, as in 0,2, would make every cell positive.
+            raise CytosegError(f"--stain-thresholds {text} starts at 0: write decimals with a point, as 0.2.")
         return StainScoring(column, thresholds)
 
     def regions_of(self, images: Path) -> Path | dict[Path, Path] | None:

@@ -1,6 +1,5 @@
 """Results and truth as files, with the numbered nuclei and cells that stand beside their classes."""
 
-import csv
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +23,7 @@ from napari_cytoseg.formats.pairing import (
     last_word_of,
 )
 from napari_cytoseg.formats.reading import reading
+from napari_cytoseg.formats.resaved_tables import cell_number, rows_under
 from napari_cytoseg.formats.tables import as_typed
 
 
@@ -107,11 +107,13 @@ def read_types(table: Path) -> dict[str, dict[int, str]]:
         return {}
     types: dict[str, dict[int, str]] = defaultdict(dict)
     with reading(table, "a table in UTF-8"), table.open(encoding="utf-8-sig", newline="") as file:
-        rows = csv.DictReader(file)
-        for row in rows if {"image", "cell", "type"}.issubset(rows.fieldnames or ()) else ():
+        if (rows := rows_under(file, {"image", "cell", "type"})) is None:
+            return {}
+        for row in (row for row in rows if row["image"].strip()):
             image = Path(as_typed(row["image"]))
             name = image.with_stem(f"{image.stem}_plane{row['plane']}") if "plane" in row else image
-            types[name.as_posix()][int(row["cell"])] = as_typed(row["type"])
+            number = cell_number(row["cell"], table, rows.line_num)
+            types[name.as_posix()][number] = as_typed(row["type"].strip())
     return {image_name_of(NamedFile(Path(name), name, name)): own for name, own in types.items()}
 
 
