@@ -13,6 +13,7 @@ from torch import nn
 
 from napari_cytoseg.segmentation.shapes import networks
 from napari_cytoseg.segmentation.shapes.evidence import ZERO_CODE
+from shape_training.streamlining import streamlined
 
 
 class _Examples(CalibrationDataReader):
@@ -66,5 +67,5 @@ def save(name: networks.Name, network: nn.Module, batches: list[np.ndarray], fre
             extra_options={"TensorQuantOverrides": as_codes} if are_codes else {},
         )
         model = onnx.load(integers)
-    onnx.save(_taking_bytes(model) if are_codes else model, networks.WEIGHTS / f"{name}.onnx")
+    onnx.save(streamlined(_taking_bytes(model) if are_codes else model), networks.WEIGHTS / f"{name}.onnx")
     networks.forget_sessions()
