@@ -55,24 +55,28 @@ class _FromCodes(nn.Module):
         return self.network(planes).clamp(-_SUREST, _SUREST)
 
 
+def _planes(codes: np.ndarray, nucleus_radius: float) -> np.ndarray:
+    return np.moveaxis(network_input(codes, nucleus_radius), 2, 0).astype(np.int16, order="C") - ZERO_CODE
+
+
 def _example(field: Field, rng: np.random.Generator) -> np.ndarray:
     """A crop of the planes, then the truth, then each pixel's weight."""
     radius = field.nucleus_radius * np.exp(rng.normal(0.1, 0.35))
     level = int(radius > rng.uniform(8, 17))
     codes, factor = field.pyramid.level(level), 1 << level
-    room = np.maximum(np.array(codes.shape[:0:-1]) - _SIDE, 0)
+    room = np.maximum(np.array(codes.shape[::-1]) - _SIDE, 0)
     corner = room * rng.random(2)
     if rng.random() < 0.6:
         corner = rng.choice(field.outlines).mean(axis=0) / factor + rng.uniform(-0.9, -0.1, 2) * _SIDE
     x, y = corner.clip(0, room).astype(int)
-    codes = codes[:, y : y + _SIDE, x : x + _SIDE]
-    height, width = codes.shape[1:]
+    codes = codes[y : y + _SIDE, x : x + _SIDE]
+    height, width = codes.shape
     nuclei = field.nuclei[y * factor : (y + _SIDE) * factor, x * factor : (x + _SIDE) * factor] > 0
     truth = cv2.resize(nuclei.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
     # Borders count most, and small nuclei more than their area.
     weights = (1 + 2 * (cv2.blur(truth, (5, 5)) > 0)) * (1 + 0.5 * truth * (cv2.blur(truth, (15, 15)) < 0.4))
 
-    planes = network_input(codes, radius / factor)[:, :height, :width] - np.float32(ZERO_CODE)
+    planes = _planes(codes, radius / factor)[:, :height, :width].astype(np.float32)
     planes = np.tensordot(_MIX.numpy(), planes, 1)
     turn_hues(planes[1], planes[2], rng)
     planes[[0, EDGE]] += rng.normal(0, 0.1, (2, 1, 1))
@@ -101,7 +105,5 @@ def train(fields: list[Field], rng: np.random.Generator, steps: int) -> None:
         return [(errors.sum((1, 2)) / (truth.sum((1, 2)) + 600)).mean()]
 
     fit("nuclei", network, losses, steps, 0.012)
-    codes = [network_input(field.pyramid.level(0), field.nucleus_radius) for field in fields[:60]]
-    save(
-        "nuclei", _FromCodes(network), [planes[None].astype(np.int16) - ZERO_CODE for planes in codes], [2, 3]
-    )
+    batches = [_planes(field.pyramid.level(0), field.nucleus_radius)[None] for field in fields[:60]]
+    save("nuclei", _FromCodes(network), batches, [2, 3])

@@ -162,13 +162,16 @@ def _translated(graph: _Graph, node: onnx.NodeProto) -> _Bytes | str | None:
 
 
 def streamlined(model: onnx.ModelProto) -> onnx.ModelProto:
-    """It takes and gives what `model` does."""
+    """It gives what `model` does. It takes the same floats or, in place of planes of bytes, (N, H, W, C)."""
     old, graph = model.graph, _Graph(model.graph)
     first = next(node for node in old.node if node.op_type == "QLinearConv")
     limits, planes = graph.range_of(first.input[1:3]), old.input[0]
-    are_bytes = planes.type.tensor_type.elem_type == onnx.TensorProto.UINT8
-    codes = _Bytes(planes.name if are_bytes else graph.add("QuantizeLinear", planes.name, *limits), *limits)
-    graph.tensors[planes.name] = graph.moved("Transpose", codes, perm=[0, 2, 3, 1])
+    if planes.type.tensor_type.elem_type == onnx.TensorProto.UINT8:
+        planes = helper.make_tensor_value_info(planes.name, onnx.TensorProto.UINT8, None)
+        graph.tensors[planes.name] = _Bytes(planes.name, *limits)
+    else:
+        codes = _Bytes(graph.add("QuantizeLinear", planes.name, *limits), *limits)
+        graph.tensors[planes.name] = graph.moved("Transpose", codes, perm=[0, 2, 3, 1])
     for node in old.node:
         if (tensor := _translated(graph, node)) is not None:
             graph.tensors[node.output[0]] = tensor

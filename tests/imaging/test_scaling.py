@@ -1,17 +1,14 @@
 import numpy as np
 import pytest
 
-from napari_cytoseg.imaging.scaling import enlarge, enlarge_rows, enlarged_at, shrink_strokes
+from napari_cytoseg.imaging.scaling import enlarge, enlarged_at, shrink_strokes
 
 
 @pytest.mark.parametrize("factor", [1, 2, 4, 8])
 @pytest.mark.parametrize("shape", [(12, 7), (3, 1), (1, 2)])
-def test_rows_and_points_of_an_enlarged_image_are_those_of_the_whole(factor, shape):
+def test_points_of_an_enlarged_image_are_those_of_the_whole(factor, shape):
     small = np.random.default_rng(0).random(shape, np.float32)
     whole = enlarge(small, factor, [side * factor - factor // 2 for side in shape])
-    rows = np.empty_like(whole[len(whole) // 3 :])
-    enlarge_rows(small, factor, len(whole) // 3, rows)
-    assert np.allclose(rows, whole[len(whole) // 3 :], atol=1e-5)
     assert np.allclose(enlarged_at(small, factor, *np.nonzero(whole + 1)), whole.ravel(), atol=1e-5)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.threads import kernel, subkernel
 from napari_cytoseg.imaging.glass import density_table
 
 # The nucleus's blurred edge would pass for one wide clump.
@@ -26,22 +26,22 @@ class Densities(NamedTuple):
     """π times the standard deviation over the root mean square gradient, which is the width of a stripe."""
 
 
-@kernel
+@subkernel
 def _density(image: np.ndarray, table: np.ndarray, y: int, x: int) -> float:
     return (table[image[y, x, 0], 0] + table[image[y, x, 1], 1] + table[image[y, x, 2], 2]) / 3
 
 
 @kernel
-def _sums(
+def _sum(
     image: np.ndarray,
     table: np.ndarray,
     cells: np.ndarray,
     nuclei: np.ndarray,
     shared: np.ndarray,
-    count: int,
-) -> np.ndarray:
+    sums: np.ndarray,
+) -> None:
     """The columns are named where `measure_densities` unpacks them."""
-    sums, (height, width) = np.zeros((count, 16)), cells.shape
+    height, width = cells.shape
     for y in range(height):
         for x in range(width):
             cell, own = cells[y, x], nuclei[y, x]
@@ -75,7 +75,6 @@ def _sums(
                 sums[cell, 11] += density
                 sums[cell, 12] += density * density
                 sums[cell, 13] += gradient
-    return sums
 
 
 def measure_densities(
@@ -87,7 +86,7 @@ def measure_densities(
     count: int,
 ) -> Densities:
     """Chromatin that is quite even has a coarseness of 0."""
-    sums = _sums(image, density_table(glass), cells, nuclei, shared, count)
+    _sum(image, density_table(glass), cells, nuclei, shared, sums := np.zeros((count, 16)))
     area, squares, steps, pairs, core, core_sum, core_squares, gradients, alone, overlapped = sums[:, 6:].T
     with np.errstate(invalid="ignore", divide="ignore"):
         cytoplasm, nucleus = sums[:, :3] / alone[:, None], sums[:, 3:6] / area[:, None]

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_cytoseg.clustering.filters import closed, opened
 from napari_cytoseg.core.threads import kernel
-from napari_cytoseg.imaging.flooding import find_root
+from napari_cytoseg.imaging.labels import find_root
 
 BINS = 256
 # Finer bins would only resolve the rounding of 8-bit colours, and find clusters in a flat image's noise.

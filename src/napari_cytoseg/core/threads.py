@@ -27,11 +27,20 @@ _ITEMS_BETWEEN_REPORTS = 8
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+def _compiled(function: Function, **options: bool) -> Any:
+    jit = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)
+    return jit(function)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the result on disk."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    keep_on_disk(compiled)
+    keep_on_disk(compiled := _compiled(function))
     return cast(Function, compiled)
+
+
+def subkernel(function: Function) -> Function:
+    """For what only kernels call, which compiles in half the time. Python cannot call it."""
+    return cast(Function, _compiled(function, no_cpython_wrapper=True))
 
 
 class once(cached_property[Output]):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.threads import subkernel
 
 
-@kernel
+@subkernel
 def decay(x: np.float32) -> np.float32:
     """exp(-x) for x ≥ 0, within 2e-6: a short series for exp(x / 16), inverted and squared four times."""
     y = min(x, np.float32(64)) * np.float32(1 / 16)

@@ -13,18 +13,37 @@ def connected(mask: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def label_bounds(labels: np.ndarray, highest: int) -> np.ndarray:
-    """Top, bottom, left and right for each number up to `highest`, all 0 where it is absent."""
-    bounds = np.zeros((highest + 1, 4), np.int32)
+def _sum_runs(labels: np.ndarray, sums: np.ndarray) -> None:
     for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            n = labels[y, x]
-            if n > 0:
-                if bounds[n, 1] == 0:
-                    bounds[n, 0], bounds[n, 2] = y, x
-                bounds[n, 1] = y + 1
-                bounds[n, 2], bounds[n, 3] = min(bounds[n, 2], x), max(bounds[n, 3], x + 1)
-    return bounds
+        start, width = 0, labels.shape[1]
+        for x in range(1, width + 1):
+            n = np.int64(labels[y, np.uint64(x - 1)])
+            if x == width or labels[y, np.uint64(x)] != n:
+                if n > 0:
+                    if sums[n, 4] == 0:
+                        sums[n, 0], sums[n, 2] = y, start
+                    sums[n, 1], sums[n, 2], sums[n, 3] = y + 1, min(sums[n, 2], start), max(sums[n, 3], x)
+                    sums[n, 4] += x - start
+                    sums[n, 5] += (x - start) * y
+                    sums[n, 6] += (x - start) * (start + x - 1) // 2
+                start = x
+
+
+def label_extents(labels: np.ndarray, highest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two rows for each number up to `highest`, which are all 0 for the ground and where it is absent.
+
+    The first has its top, bottom, left and right, and the second its area and its sums of y and of x.
+    """
+    _sum_runs(labels, sums := np.zeros((highest + 1, 7), np.int64))
+    return sums[:, :4].astype(np.int32), sums[:, 4:].astype(float)
+
+
+def label_bounds(labels: np.ndarray, highest: int) -> np.ndarray:
+    return label_extents(labels, highest)[0]
+
+
+def label_moments(labels: np.ndarray, highest: int) -> np.ndarray:
+    return label_extents(labels, highest)[1]
 
 
 def boxes_of(labels: np.ndarray) -> dict[int, Box]:
@@ -34,12 +53,24 @@ def boxes_of(labels: np.ndarray) -> dict[int, Box]:
 
 
 @kernel
+def find_root(parents: np.ndarray, item: int) -> int:
+    """The representative of `item` in a union-find forest."""
+    while parents[np.uint32(item)] != item:
+        parents[item] = parents[parents[item]]
+        item = parents[item]
+    return item
+
+
+@kernel
+def _look_up(table: np.ndarray, labels: np.ndarray, values: np.ndarray) -> None:
+    for i in range(len(labels)):
+        values[i] = table[np.uint32(labels[i])]
+
+
 def looked_up(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """`table[labels]`, for which NumPy first widens every label to 64 bits."""
-    values = np.empty(labels.shape, table.dtype)
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            values[y, x] = table[np.uint32(labels[y, x])]
+    values, bits = np.empty(labels.shape, table.dtype), f"u{table.itemsize}"  # One kernel for each width.
+    _look_up(table.view(bits), labels.ravel(), values.reshape(-1).view(bits))
     return values
 
 
@@ -62,31 +93,3 @@ def consecutive(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def on_labels(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The value of each label, from 1, on its pixels, and 0 elsewhere."""
     return looked_up(np.concatenate([np.zeros(1, values.dtype), values]), labels)
-
-
-@kernel
-def label_moments(labels: np.ndarray, highest: int) -> np.ndarray:
-    """The area and the sums of y and of x, for each number up to `highest`."""
-    sums = np.zeros((highest + 1, 3))
-    for y in range(labels.shape[0]):
-        start = 0
-        for x in range(1, labels.shape[1] + 1):
-            if x == labels.shape[1] or labels[y, x] != labels[y, x - 1]:
-                n, length = labels[y, x - 1], x - start
-                sums[n, 0] += length
-                sums[n, 1] += length * y
-                sums[n, 2] += length * (start + x - 1) / 2
-                start = x
-    return sums
-
-
-@kernel
-def label_means(labels: np.ndarray, highest: int, others: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each number from 1, the mean over its pixels of `values[others]`."""
-    sums = np.zeros((highest + 1, 2))
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            if labels[y, x]:
-                sums[np.uint32(labels[y, x]), 0] += values[np.uint32(others[y, x])]
-                sums[np.uint32(labels[y, x]), 1] += 1
-    return sums[1:, 0] / sums[1:, 1]

@@ -6,11 +6,11 @@ Grids start at the image's corner, so a window that starts on a grid line shrink
 import cv2
 import numpy as np
 
-from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.threads import in_bands, kernel, subkernel
 
-_SELF_THEN_NEIGHBOURS = np.array(
-    [(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)]
-)
+_BAND = 96
+# Offsets of rows and of columns.
+_SELF_THEN_NEIGHBOURS = np.array([[0, 0, 0, -1, 1, -1, -1, 1, 1], [0, -1, 1, 0, 0, -1, 1, -1, 1]])
 
 
 def shrink(image: np.ndarray, factor: int) -> np.ndarray:
@@ -54,7 +54,7 @@ def fitted(array: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(array, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
 
 
-@kernel
+@subkernel
 def _between(place: int, factor: int, length: int) -> tuple[np.uint32, np.uint32, np.float32]:
     """The coarse pixels on either side of a fine one, and the share of the second."""
     position = max(
@@ -65,50 +65,19 @@ def _between(place: int, factor: int, length: int) -> tuple[np.uint32, np.uint32
 
 
 @kernel
-def enlarged_at(plane: np.ndarray, factor: int, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
-    """Some pixels of the enlarged plane, without making the others."""
-    values = np.empty(len(ys), np.float32)
+def _interpolate(plane: np.ndarray, factor: int, ys: np.ndarray, xs: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(ys)):
         top, bottom, down = _between(ys[i], factor, plane.shape[0])
         left, right, across = _between(xs[i], factor, plane.shape[1])
         upper = plane[top, left] + across * (plane[top, right] - plane[top, left])
         lower = plane[bottom, left] + across * (plane[bottom, right] - plane[bottom, left])
         values[i] = upper + down * (lower - upper)
+
+
+def enlarged_at(plane: np.ndarray, factor: int, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
+    """Some pixels of the enlarged plane, without making the others."""
+    _interpolate(plane, factor, ys, xs, values := np.empty(len(ys), np.float32))
     return values
-
-
-@kernel
-def _widen(row: np.ndarray, factor: int, out: np.ndarray) -> None:
-    """`factor` is even, so the pixels from one coarse centre to the next are a run of that many."""
-    runs, half = np.uint32(max(min(len(row) - 1, (len(out) - factor // 2) // factor), 0)), factor // 2
-    for phase in range(factor):
-        share, target = np.float32((phase + 0.5) / factor), out[half + phase :]
-        for x in range(runs):
-            target[np.uint32(x * factor)] = row[x] + share * (row[np.uint32(x + 1)] - row[x])
-    for first, last in ((0, min(half, len(out))), (half + runs * factor, len(out))):
-        for x in range(first, last):
-            left, right, share = _between(x, factor, len(row))
-            out[x] = row[left] + share * (row[right] - row[left])
-
-
-@kernel
-def enlarge_rows(plane: np.ndarray, factor: int, start: int, out: np.ndarray) -> None:
-    """Fill `out` with the rows from `start` of the plane enlarged by a power of 2."""
-    width, widened = out.shape[1], -2
-    upper, lower = np.empty(width, np.float32), np.empty(width, np.float32)
-    for y in range(len(out)):
-        if factor == 1:
-            for x in range(width):
-                out[y, x] = plane[start + y, x]
-            continue
-        top, bottom, share = _between(start + y, factor, len(plane))
-        if top != widened:
-            if top != widened + 1:
-                _widen(plane[top], factor, lower)
-            upper, lower, widened = lower, upper, int(top)
-            _widen(plane[bottom], factor, lower)
-        for x in range(width):
-            out[y, x] = upper[x] + share * (lower[x] - upper[x])
 
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -118,25 +87,43 @@ def blur(image: np.ndarray, sigma: float) -> np.ndarray:
 
 
 @kernel
-def enlarge_labels(
-    labels: np.ndarray, factor: int, classes: np.ndarray, least: int, start: int, out: np.ndarray
+def _enlarge_labels(
+    labels: np.ndarray,
+    factor: int,
+    classes: np.ndarray,
+    least: int,
+    start: int,
+    spare: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Fill the rows from `start` with the enlarged numbers, where the class is at least `least`.
-
-    The classes were enlarged smoothly, so a pixel may have to take a neighbouring block's number.
-    """
-    height, width = labels.shape
-    blocks, spread = np.arange(out.shape[1]).astype(np.uint32) // np.uint32(factor), np.empty(width, np.int32)
-    widened = np.empty(out.shape[1], np.int32)
+    (height, width), blocks, spread, widened = labels.shape, spare[0], spare[1], spare[2]
     for y in range(start, start + len(out)):
         if y == start or y % factor == 0:
-            spread[:] = 0
-            for dy, dx in _SELF_THEN_NEIGHBOURS[: 9 if factor > 1 else 1]:
+            for x in range(width):
+                spread[x] = labels[y // factor, x]
+            for near in range(1, 9):
+                dy, dx = _SELF_THEN_NEIGHBOURS[0, near], _SELF_THEN_NEIGHBOURS[1, near]
                 if 0 <= y // factor + dy < height:
                     row, other = spread[max(-dx, 0) :], labels[y // factor + dy, max(dx, 0) :]
                     for x in range(width - abs(dx)):
                         row[x] |= other[x] * (row[x] == 0)
             for x in range(len(widened)):
-                widened[x] = spread[blocks[x]]
+                widened[x] = spread[np.uint32(blocks[x])]
         for x in range(len(widened)):
             out[y - start, x] = widened[x] * (classes[y, x] >= least)
+
+
+def enlarge_labels(labels: np.ndarray, factor: int, classes: np.ndarray, least: int) -> np.ndarray:
+    """The enlarged numbers, where the class is at least `least`.
+
+    The classes were enlarged smoothly, so a pixel may have to take a neighbouring block's number.
+    """
+    if factor == 1:
+        return labels * (classes >= least)
+    out, blocks = np.empty(classes.shape, np.int32), np.arange(classes.shape[1], dtype=np.int32) // factor
+
+    def enlarge_band(start: int, stop: int) -> None:
+        _enlarge_labels(labels, factor, classes, least, start, np.tile(blocks, (3, 1)), out[start:stop])
+
+    in_bands(enlarge_band, len(out), _BAND * factor)
+    return out

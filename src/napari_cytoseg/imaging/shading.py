@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
-from napari_cytoseg.core.threads import in_bands
+from napari_cytoseg.core.threads import in_bands, kernel
+from napari_cytoseg.imaging.fast_exp import decay
 
 _DEGREE = 4
 _POWERS = np.array([(y, x) for y in range(_DEGREE + 1) for x in range(_DEGREE + 1 - y)])
@@ -21,7 +22,7 @@ _UNDER, _ROUNDS = 0.88, 12
 # A lamp dims all colours nearly alike, and a stain does not.
 _MOST_TINT = 0.4
 _STIFF, _SUPPLE = 100.0, 3e-4
-_BAND = 64
+_BAND = 256
 
 
 class Shading(NamedTuple):
@@ -76,15 +77,26 @@ class Shading(NamedTuple):
         )
         terms = np.zeros((_DEGREE + 1, _DEGREE + 1, 3))
         terms[*_POWERS.T] = np.reshape(self.terms, (-1, 3))
-        along, out = (columns @ terms).reshape(_DEGREE + 1, -1), np.empty(pixels.shape, np.uint8)
+        along = (
+            np.einsum("xj,ijc->ixc", columns, terms).reshape(_DEGREE + 1, -1).astype(np.float32, order="C")
+        )
+        flat, dimmest = np.ascontiguousarray(pixels).reshape(len(pixels), -1), np.float32(self.dimmest)
+        out, rows = np.empty_like(flat), rows.astype(np.float32, order="C")
+        in_bands(lambda a, b: _even(flat[a:b], rows[a:b], along, dimmest, out[a:b]), len(flat), _BAND)
+        return out.reshape(pixels.shape)
 
-        def even(start: int, stop: int) -> None:
-            light = (rows[start:stop] @ along).astype(np.float32)
-            band = pixels[start:stop].reshape(light.shape) / np.exp(light.clip(self.dimmest, 0, out=light))
-            out[start:stop] = cv2.convertScaleAbs(band).reshape(stop - start, -1, 3)
 
-        in_bands(even, len(pixels), _BAND)
-        return out
+@kernel
+def _even(
+    pixels: np.ndarray, rows: np.ndarray, along: np.ndarray, dimmest: np.float32, out: np.ndarray
+) -> None:
+    for y in range(len(out)):
+        for x in range(out.shape[1]):
+            light = np.float32(0)
+            for power in range(_DEGREE + 1):
+                light += rows[y, power] * along[power, x]
+            value = np.float32(pixels[y, x]) / decay(-min(max(light, dimmest), np.float32(0)))
+            out[y, x] = np.int32(min(value + np.float32(0.5), np.float32(255)))
 
 
 def _brightest_of_blocks(small: np.ndarray, ignored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

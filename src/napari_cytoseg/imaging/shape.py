@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.threads import kernel, subkernel
 from napari_cytoseg.imaging.labels import label_bounds, label_moments
 
 _ABSENT = 1 << 40
@@ -23,9 +23,8 @@ class Shapes(NamedTuple):
 
 
 @kernel
-def _sums(padded: np.ndarray, count: int) -> np.ndarray:
+def _sum(padded: np.ndarray, sums: np.ndarray) -> None:
     """Moments to second order, and the border crossings of straight and of diagonal lines."""
-    sums = np.zeros((count, 8))
     for y in range(padded.shape[0] - 2):
         for x in range(padded.shape[1] - 2):
             i = padded[y + 1, x + 1]
@@ -37,13 +36,12 @@ def _sums(padded: np.ndarray, count: int) -> np.ndarray:
                     for dx in range(3):
                         if padded[y + dy, x + dx] != i:
                             sums[i, 6 if dy == 1 or dx == 1 else 7] += 1
-    return sums
 
 
-@kernel
-def _sum_on_envelope(xs: np.ndarray) -> int:
+@subkernel
+def _sum_on_envelope(xs: np.ndarray, corners: np.ndarray) -> int:
     """The sum over rows of the lower convex envelope of `xs`, rounded up."""
-    corners, count = np.empty(len(xs), np.int64), 0
+    count = 0
     for y in range(len(xs)):
         if xs[y] == _ABSENT:
             continue
@@ -63,20 +61,24 @@ def _sum_on_envelope(xs: np.ndarray) -> int:
 
 
 @kernel
-def _hull_pixels(labels: np.ndarray, bounds: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """How many pixel centres each convex hull holds. An object's rows are kept from its place in `starts`."""
-    lefts, negated_rights = np.full(starts[-1], _ABSENT), np.full(starts[-1], _ABSENT)
+def _count_hulls(
+    labels: np.ndarray, bounds: np.ndarray, starts: np.ndarray, rows: np.ndarray, pixels: np.ndarray
+) -> None:
+    """How many pixel centres each convex hull holds. An object's `rows` are kept from its place in `starts`."""
+    lefts, negated_rights, corners = rows[0], rows[1], rows[2]
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             if labels[y, x] > 0:
                 row = starts[labels[y, x]] + y - bounds[labels[y, x], 0]
                 lefts[row], negated_rights[row] = min(lefts[row], x), -x
-    pixels = np.ones(len(bounds))
     for label in range(len(bounds)):
         a, b = starts[label], starts[label + 1]
         if a < b:
-            pixels[label] = b - a - _sum_on_envelope(lefts[a:b]) - _sum_on_envelope(negated_rights[a:b])
-    return pixels
+            left, right = (
+                _sum_on_envelope(lefts[a:b], corners),
+                _sum_on_envelope(negated_rights[a:b], corners),
+            )
+            pixels[label] = b - a - left - right
 
 
 def measure_shapes(labels: np.ndarray, count: int) -> Shapes:
@@ -84,14 +86,16 @@ def measure_shapes(labels: np.ndarray, count: int) -> Shapes:
 
     `regionprops_table` took 71 ms of CPU time for these measures of 100 cells, where this takes 3.
     """
-    area, y, x, yy, xx, xy, straight, diagonal = _sums(np.pad(labels, 1), count).T
+    _sum(np.pad(labels, 1), sums := np.zeros((count, 8)))
+    area, y, x, yy, xx, xy, straight, diagonal = sums.T
     pixels = np.where(area > 0, area, np.nan)
     y, x = y / pixels, x / pixels
     yy, xx, xy = yy / pixels - y * y, xx / pixels - x * x, xy / pixels - x * y
     spread = np.hypot(xx - yy, 2 * xy)
     perimeter = np.where(area > 0, np.pi / 8 * (straight + diagonal / np.sqrt(2)), np.nan)
     bounds = label_bounds(labels, count - 1)
-    hull = _hull_pixels(labels, bounds, np.append(0, np.cumsum(bounds[:, 1] - bounds[:, 0])))
+    starts, hull = np.append(0, np.cumsum(bounds[:, 1] - bounds[:, 0])), np.ones(count)
+    _count_hulls(labels, bounds, starts, np.full((3, starts[-1]), _ABSENT), hull)
     return Shapes(
         area,
         y,

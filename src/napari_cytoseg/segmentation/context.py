@@ -9,7 +9,7 @@ import numpy as np
 from napari_cytoseg.imaging.planes import GREY, mixed
 from napari_cytoseg.imaging.scaling import blur, enlarge, enlarged_at, shrink
 
-COARSEST_STEP = 8
+_FINEST_STEP, COARSEST_STEP = 2, 8
 # Each blur is applied to the one before. All are in radii, and none is under `_LEAST_BLUR` pixels.
 _DETAIL, _NEAR, _MIDDLE, _FAR = 1 / 12, 0.15, 0.5, 1.0
 _LEAST_BLUR = 0.8
@@ -40,7 +40,7 @@ class Context(NamedTuple):
 
 
 def _smoothed(source: Map, sigma: float) -> Map:
-    step = min(max(2 ** math.floor(math.log2(sigma / 1.2)), source.step), COARSEST_STEP)
+    step = min(max(2 ** math.floor(math.log2(sigma / 1.2)), source.step, _FINEST_STEP), COARSEST_STEP)
     return Map(blur(shrink(source.values, step // source.step), sigma / step), step)
 
 

@@ -6,9 +6,8 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from napari_cytoseg.core.threads import kernel
 from napari_cytoseg.imaging.color_spaces import coordinates
-from napari_cytoseg.imaging.scaling import enlarge_rows
+from napari_cytoseg.imaging.scaling import enlarge
 from napari_cytoseg.segmentation.context import Context, Map
 from napari_cytoseg.segmentation.stain import WHITE
 
@@ -71,31 +70,12 @@ class Measured(NamedTuple):
         return colors + [Map(cv2.log(values + 0.1), step) for values, step in self.textures] + self.curvatures
 
 
-@kernel
-def _features(
-    planes: tuple[np.ndarray, ...], steps: tuple[int, ...], start: int, stop: int, standard: np.ndarray
-) -> np.ndarray:
-    out = np.empty((len(planes), stop - start, planes[0].shape[1]), np.float32)
-    for f in range(len(planes)):
-        enlarge_rows(planes[f], steps[f], start, out[f])
-    flat = out.reshape(len(planes), -1)
-    for f in range(len(planes) - 1, -1, -1):
-        center, scale, row = standard[0, f], np.float32(1) / standard[1, f], flat[f]
-        if COLOR_FEATURES <= f < _CONTRASTS_END:
-            narrower = flat[f - COLOR_FEATURES]
-            for i in range(len(row)):
-                row[i] = (row[i] - narrower[i] - center) * scale
-        else:
-            for i in range(len(row)):
-                row[i] = (row[i] - center) * scale
-    return flat
-
-
-def features(
-    maps: list[Map], start: int = 0, stop: int = 1, standard: np.ndarray | None = None
-) -> np.ndarray:
-    """(features, pixels) float32 for some rows, less the first row of `standard` and over its second."""
-    if standard is None:
-        standard = np.array([[0], [1]], np.float32).repeat(len(maps), axis=1)
-    planes, steps = zip(*maps, strict=True)
-    return _features(planes, steps, start, stop, standard)
+def features(maps: list[Map]) -> np.ndarray:
+    """(features, pixels) float32, at the size of the first map."""
+    shape = maps[0].values.shape
+    rows = np.empty((len(maps), *shape), np.float32)
+    for row, (values, step) in zip(rows, maps, strict=True):
+        row[:] = enlarge(values, step, shape)
+    for wider in reversed(range(COLOR_FEATURES, min(_CONTRASTS_END, len(maps)))):
+        rows[wider] -= rows[wider - COLOR_FEATURES]
+    return rows.reshape(len(maps), -1)

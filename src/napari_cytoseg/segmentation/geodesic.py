@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.threads import kernel, subkernel
 from napari_cytoseg.imaging.fast_exp import decay
 from napari_cytoseg.imaging.labels import looked_up
 
@@ -14,7 +14,7 @@ _RUN = 16
 _HALF, _DEAREST = 32, 1e7
 
 
-@kernel
+@subkernel
 def _relax(paths: np.ndarray, costs: np.ndarray, stale: np.ndarray, too_far: int) -> None:
     """Sweeps down and up over the runs of pixels that are `stale`, until none is. All three have a frame.
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from napari_cytoseg.core.threads import kernel
-from napari_cytoseg.imaging.flooding import find_root
-from napari_cytoseg.imaging.labels import label_moments, renumbered
+from napari_cytoseg.imaging.labels import find_root, label_moments, renumbered
 
 # The border between two parts, in diameters of the smaller: 0.55 in a honeycomb, 1.41 in a halved disc.
 _LEAST_BORDER, _BORDER_IN_ONE_ROUND_CELL = 0.75, 1.25

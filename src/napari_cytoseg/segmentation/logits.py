@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
-from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.threads import kernel, subkernel
 from napari_cytoseg.imaging.fast_exp import decay
 
 # Log-odds that no other evidence can outvote.
@@ -28,7 +28,7 @@ def _from_scores(
         cytoplasm[i] = min(max(second[i] - first[i], -_STRONGEST), _STRONGEST)
 
 
-@kernel
+@subkernel
 def _weight(behind: np.float32) -> np.float32:
     return decay(behind) if behind < _NEGLIGIBLE else _ZERO
 

@@ -29,8 +29,9 @@ from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.segmentation.appearance import Probe
-from napari_cytoseg.segmentation.labelling import Labelling, OutlinedLabelling
+from napari_cytoseg.segmentation.labelling import Labelling
 from napari_cytoseg.segmentation.likeness import Likeness, PaintedLooks
+from napari_cytoseg.segmentation.outlined_labelling import OutlinedLabelling
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.pixel_maps import compute_maps
 from napari_cytoseg.segmentation.result import Result

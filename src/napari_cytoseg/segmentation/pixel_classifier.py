@@ -15,6 +15,7 @@ from napari_cytoseg.core.cache import fingerprint
 from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings
 from napari_cytoseg.core.threads import in_bands, in_parallel, once, side_by_side
+from napari_cytoseg.imaging.color_spaces import coordinates
 from napari_cytoseg.imaging.labels import looked_up
 from napari_cytoseg.imaging.planes import planes_of
 from napari_cytoseg.imaging.scaling import enlarge
@@ -101,44 +102,34 @@ class PixelClassifier:
     def key(self) -> Hashable:
         return self.classes, self.space, *map(fingerprint, self.arrays().values())
 
-    def _logits(self, head: Classifier, maps: list[Map]) -> Logits:
-        height, width = maps[0].values.shape
-        logits, standard = (
-            Logits(*np.empty((2, height, width), np.float32)),
-            np.stack([self.center, self.spread]),
-        )
+    def _logits(self, head: Classifier, rows: np.ndarray) -> np.ndarray:
+        """The two logits of each pixel, from a row for each feature."""
+        center, scale = self.center[: len(rows), None], 1 / self.spread[: len(rows), None]
+        logits = np.empty((2, rows.shape[1]), np.float32)
 
         def classify(start: int, stop: int) -> None:
-            scores = head.scores(features(maps, start, stop, standard))
-            logits.rows(start, stop).fill(scores, self.classes)
+            standard = rows[:, start:stop] - center
+            standard *= scale
+            Logits(*logits[:, start:stop]).fill(head.scores(standard), self.classes)
 
-        in_bands(classify, height, max(_PIXELS_A_BAND // width // 8, 1) * 8)
+        in_bands(classify, rows.shape[1], _PIXELS_A_BAND)
         return logits
 
-    def _costly_logits(self, working: WorkingImage) -> tuple[Logits, Logits | None]:
-        """Each distinct colour is classified once, and context at half size."""
-        colors, index = working.palette
-        of_colors = self._logits(
-            self.by_color, Measured.of(planes_of(colors[:, None]), None).converted(self.space)
-        )
-        by_color = Logits(*(looked_up(logits, index) for logits in map(np.ravel, of_colors)))
-        if self.by_context is None:
-            return by_color, None
-        halved = Measured.of(working.rgb, working.context()).each(Map.halved).converted(self.space)
-        logits = self._logits(self.by_context, halved)
-        return by_color, Logits(*(np.ascontiguousarray(enlarge(plane, 2, index.shape)) for plane in logits))
+    def _by_color(self, working: WorkingImage) -> Logits:
+        if not self.by_color.is_costly:
+            colors = working.colors(self.space).reshape(COLOR_FEATURES, -1)
+            return Logits(*self._logits(self.by_color, colors).reshape(2, *working.shape))
+        distinct, index = working.palette
+        colors = coordinates(planes_of(distinct[:, None]), self.space).reshape(COLOR_FEATURES, -1)
+        return Logits(*(looked_up(logits, index) for logits in self._logits(self.by_color, colors)))
 
-    def _plain_logits(self, working: WorkingImage) -> tuple[Logits, Logits | None]:
-        around: list[Map] = []
-        if self.by_context is not None:
-            _ = working.rgb  # or both threads would make it
-            # While one core works out the context, another has time for the edges that later stages want.
-            around, _ = side_by_side(
-                lambda: Measured(*working.context()).converted(self.space), lambda: working.edges
-            )
-        own = list(map(Map, working.colors(self.space)))
-        by_color = self._logits(self.by_color, own)
-        return by_color, None if self.by_context is None else self._logits(self.by_context, own + around)
+    def _by_context(self, working: WorkingImage) -> Logits | None:
+        """Context is smooth, so it is classified at half size."""
+        if self.by_context is None:
+            return None
+        maps = Measured.of(working.rgb, working.context()).each(Map.halved).converted(self.space)
+        logits = self._logits(self.by_context, features(maps)).reshape(2, *maps[0].values.shape)
+        return Logits(*(enlarge(plane, 2, working.shape) for plane in logits))
 
     def pixel_logits(self, working: WorkingImage) -> PixelLogits:
         return working.cache.get(
@@ -146,11 +137,12 @@ class PixelClassifier:
         )
 
     def _classify(self, working: WorkingImage) -> PixelLogits:
-        by_color, by_context = (
-            self._costly_logits(working) if self.by_color.is_costly else self._plain_logits(working)
+        _ = working.rgb  # or both threads would make it
+        by_context, by_color = side_by_side(
+            lambda: self._by_context(working), lambda: self._by_color(working)
         )
         if by_context is None:
             return PixelLogits(self.classes, by_color.nucleus, by_color)
         parts = zip(by_color, by_context, _CONTEXT_SHARES, strict=True)
-        blended = Logits(*(cv2.addWeighted(a, 1 - share, b, share, 0, b) for a, b, share in parts))
+        blended = Logits(*(cv2.addWeighted(a, 1 - share, b, share, 0) for a, b, share in parts))
         return PixelLogits(self.classes, by_color.nucleus, blended)

@@ -85,11 +85,7 @@ class Result:
 
     def _numbered(self, labels: np.ndarray, least: int) -> np.ndarray:
         labels = self._halving(labels) if self._halving else labels
-        factor, classes, out = self._factor, self._classes, np.empty(self.image.shape[:2], np.int32)
-        in_bands(
-            lambda a, b: enlarge_labels(labels, factor, classes, least, a, out[a:b]), len(out), _BAND * factor
-        )
-        return out
+        return enlarge_labels(labels, self._factor, self._classes, least)
 
     @once
     def _classes(self) -> np.ndarray:

@@ -4,59 +4,42 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.core.threads import kernel
-from napari_cytoseg.imaging.flooding import find_root, highest_first, sole_label
+from napari_cytoseg.imaging.labels import find_root
 
 _LEVELS_PER_PIXEL = 16
 
 
 @kernel
-def _flood(depth: np.ndarray, waist: float, least_dip: float, least_peak: float) -> np.ndarray:
-    """Basins of a depth map, joined unless a real waist lies between them."""
-    (height, width), stride = depth.shape, depth.shape[1] + 2
-    # With an empty frame. The levels are done with once they are sorted.
-    framed, basins = np.zeros((height + 2) * stride, np.float32), np.zeros((height + 2) * stride, np.int32)
-    for y in range(height):
-        values, levels = framed[(y + 1) * stride + 1 :], basins[(y + 1) * stride + 1 :]
-        for x in range(width):
-            values[x] = depth[y, x]
-            levels[x] = np.int32(depth[y, x] * np.float32(_LEVELS_PER_PIXEL)) + (depth[y, x] > 0)
-    order = highest_first(basins)
-    basins[:] = 0
-    parents, peaks, count = np.empty(len(order) + 1, np.int32), np.empty(len(order) + 1, np.float32), 0
-    parents[0] = 0
+def _flood(
+    depth: np.ndarray,
+    stride: int,
+    order: np.ndarray,
+    limits: tuple[float, float, float],
+    basins: np.ndarray,
+    parents: np.ndarray,
+    peaks: np.ndarray,
+) -> None:
+    """Basins of a flat depth map with an empty frame, joined unless a real waist lies between them."""
+    (waist, least_dip, least_peak), count = limits, 0
     for p in order:
         around = np.uint32(p - stride), np.uint32(p - 1), np.uint32(p + 1), np.uint32(p + stride)
-        own = sole_label(basins, around)
-        if own > 0:
-            own = find_root(parents, own)
-        elif own == 0:
-            count += 1
-            own = parents[count] = count
-            peaks[own] = 0
-        else:
-            steepest = np.float32(0)
-            for q in around:
-                if basins[q] and framed[q] > steepest:
-                    own, steepest = find_root(parents, basins[q]), framed[q]
-            for q in around:
-                other = find_root(parents, basins[q])
-                if other and other != own:
-                    lower = min(max(peaks[own], framed[p]), peaks[other])
-                    if framed[p] >= min(waist * lower, lower - least_dip) or lower < least_peak:
-                        own, other = min(own, other), max(own, other)
-                        parents[other], peaks[own] = own, max(peaks[own], peaks[other])
-        basins[p], peaks[own] = own, max(peaks[own], framed[p])
-    numbers, labels, count = np.zeros(count + 1, np.int32), np.zeros(depth.shape, np.int32), 0
-    for y in range(height):
-        row = basins[(y + 1) * stride + 1 :]
-        for x in range(width):
-            if row[x]:
-                root = find_root(parents, row[x])
-                if numbers[root] == 0:
-                    count += 1
-                    numbers[root] = count
-                labels[y, x] = numbers[root]
-    return labels
+        own, steepest = 0, np.float32(0)
+        for q in around:
+            if basins[q] and depth[q] > steepest:
+                own, steepest = basins[q], depth[q]
+        if own == 0:
+            own = count = count + 1
+        own = find_root(parents, own)
+        for q in around:
+            other = own if basins[q] == 0 or basins[q] == own else find_root(parents, np.int64(basins[q]))
+            if other != own:
+                lower = min(max(peaks[own], depth[p]), peaks[other])
+                if depth[p] >= min(waist * lower, lower - least_dip) or lower < least_peak:
+                    own, other = min(own, other), max(own, other)
+                    parents[other], peaks[own] = own, max(peaks[own], peaks[other])
+        basins[p], peaks[own] = own, max(peaks[own], depth[p])
+    for basin in range(count + 1):
+        parents[basin] = parents[parents[basin]]
 
 
 def depth_inside(mask: np.ndarray) -> np.ndarray:
@@ -71,7 +54,22 @@ def split_at_waists(depth: np.ndarray, waist: float, least_dip: float, least_pea
     Two bulges are separate where the neck is under `waist` times as deep as the smaller one and at least
     `least_dip` shallower, and that bulge is at least `least_peak` deep.
     """
-    return _flood(depth, float(waist), float(least_dip), float(least_peak))
+    framed = cv2.copyMakeBorder(depth, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    depths, basins = framed.ravel(), np.zeros(framed.size, np.int32)
+    places = np.flatnonzero(depths > 0)
+    # Short whole numbers are sorted by counting.
+    levels = np.minimum(depths[places] * _LEVELS_PER_PIXEL, 0xFFFF).astype(np.uint16)
+    parents, peaks = np.arange(len(places) + 1), np.zeros(len(places) + 1, np.float32)
+    limits = float(waist), float(least_dip), float(least_peak)
+    _flood(
+        depths, framed.shape[1], places[np.argsort(~levels, kind="stable")], limits, basins, parents, peaks
+    )
+    roots = parents[basins[places]]
+    firsts = roots[np.flatnonzero(np.diff(roots, prepend=0))]
+    in_order = list(dict.fromkeys(firsts.tolist()))
+    parents[in_order] = np.arange(1, len(in_order) + 1)
+    basins[places] = parents[roots]
+    return np.ascontiguousarray(basins.reshape(framed.shape)[1:-1, 1:-1])
 
 
 def split_nuclei(mask: np.ndarray, radius: float, eagerness: float = 0.5) -> np.ndarray:

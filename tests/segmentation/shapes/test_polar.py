@@ -3,19 +3,28 @@ import pytest
 from scipy.ndimage import map_coordinates
 
 from napari_cytoseg.segmentation.shapes.cell_outlines import CellShapes
-from napari_cytoseg.segmentation.shapes.evidence import CODES_A_UNIT, EDGE, ZERO_CODE, Pyramid
+from napari_cytoseg.segmentation.shapes.evidence import (
+    CODES_A_UNIT,
+    CYTOPLASM,
+    EDGE,
+    NUCLEUS,
+    ZERO_CODE,
+    Pyramid,
+    bytes_of,
+)
 from napari_cytoseg.segmentation.shapes.polar import OUTSIDE, OWN_OUTLINE, PolarGrid, PolarViews, Scene
 from napari_cytoseg.segmentation.shapes.stars import directions
 
 Y, X = np.indices((61, 83))
-CODES = np.broadcast_to(np.rint(2 * X + Y).astype(np.uint8), (7, *X.shape))
+BYTES = ((2 * X + Y)[..., None] + 4 * (np.arange(8) - EDGE) + 12).astype(np.uint8)
+CODES = BYTES.view(np.uint64)[..., 0]
 
 
 def test_each_level_holds_the_means_of_the_one_before():
     pyramid = Pyramid.of(CODES)
-    assert [pyramid.level(level).shape[1:] for level in range(4)] == [(61, 83), (31, 42), (16, 21), (8, 11)]
-    means = CODES[0, :56, :80].reshape(7, 8, 10, 8).mean(axis=(1, 3))
-    assert np.abs(pyramid.level(3)[:, :7, :10] - means).max() <= 1.5
+    assert [pyramid.level(level).shape for level in range(4)] == [(61, 83), (31, 42), (16, 21), (8, 11)]
+    means = BYTES[:56, :80].reshape(7, 8, 10, 8, -1).mean(axis=(1, 3))
+    assert np.abs(bytes_of(pyramid.level(3))[:7, :10] - means).max() <= 1.5
 
 
 def test_a_view_shows_what_lies_at_each_of_its_points():
@@ -32,5 +41,7 @@ def test_a_view_shows_what_lies_at_each_of_its_points():
     assert np.array_equal(owners, expected) and set(owners.ravel()) == {OUTSIDE, 0, 1, 2}
     # A slope is the same at every level, away from the frame.
     inner = (np.abs(x - 41) < 33) & (np.abs(y - 30) < 22)
-    assert (planes[EDGE] * CODES_A_UNIT + ZERO_CODE)[inner] == pytest.approx((2 * x + y)[inner], abs=1.5)
+    for plane in (EDGE, CYTOPLASM, NUCLEUS):
+        slope = 2 * x + y + 4 * (plane - EDGE) + 12
+        assert (planes[plane] * CODES_A_UNIT + ZERO_CODE)[inner] == pytest.approx(slope[inner], abs=1.5)
     assert np.array_equal(planes[OWN_OUTLINE] > 0.5, np.broadcast_to(radii < 15, x.shape))

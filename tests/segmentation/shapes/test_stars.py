@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from napari_cytoseg.segmentation.shapes.stars import RAYS, Stars, paint_stars, star_mask
+from napari_cytoseg.segmentation.shapes.stars import RAYS, Stars, paint_stars, star_masks
 
 SHAPE = (70, 90)
 Y, X = np.indices(SHAPE)
@@ -24,7 +24,7 @@ def test_an_outline_is_filled_as_its_equation_says(center):
     distances, owners = paint_stars(one, SHAPE, 1.3)
     assert np.abs(distances - np.minimum(expected, 1.3)).max() < 0.01
     assert np.array_equal(owners, distances < np.float32(1.3))
-    assert np.array_equal(star_mask(*(part[0] for part in one), np.array([0, 70, 0, 90])), distances < 1)
+    assert np.array_equal(next(star_masks(one, np.array([[5, 70, 9, 90]]))), distances[5:, 9:] < 1)
 
 
 def test_the_smaller_cell_is_on_top_and_the_margin_goes_to_the_nearer():

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.core.window import Box
+from napari_cytoseg.imaging.labels import label_extents
 
 _WIDEST_FRINGE = 16
 
@@ -34,12 +35,13 @@ def parts_of(
     """The connected parts that are wanted for their widths, heights and areas, each in its box and margin."""
     if not cv2.countNonZero(mask):
         return
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask)
-    for label in (np.flatnonzero(is_wanted(*boxes[1:, 2:].T)) + 1).tolist():
-        left, top, width, height, _ = boxes[label].tolist()
-        box = np.s_[
-            max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin
-        ]
+    # OpenCV's own statistics take three times as long.
+    count, labels = cv2.connectedComponents(mask)
+    bounds, moments = label_extents(labels, count - 1)
+    heights, widths = (bounds[1:, 1::2] - bounds[1:, ::2]).T
+    for label in (np.flatnonzero(is_wanted(widths, heights, moments[1:, 0])) + 1).tolist():
+        top, bottom, left, right = bounds[label].tolist()
+        box = np.s_[max(top - margin, 0) : bottom + margin, max(left - margin, 0) : right + margin]
         yield box, (labels[box] == label).view(np.uint8)
 
 

@@ -14,7 +14,8 @@ _LOGS = np.rint(50 * np.log(np.arange(256) / 4 + 1)).astype(np.uint8)
 _FAINTEST = 10
 # A red cell is a ring too, but a thick one.
 _WIDEST_IN_RADII = 0.45
-_TRIALS, _POINTS = 48, 200
+_POINTS = 128
+_TRIALS = np.random.default_rng(0).integers(_POINTS, size=(48, 3))
 _LEAST_ON_CURVE, _LEAST_TRACED = 0.4, 0.8
 
 
@@ -25,67 +26,79 @@ def find_rims(small: np.ndarray, ignored: np.ndarray) -> np.ndarray:
     dark = ((least >= _FAINTEST) & (ignored == 0)).view(np.uint8)
     colorless = dark & (least >= cv2.convertScaleAbs(most, alpha=0.7))
     found = np.zeros_like(ignored)
-    for box, part in long_parts(cv2.dilate(colorless, square(2)), _SHORTEST):
-        points = cv2.findNonZero(part & colorless[box]).reshape(-1, 2) + np.array(
-            [box[1].start, box[0].start]
-        )
-        if found[points[:, 1], points[:, 0]].mean() > 0.5 or (curve := _curve_through(points)) is None:
-            continue
-        if (rim := _rim_along(curve, dark, colorless, logs, ignored)) is not None:
+    parts = [
+        cv2.findNonZero(part & colorless[box]).reshape(-1, 2) + np.array([box[1].start, box[0].start])
+        for box, part in long_parts(cv2.dilate(colorless, square(2)), _SHORTEST)
+    ]
+    near_dark = cv2.dilate(dark, None)
+    for index, curve in _curves_through(parts) if parts else ():
+        is_new = found[parts[index][:, 1], parts[index][:, 0]].mean() <= 0.5
+        if is_new and (rim := _rim_along(curve, near_dark, colorless, logs, ignored)) is not None:
             found |= rim
     return found
 
 
-def _fitted(terms: np.ndarray) -> np.ndarray:
-    """Taubin's circle or line through rows of (x² + y², x, y, 1), as the weights of those terms.
+def _through_three(terms: np.ndarray) -> np.ndarray:
+    """The circle or line through three rows of (x² + y², x, y, 1), as the weights of those terms.
 
-    Near the curve their weighted sum is the distance from it, and inside a circle it is negative.
+    Near the curve their weighted sum is the distance from it.
     """
-    squares, x, y, _ = np.moveaxis(terms, -1, 0)
-    mean_square, mean_x, mean_y = (values.mean(axis=-1, keepdims=True) for values in (squares, x, y))
-    x, y = x - mean_x, y - mean_y
-    spread = (x * x + y * y).mean(axis=-1, keepdims=True) + 1e-9
-    rows = np.stack([(x * x + y * y - spread) / (2 * np.sqrt(spread)), x, y], axis=-1)
-    weights = np.linalg.svd(rows, full_matrices=False)[2][..., -1, :]
-    a, b, c = np.split(weights * np.where(weights[..., :1] < 0, -1, 1), 3, axis=-1)
+    first, second, third = np.moveaxis(terms[..., :3], -2, 0)
+    weights = np.cross(second - first, third - first)
+    (a, b, c), d = np.moveaxis(weights, -1, 0), -(weights * first).sum(axis=-1)
+    # Points that coincide give a curve that nothing is near.
+    slopes = np.sqrt(np.maximum(b * b + c * c - 4 * a * d, 0)) + 1e-9
+    return np.stack([a, b, c, np.where(slopes > 1e-6, d, 1)], axis=-1) / slopes[..., None]
+
+
+def _fitted(terms: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """The same for each part's `counted` rows, by Taubin's fit. Inside a circle the sum is negative."""
+    shares = counted / counted.sum(axis=1, keepdims=True).clip(1)
+    mean_square, mean_x, mean_y, _ = (shares[:, None] @ terms).transpose(2, 0, 1)
+    x, y = terms[..., 1] - mean_x, terms[..., 2] - mean_y
+    spread = (shares * (x * x + y * y)).sum(axis=1, keepdims=True) + 1e-9
+    rows = np.stack([(x * x + y * y - spread) / (2 * np.sqrt(spread)), x, y], axis=1)
+    weights = np.linalg.eigh((rows * shares[:, None]) @ rows.swapaxes(1, 2))[1][..., 0]
+    a, b, c = (weights * np.where(weights[:, :1] < 0, -1, 1)).T[..., None]
     a = a / (2 * np.sqrt(spread))
     b, c = b - 2 * a * mean_x, c - 2 * a * mean_y
-    return np.concatenate([a, b, c, -a * mean_square - b * mean_x - c * mean_y], axis=-1)
+    return np.hstack([a, b, c, -a * mean_square - b * mean_x - c * mean_y])
 
 
-def _curve_through(points: np.ndarray) -> np.ndarray | None:
-    """The circle or line that most points lie on, by RANSAC."""
-    x, y = points[:: -(-len(points) // _POINTS)].T.astype(float)
-    terms, rng = np.column_stack([x * x + y * y, x, y, np.ones_like(x)]), np.random.default_rng(0)
-    near = np.abs(_fitted(terms[rng.integers(len(terms), size=(_TRIALS, 3))]) @ terms.T) < _OFF_CURVE
-    if (best := near[near.sum(axis=1).argmax()]).mean() < _LEAST_ON_CURVE:
-        return None
+def _curves_through(parts: list[np.ndarray]) -> list[tuple[int, np.ndarray]]:
+    """The index of each part whose points mostly lie on a circle or a line, and that curve, by RANSAC."""
+    picks = [part[np.arange(_POINTS) * len(part) // _POINTS] for part in parts]
+    x, y = np.transpose(picks, (2, 0, 1)).astype(float)
+    terms = np.stack([x * x + y * y, x, y, np.ones_like(x)], axis=2)
+    distances = _through_three(terms[:, _TRIALS]) @ terms.swapaxes(1, 2)
+    near = np.abs(distances, out=distances) < _OFF_CURVE
+    best = near[np.arange(len(parts)), np.count_nonzero(near, axis=2).argmax(axis=1)]
+    is_curve = best.mean(axis=1) >= _LEAST_ON_CURVE
     for _ in range(2):
-        curve = _fitted(terms[best])
-        if (best := np.abs(terms @ curve) < 2 * _OFF_CURVE).sum() < 4:
-            return None
-    return curve
+        curves = _fitted(terms, best)
+        best = np.abs(terms @ curves[..., None])[..., 0] < 2 * _OFF_CURVE
+    is_curve &= curves[:, 0] <= 0.5 / _SMALLEST_RADIUS
+    return [(index, curves[index]) for index in np.flatnonzero(is_curve).tolist()]
 
 
 def _rim_along(
     curve: np.ndarray,
-    dark: np.ndarray,
+    near_dark: np.ndarray,
     colorless: np.ndarray,
     logs: np.ndarray,
     ignored: np.ndarray,
 ) -> np.ndarray | None:
     """The line, if it follows the whole curve and has the same on either side. An empty bubble is filled."""
-    (a, b, c, d), (y, x) = curve.tolist(), (np.arange(n, dtype=np.float32) for n in dark.shape)
-    if a > 0.5 / _SMALLEST_RADIUS:
-        return None
+    (a, b, c, d), (y, x) = curve.tolist(), (np.arange(n, dtype=np.float32) for n in ignored.shape)
     power = (a * y * y + c * y + d)[:, None] + (a * x * x + b * x)
-    offset = 2 * power / (1 + np.sqrt(np.maximum(1 + 4 * a * power, 0)))
-    on = (np.abs(offset) < 0.5) & (ignored == 0)
-    if np.count_nonzero(on) < 2 * _SHORTEST or cv2.dilate(dark, None)[on].mean() < _LEAST_TRACED:
+    on = cv2.inRange(power, a / 4 - 0.5, a / 4 + 0.5)
+    on &= cv2.compare(ignored, 0, cv2.CMP_EQ)
+    if cv2.countNonZero(on) < 2 * _SHORTEST or cv2.mean(near_dark, on)[0] < _LEAST_TRACED:
         return None
+    offset = 2 * power / (1 + np.sqrt(np.maximum(1 + 4 * a * power, 0)))
     # Among crowded nuclei any curve passes near something dark, but so does one beside it.
     beside = np.abs(np.abs(offset) - _WIDEST + 2) < 1
-    if not beside.any() or colorless[on].mean() < 0.5 + colorless[beside].mean():
+    if not beside.any() or cv2.mean(colorless, on)[0] < 0.5 + colorless[beside].mean():
         return None
     # How far the line reaches to either side is where it has faded to a quarter.
     near = np.abs(offset) < _WIDEST + 0.5
@@ -101,5 +114,5 @@ def _rim_along(
         return None
     rim = (offset > faded.min() - 1.5) & (offset < faded.max() + 1.5)
     within = offset < faded.min() - 1.5
-    is_empty_bubble = a > 0.5 / max(dark.shape) and within.any() and logs[within].std(axis=0).max() < 3
+    is_empty_bubble = a > 0.5 / max(ignored.shape) and within.any() and logs[within].std(axis=0).max() < 3
     return (rim | within if is_empty_bubble else rim).view(np.uint8)

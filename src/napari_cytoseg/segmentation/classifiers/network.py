@@ -17,7 +17,7 @@ from typing import Self
 import numpy as np
 
 from napari_cytoseg.core.settings.segmentation import ClassifierSettings
-from napari_cytoseg.core.threads import kernel, once
+from napari_cytoseg.core.threads import kernel, once, subkernel
 from napari_cytoseg.imaging.fast_exp import decay
 from napari_cytoseg.segmentation.classifiers.base import Classifier, Examples
 
@@ -32,7 +32,7 @@ _ZERO = np.float32(0)
 Inputs = tuple[int, ...]
 
 
-@kernel
+@subkernel
 def _forward(block: np.ndarray, units: np.ndarray, weights: np.ndarray, inputs: Inputs) -> None:
     n, stride = len(inputs), len(inputs) + 1 + _OUTPUTS
     for label in range(_OUTPUTS):
@@ -53,16 +53,20 @@ def _forward(block: np.ndarray, units: np.ndarray, weights: np.ndarray, inputs: 
                 block[(n + label) * _BLOCK + i] += a * w[n + 1 + label] + b * w[stride + n + 1 + label]
 
 
-@kernel
-def _empty_rows(weights: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    units = len(weights) // (n + 1 + _OUTPUTS)
-    return np.zeros((n + _OUTPUTS) * _BLOCK, np.float32), np.empty(units * _BLOCK, np.float32)
+def _empty_rows(inputs: int, units: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros((inputs + _OUTPUTS) * _BLOCK, np.float32), np.empty(units * _BLOCK, np.float32)
 
 
 @kernel
-def _predict(features: np.ndarray, weights: np.ndarray, inputs: Inputs) -> np.ndarray:
+def _predict(
+    features: np.ndarray,
+    weights: np.ndarray,
+    block: np.ndarray,
+    units: np.ndarray,
+    scores: np.ndarray,
+    inputs: Inputs,
+) -> None:
     n, count = len(inputs), features.shape[1]
-    scores, (block, units) = np.empty((_OUTPUTS, count), np.float32), _empty_rows(weights, n)
     for start in range(0, count, _BLOCK):
         first, size = np.uint64(start), np.uint64(min(_BLOCK, count - start))
         for f in range(n):
@@ -72,10 +76,9 @@ def _predict(features: np.ndarray, weights: np.ndarray, inputs: Inputs) -> np.nd
         for label in range(_OUTPUTS):
             for i in range(size):
                 scores[label, first + i] = block[np.uint64((n + label) * _BLOCK) + i]
-    return scores
 
 
-@kernel
+@subkernel
 def _softmax_errors(outputs: np.ndarray, labels: np.ndarray, classes: int, errors: np.ndarray) -> None:
     third, doubt = np.float32(classes == _OUTPUTS), np.float32(_DOUBT / classes)
     for i in range(_BLOCK):
@@ -89,39 +92,38 @@ def _softmax_errors(outputs: np.ndarray, labels: np.ndarray, classes: int, error
         errors[2 * _BLOCK + i] *= third
 
 
-@kernel
-def _dot(a: np.ndarray, a_row: int, b: np.ndarray, b_row: int) -> np.float32:
+@subkernel
+def _dot(a: np.ndarray, b: np.ndarray, row: int) -> np.float32:
+    """Of the start of `a` and a row of `b`."""
     total = _ZERO
     for i in range(np.uint64(_BLOCK)):
-        total += a[np.uint64(a_row * _BLOCK) + i] * b[np.uint64(b_row * _BLOCK) + i]
+        total += a[i] * b[np.uint64(row * _BLOCK) + i]
     return total
 
 
-@kernel
+@subkernel
 def _backward(
-    block: np.ndarray,
-    units: np.ndarray,
-    errors: np.ndarray,
-    weights: np.ndarray,
-    slopes: np.ndarray,
-    inputs: Inputs,
+    block: np.ndarray, units: np.ndarray, errors: np.ndarray, weights: np.ndarray, slopes: np.ndarray, n: int
 ) -> None:
-    n, stride = len(inputs), len(inputs) + 1 + _OUTPUTS
-    blame, ones = np.empty(_BLOCK, np.float32), np.ones(_BLOCK, np.float32)
+    """`errors` has a row for each output, and a spare one."""
+    stride, blame = n + 1 + _OUTPUTS, errors[_OUTPUTS * _BLOCK :]
     for unit in range(len(weights) // stride):
         w, slope, hidden = weights[unit * stride :], slopes[unit * stride :], units[unit * _BLOCK :]
+        a, b, c, bias = w[n + 1], w[n + 2], w[n + 3], _ZERO
         for i in range(_BLOCK):
-            total = _ZERO
-            for label in range(_OUTPUTS):
-                total += w[n + 1 + label] * errors[label * _BLOCK + i]
+            total = a * errors[i] + b * errors[_BLOCK + i] + c * errors[2 * _BLOCK + i]
             blame[i] = total if hidden[i] > 0 else _ZERO
+            bias += blame[i]
+        slope[n] = bias
         for f in range(n):
-            slope[f] = _dot(blame, 0, block, f) + _DECAY * w[f]
-        slope[n] = _dot(blame, 0, ones, 0)
+            slope[f] = _dot(blame, block, f) + _DECAY * w[f]
         for label in range(_OUTPUTS):
-            slope[n + 1 + label] = _dot(errors, label, units, unit) + _DECAY * w[n + 1 + label]
+            slope[n + 1 + label] = _dot(hidden, errors, label) + _DECAY * w[n + 1 + label]
     for label in range(_OUTPUTS):
-        slopes[len(slopes) - _OUTPUTS + label] = _dot(errors, label, ones, 0)
+        total = _ZERO
+        for i in range(_BLOCK):
+            total += errors[label * _BLOCK + i]
+        slopes[len(slopes) - _OUTPUTS + label] = total
 
 
 @kernel
@@ -131,22 +133,21 @@ def _train(
     classes: int,
     batches: np.ndarray,
     weights: np.ndarray,
+    block: np.ndarray,
+    units: np.ndarray,
+    errors: np.ndarray,
+    moments: np.ndarray,
     inputs: Inputs,
 ) -> None:
-    """Adam, with a rate that falls to nothing."""
-    n = len(inputs)
-    (block, units), wanted = _empty_rows(weights, n), np.empty(_BLOCK, np.int32)
-    errors = np.empty(_OUTPUTS * _BLOCK, np.float32)
-    slopes, means, squares = np.zeros_like(weights), np.zeros_like(weights), np.zeros_like(weights)
+    """Adam, with a rate that falls to nothing. `labels` are those of the `batches`."""
+    n, slopes, means, squares = len(inputs), moments[0], moments[1], moments[2]
     for step in range(len(batches)):
         for i in range(_BLOCK):
-            row = batches[step, i]
-            wanted[i] = labels[row]
             for f in range(n):
-                block[f * _BLOCK + i] = features[row, f]
+                block[f * _BLOCK + i] = features[batches[step, i], f]
         _forward(block, units, weights, inputs)
-        _softmax_errors(block[n * _BLOCK :], wanted, classes, errors)
-        _backward(block, units, errors, weights, slopes, inputs)
+        _softmax_errors(block[n * _BLOCK :], labels[step], classes, errors)
+        _backward(block, units, errors, weights, slopes, features.shape[1])
         rate = np.float32(_RATE * (1 - step / len(batches)))
         for k in range(len(weights)):
             means[k] += np.float32(0.1) * (slopes[k] - means[k])
@@ -179,11 +180,13 @@ class Network(Classifier):
         for label in range(classes):
             rows = np.flatnonzero(examples.labels == label)
             batches[label::classes] = rows[(draws[label::classes] * len(rows)).astype(int)]
-        features, labels = (
-            np.ascontiguousarray(examples.features, np.float32),
-            examples.labels.astype(np.int32),
+        features, batches = np.ascontiguousarray(examples.features, np.float32), batches.reshape(-1, _BLOCK)
+        labels, errors = (
+            examples.labels.astype(np.int32)[batches],
+            np.empty((_OUTPUTS + 1) * _BLOCK, np.float32),
         )
-        _train(features, labels, classes, batches.reshape(-1, _BLOCK), weights, (0,) * n)
+        spare = *_empty_rows(n, _HIDDEN), errors, np.zeros((3, len(weights)), np.float32)
+        _train(features, labels, classes, batches, weights, *spare, (0,) * n)
         first, outgoing = np.hsplit(weights[:-_OUTPUTS].reshape(_HIDDEN, -1), [n + 1])
         return cls(first.copy(), np.column_stack([outgoing.T, weights[-_OUTPUTS:]])[:classes].copy())
 
@@ -192,4 +195,6 @@ class Network(Classifier):
         if self.first.shape[1:] != (len(features) + 1,) or self.second.shape[1:] != (units + 1,) or units % 2:
             raise ValueError("The network does not match the features.")  # the kernel checks no bounds
         inputs = (0,) * len(features)
-        return _predict(np.ascontiguousarray(features), self._flat_weights, inputs)[: len(self.second)]
+        scores, rows = np.empty((_OUTPUTS, features.shape[1]), np.float32), _empty_rows(len(features), units)
+        _predict(np.ascontiguousarray(features), self._flat_weights, *rows, scores, inputs)
+        return scores[: len(self.second)]

@@ -7,10 +7,10 @@ from napari_cytoseg.imaging.planes import Planes
 
 
 @kernel
-def _gradient(planes: tuple[np.ndarray, ...], scale: np.float32) -> np.ndarray:
-    height, width = planes[0].shape
-    out = np.empty((height, width), np.float32)
-    row, tensor = np.empty(width + 2, np.float32), np.zeros((3, width), np.float32)
+def _gradient(
+    planes: tuple[np.ndarray, ...], scale: np.float32, row: np.ndarray, tensor: np.ndarray, out: np.ndarray
+) -> None:
+    height, width = out.shape
     xx, yy, xy = tensor[0], tensor[1], tensor[2]
     for y in range(height):
         for plane in planes:
@@ -27,9 +27,11 @@ def _gradient(planes: tuple[np.ndarray, ...], scale: np.float32) -> np.ndarray:
             spread = np.sqrt((xx[x] - yy[x]) * (xx[x] - yy[x]) + np.float32(4) * xy[x] * xy[x])
             out[y, x] = scale * np.sqrt((xx[x] + yy[x] + spread) * np.float32(1 / 8))
             xx[x] = yy[x] = xy[x] = 0
-    return out
 
 
 def color_gradient(planes: Planes, scale: float = 1) -> np.ndarray:
     """√λ₊ of the tensor Σ ∇Iᶜ ∇Iᶜᵀ, times `scale`: the colour distance for each pixel moved."""
-    return _gradient(tuple(planes), np.float32(scale))
+    out = np.empty(planes[0].shape, np.float32)
+    row, tensor = np.empty(out.shape[1] + 2, np.float32), np.zeros((3, out.shape[1]), np.float32)
+    _gradient(tuple(planes), np.float32(scale), row, tensor, out)
+    return out

@@ -5,14 +5,14 @@ import numpy as np
 
 from napari_cytoseg.core.classes import CLASS_NAMES
 
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def eroded_markers(classified: np.ndarray, erosions: dict[int, int]) -> np.ndarray:
     """Each class after its own number of erosions by the 4-neighbourhood. The frame does not erode."""
     markers = np.zeros_like(classified)
     for value, count in erosions.items():
-        markers += cv2.erode((classified == value).view(np.uint8), _CROSS, iterations=count) * np.uint8(value)
+        markers += cv2.erode((classified == value).view(np.uint8), CROSS, iterations=count) * np.uint8(value)
     return markers
 
 
@@ -36,7 +36,8 @@ def number_markers(markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def number_patches(markers: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
     """As `number_markers`, but with a number for each class in each square of a grid."""
     rows, columns = (np.arange(length, dtype=np.int32) // side for length in markers.shape)
-    squares = 4 * (rows[:, None] * (columns[-1] + 1) + columns)
-    return (squares + markers) * (markers > 0), np.tile(
-        np.arange(4, dtype=np.uint8), squares[-1, -1] // 4 + 1
-    )
+    across = 4 * (columns[-1] + 1)
+    seeds = markers + 4 * columns
+    seeds += across * rows[:, None]
+    seeds *= markers > 0
+    return seeds, np.tile(np.arange(4, dtype=np.uint8), across // 4 * (rows[-1] + 1))

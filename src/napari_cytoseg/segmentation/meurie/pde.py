@@ -10,19 +10,19 @@ not take a pixel past its four neighbours.
 
 import numpy as np
 
-from napari_cytoseg.core.threads import in_bands, kernel
+from napari_cytoseg.core.threads import in_bands, kernel, subkernel
 from napari_cytoseg.imaging.fast_exp import decay
 
 _BAND = 96
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 
-@kernel
+@subkernel
 def _minmod(a: np.float32, b: np.float32) -> np.float32:
     return max(min(a, b), _ZERO) + min(max(a, b), _ZERO)
 
 
-@kernel
+@subkernel
 def _geometry(image: np.ndarray, y: int, edge_factor: np.float32, out: np.ndarray) -> None:
     """Row y's cos 2η, sin 2η and g."""
     cos, sin, smoothing = out[0], out[1], out[2]

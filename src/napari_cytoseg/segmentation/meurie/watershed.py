@@ -6,9 +6,11 @@ Regions grow from seeds, cheapest pixel first. A pixel is priced when a region r
 mean colour at that moment. Equal prices are served in order of arrival.
 """
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.segmentation.meurie.markers import CROSS
 
 LEVELS_PER_UNIT = 512
 LEVELS = 1024
@@ -17,56 +19,44 @@ _LONGEST_RUN = 32
 
 
 @kernel
-def _totals(colors: np.ndarray, regions: np.ndarray) -> np.ndarray:
+def _sum_regions(colors: np.ndarray, regions: np.ndarray, totals: np.ndarray) -> None:
     """The sums of each region's colours, then its area."""
-    totals = np.zeros((regions.max() + 1, 4))
     a = b = c = np.float32(0)
     start = 0
     for p in range(len(regions)):
         a, b, c = a + colors[0, p], b + colors[1, p], c + colors[2, p]
         if p + 1 == len(regions) or regions[p + 1] != regions[p] or p - start == _LONGEST_RUN:
-            run = (np.float64(a), np.float64(b), np.float64(c), np.float64(p + 1 - start))
-            for k in range(4):
-                totals[np.uint32(regions[p]), k] += run[k]
+            region = np.uint32(regions[p])
+            totals[region, 0] += a
+            totals[region, 1] += b
+            totals[region, 2] += c
+            totals[region, 3] += p + 1 - start
             a = b = c = np.float32(0)
             start = p + 1
-    return totals
 
 
 @kernel
-def _shore(seeds: np.ndarray) -> np.ndarray:
-    """The seeds' pixels that have an empty one beside them, in reading order."""
-    (height, width), count = seeds.shape, np.uint32(0)
-    shore, exposed = np.empty(seeds.size, np.uint32), np.empty(width, np.bool_)
-    for y in range(height):
-        above, row, below = seeds[max(y - 1, 0)], seeds[y], seeds[min(y + 1, height - 1)]
-        for x in range(width):
-            exposed[x] = (above[x] == 0) | (below[x] == 0)
-        for x in range(width - 1):
-            exposed[x] |= row[x + 1] == 0
-        for x in range(width - 1):
-            exposed[x + 1] |= row[x] == 0
-        for x in range(width):
-            shore[count] = y * width + x
-            count = np.uint32(count + (exposed[x] & (row[x] > 0)))
-    return shore[:count]
+def _grow(
+    colors: np.ndarray,
+    gradient: np.ndarray,
+    alpha: float,
+    width: int,
+    shore: np.ndarray,
+    regions: np.ndarray,
+    totals: np.ndarray,
+    best: np.ndarray,
+    offers: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """`shore` has the seeds' pixels beside an empty one, and `best` the price that an offer has to beat.
 
-
-@kernel
-def _grow(colors: np.ndarray, gradient: np.ndarray, seeds: np.ndarray, alpha: float) -> None:
-    regions, width, shore = seeds.ravel(), seeds.shape[1], _shore(seeds)
-    totals = _totals(colors, regions)
-    # Each level is a linked list of offers: the pixel, the region that wants it, and the next offer.
-    offers = np.empty((4 * int(totals[0, 3]), 3), np.int32)
-    head, tail = np.full(LEVELS + 1, -1, np.int32), np.empty(LEVELS, np.int32)
-    # The price that an offer has to beat. None can, once a pixel is taken.
-    best = np.empty(len(regions), np.int16)
-    for p in range(len(regions)):
-        best[p] = LEVELS * (regions[p] == 0)
+    Each level is a linked list of `offers`, which hold the pixel, the region that wants it and the next offer.
+    """
+    head, tail = ends[0], ends[1]
     count, level, scanned = 0, LEVELS, 0
     while True:
         if scanned < len(shore):
-            at = shore[scanned]
+            at = np.uint32(shore[scanned])
             region = np.uint32(regions[at])
             scanned += 1
         else:
@@ -120,6 +110,11 @@ def color_watershed(colors: np.ndarray, gradient: np.ndarray, seeds: np.ndarray,
 
     `colors` is float32 (3, H, W) with black and white 1 apart, and `gradient` is on the same scale.
     """
-    regions = seeds.astype(np.int32, order="C")
-    _grow(colors.reshape(3, -1), gradient.ravel(), regions, float(alpha))
-    return regions
+    regions, empty = seeds.astype(np.int32).ravel(), (seeds == 0).view(np.uint8)
+    shore = np.flatnonzero(cv2.dilate(empty, CROSS) > empty)
+    colors, totals = colors.reshape(3, -1), np.zeros((regions.max() + 1, 4))
+    _sum_regions(colors, regions, totals)
+    offers, ends = np.empty((4 * int(totals[0, 3]), 3), np.int32), np.full((2, LEVELS + 1), -1, np.int32)
+    best = empty.ravel() * np.int16(LEVELS)
+    _grow(colors, gradient.ravel(), float(alpha), seeds.shape[1], shore, regions, totals, best, offers, ends)
+    return regions.reshape(seeds.shape)

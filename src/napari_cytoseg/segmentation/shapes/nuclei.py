@@ -6,8 +6,15 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.core.classes import NUCLEUS
-from napari_cytoseg.imaging.scaling import enlarge, shrink
-from napari_cytoseg.segmentation.shapes.evidence import CODES_A_UNIT, ZERO_CODE
+from napari_cytoseg.imaging.scaling import enlarge
+from napari_cytoseg.segmentation.shapes.evidence import (
+    CODES_A_UNIT,
+    NUCLEUS_SIZE,
+    ZERO_CODE,
+    bytes_of,
+    framed,
+    halved,
+)
 from napari_cytoseg.segmentation.shapes.fitted import NUCLEI
 from napari_cytoseg.segmentation.shapes.networks import run_network
 from napari_cytoseg.segmentation.splitting import split_nuclei
@@ -41,26 +48,21 @@ def sight(nucleus_radius: float) -> int:
 
 
 def network_input(codes: np.ndarray, nucleus_radius: float) -> np.ndarray:
-    """The planes with one more for the size of a nucleus, in a frame that the stride divides."""
-    (height, width), code = (
-        codes.shape[1:],
-        ZERO_CODE + CODES_A_UNIT * np.log(nucleus_radius / _MIDDLING_RADIUS),
-    )
-    planes = np.empty((len(codes) + 1, height + -height % STRIDE, width + -width % STRIDE), np.uint8)
-    planes[:-1, :height, :width], planes[-1] = codes, np.clip(code, 0, 255)
-    planes[:, height:], planes[:, :, width:] = planes[:, height - 1 : height], planes[:, :, width - 1 : width]
-    planes[:, height:, width:] = planes[:, height - 1 : height, width - 1 : width]
-    return planes
+    """(H, W, 8) bytes that include the size of a nucleus, in a frame that the stride divides."""
+    size = np.clip(ZERO_CODE + CODES_A_UNIT * np.log(nucleus_radius / _MIDDLING_RADIUS), 0, 255)
+    codes = framed(codes, STRIDE)
+    codes |= np.uint64(int(size) << 8 * NUCLEUS_SIZE)
+    return bytes_of(codes)
 
 
 def _logits_at(codes: np.ndarray, nucleus_radius: float, factor: int) -> np.ndarray:
-    small = codes if factor == 1 else np.stack([shrink(plane, factor) for plane in codes])
+    small = codes if factor == 1 else halved(codes)
     return run_network("nuclei", network_input(small, nucleus_radius / factor)[None])[0][0, 0]
 
 
 def nucleus_logits(codes: np.ndarray, nucleus_radius: float) -> np.ndarray:
-    """The log-odds that each pixel lies in a nucleus, from the planes of the `Evidence`."""
-    factor, shape = shrinkage(nucleus_radius), codes.shape[1:]
+    """The log-odds that each pixel lies in a nucleus, from the codes of the `Evidence`."""
+    factor, shape = shrinkage(nucleus_radius), codes.shape
     logits = enlarge(_logits_at(codes, nucleus_radius, factor), factor, shape)
     if factor == 1 and nucleus_radius > NUCLEI.giants_from:
         # A much enlarged nucleus is wider than the network sees at full size. Only such ones are taken.
@@ -84,7 +86,7 @@ def find_candidates(
 ) -> Candidates:
     """The patches of positive `logits`, split at their waists. `pull` is that of the strokes."""
     labels = split_nuclei(logits > 0, nucleus_radius, eagerness)
-    places = np.flatnonzero(labels)
+    places = np.flatnonzero(labels > 0)
     numbers = labels.ravel()[places] - 1
     areas = np.bincount(numbers)
     peaks, is_painted = np.full(len(areas), -np.inf, np.float32), np.zeros(len(areas), bool)

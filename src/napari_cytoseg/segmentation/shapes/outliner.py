@@ -10,7 +10,7 @@ from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.cells.polygons import Area, paint_areas, trace_labels, trace_mask, valid_area
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.segmentation.shapes.cell_outlines import GRIDS, SURE, CellShapes, look
-from napari_cytoseg.segmentation.shapes.evidence import NUCLEUS, Pyramid
+from napari_cytoseg.segmentation.shapes.evidence import NUCLEUS, Pyramid, bytes_of
 from napari_cytoseg.segmentation.shapes.nuclei import nucleus_logits, sight
 from napari_cytoseg.segmentation.shapes.polar import Scene
 from napari_cytoseg.segmentation.shapes.stars import Stars
@@ -96,12 +96,13 @@ class Outliner:
         x, y = np.rint(place).astype(int) - around[1::-1]
         if not (0 <= y < around.height and 0 <= x < around.width):
             return None
-        codes = self.pyramid.level(0)[:, *around.slices].copy()
+        codes = self.pyramid.level(0)[around.slices].copy()
         if not (labels := self._nuclei(codes))[y, x]:
             rows, columns = np.ogrid[: around.height, : around.width]
             spread = _CLICK_SPREAD_RADII * self.nucleus_radius
             bump = _CLICK_CODES * np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / spread**2)
-            codes[NUCLEUS] = np.minimum(codes[NUCLEUS] + bump, np.maximum(codes[NUCLEUS], _SUREST_CODE))
+            odds = bytes_of(codes)[..., NUCLEUS]
+            odds[:] = np.minimum(odds + bump, np.maximum(odds, _SUREST_CODE))
             labels = self._nuclei(codes)
         area = trace_mask(labels == labels[y, x], around[:2], smooth=True) if labels[y, x] else None
         return area and self._enlarged(area)
@@ -109,7 +110,7 @@ class Outliner:
     def nuclei_near(self, point: tuple[float, float]) -> list[Area]:
         """What the network takes for nuclei within a cell's reach of the point, the nearest first."""
         around = self._around(self._to_grid(np.array([point])), self.reach)
-        labels = self._nuclei(self.pyramid.level(0)[:, *around.slices])
+        labels = self._nuclei(self.pyramid.level(0)[around.slices])
         areas = map(self._enlarged, trace_labels(labels, around[:2], smooth=True).values())
         return sorted(areas, key=shapely.Point(point).distance)
 

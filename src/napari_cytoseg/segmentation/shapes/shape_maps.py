@@ -74,7 +74,7 @@ def _planes(
     by_network, others = side_by_side(lambda: nucleus_logits(codes, radius), by_pixel)
     nucleus, rims, classes = others
     nucleus = _solid(cv2.addWeighted(by_network, 1, nucleus, NUCLEI.pixel_weight, NUCLEI.leaning), radius)
-    return [by_network, nucleus, cytoplasm, rims, classes, *codes, *([] if pull is None else [pull])]
+    return [by_network, nucleus, cytoplasm, rims, classes, codes, *([] if pull is None else [pull])]
 
 
 def shape_maps(
@@ -89,8 +89,8 @@ def shape_maps(
 
     halo = max(CONTEXT_RADII * working.grid.radius, sight(radius))
     planes = in_tiles(in_window, working.shape, halo, "Segmenting")
-    by_network, nucleus, cytoplasm, rims, by_pixel, *codes = planes
-    pull = None if strokes is None else codes.pop()
+    by_network, nucleus, cytoplasm, rims, by_pixel, codes = planes[:6]
+    pull = None if strokes is None else planes[6]
     return ShapeMaps(Pyramid.of(codes), by_network, nucleus, cytoplasm, rims, by_pixel, pull)
 
 

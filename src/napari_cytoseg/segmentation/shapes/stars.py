@@ -3,16 +3,20 @@
 Points are (x, y), with pixel centres at whole numbers.
 """
 
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from napari_cytoseg.core.threads import in_bands, kernel
+from napari_cytoseg.core.threads import in_bands, kernel, subkernel
 
 RAYS = 48
 _BULGE_SHARPNESS = 5
+_AT_ONCE, _BAND = 1024, 128
 
 
+@cache
 def directions(count: int) -> np.ndarray:
     """(count, 2) unit vectors."""
     angles = 2 * np.pi * np.arange(count) / count
@@ -29,7 +33,9 @@ class Stars(NamedTuple):
     def around(cls, centers: np.ndarray, corners: np.ndarray, rays: int = RAYS) -> Self:
         """Of (N, corners, 2) polygons, to their furthest crossing of each ray."""
         offsets = np.ascontiguousarray(corners - centers[:, None], np.float32)
-        return cls(centers.astype(np.float32), _furthest_crossings(offsets, directions(rays)))
+        radii = np.full((len(centers), rays), 0.5, np.float32)
+        _furthest_crossings(offsets, *directions(rays).T.copy(), radii)
+        return cls(centers.astype(np.float32), radii)
 
     def take(self, rows: np.ndarray) -> "Stars":
         return Stars(self.centers[rows], self.radii[rows])
@@ -69,6 +75,10 @@ class Stars(NamedTuple):
         """(N, rays, 2)."""
         return self.centers[:, None] + self.radii[..., None] * directions(self.radii.shape[1])
 
+    def closed(self) -> np.ndarray:
+        """The radii and then the first two again, which `relative_distances` takes."""
+        return np.concatenate([self.radii, self.radii[:, :2]], axis=1)
+
     def sizes(self) -> np.ndarray:
         """The radius of a disc of the same area."""
         return np.sqrt(np.square(self.radii).mean(axis=1))
@@ -80,85 +90,91 @@ class Stars(NamedTuple):
 
 
 @kernel
-def _furthest_crossings(corners: np.ndarray, rays: np.ndarray) -> np.ndarray:
-    radii = np.full((len(corners), len(rays)), 0.5, np.float32)
+def _furthest_crossings(corners: np.ndarray, xs: np.ndarray, ys: np.ndarray, radii: np.ndarray) -> None:
     for i in range(len(corners)):
         for corner in range(corners.shape[1]):
             ax, ay = corners[i, corner - 1, 0], corners[i, corner - 1, 1]
             bx, by = corners[i, corner, 0], corners[i, corner, 1]
-            for ray in range(len(rays)):
-                before, after = ax * rays[ray, 1] - ay * rays[ray, 0], bx * rays[ray, 1] - by * rays[ray, 0]
+            for ray in range(len(xs)):
+                before, after = ax * ys[ray] - ay * xs[ray], bx * ys[ray] - by * xs[ray]
                 if before * after <= 0 and before != after:
                     radii[i, ray] = max(radii[i, ray], (ax * by - ay * bx) / (before - after))
-    return radii
 
 
-@kernel
-def relative_distance(radii: np.ndarray, dx: np.float32, dy: np.float32) -> np.float32:
-    """Of a point from a star's centre: 1 on the outline."""
-    across, down = abs(dx), abs(dy)
-    slope = min(across, down) / (max(across, down) + np.float32(1e-9))
-    # The arctangent to within 0.004 radians, in turns.
-    turn = slope * (np.float32(0.125) + np.float32(0.0435) * (np.float32(1) - slope))
-    turn = np.float32(0.25) - turn if down > across else turn
-    turn = np.float32(0.5) - turn if dx < 0 else turn
-    place = (np.float32(1) - turn if dy < 0 else turn) * np.float32(len(radii))
-    ray = np.uint32(min(int(place), len(radii) - 1))
-    first, second = radii[ray], radii[np.uint32(ray + 1 if ray + 1 < len(radii) else 0)]
-    return np.sqrt(dx * dx + dy * dy) / (first + (place - np.float32(ray)) * (second - first))
+@subkernel
+def relative_distances(closed: np.ndarray, xs: np.ndarray, ys: np.ndarray, count: int) -> None:
+    """Turn the first `xs` of points, which are given from a star's centre, into distances: 1 on the outline.
 
-
-@kernel
-def distances_in_row(radii: np.ndarray, dx: np.float32, dy: np.float32, out: np.ndarray) -> None:
-    """The `relative_distance` of pixels side by side, of which the first is at this offset."""
-    for x in range(len(out)):
-        out[x] = relative_distance(radii, dx + np.float32(x), dy)
-
-
-@kernel
-def star_mask(center: np.ndarray, radii: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The pixels of a box that lie within one outline."""
-    mask, row = np.empty((box[1] - box[0], box[3] - box[2]), np.bool_), np.empty(box[3] - box[2], np.float32)
-    for y in range(len(mask)):
-        distances_in_row(radii, np.float32(box[2] - center[0]), np.float32(box[0] + y - center[1]), row)
-        for x in range(len(row)):
-            mask[y, x] = row[x] < 1
-    return mask
+    The `ys` are lost. The first loop is vectorised, which looking up a radius would prevent.
+    """
+    rays = np.float32(len(closed) - 2)
+    for k in range(count):
+        x, y = xs[k], ys[k]
+        across, down = abs(x), abs(y)
+        slope = min(across, down) / (max(across, down) + np.float32(1e-9))
+        # The arctangent to within 0.004 radians, in turns.
+        turn = slope * (np.float32(0.125) + np.float32(0.0435) * (np.float32(1) - slope))
+        turn = np.float32(0.25) - turn if down > across else turn
+        turn = np.float32(0.5) - turn if x < 0 else turn
+        xs[k], ys[k] = np.sqrt(x * x + y * y), (np.float32(1) - turn if y < 0 else turn) * rays
+    for k in range(count):
+        ray = np.uint32(np.int32(ys[k]))
+        first, second = closed[ray], closed[np.uint32(ray + 1)]
+        xs[k] /= first + (ys[k] - np.float32(ray)) * (second - first)
 
 
 @kernel
 def _paint(
-    stars: Stars,
+    centers: np.ndarray,
+    closed: np.ndarray,
     boxes: np.ndarray,
     order: np.ndarray,
     distances: np.ndarray,
     owners: np.ndarray,
-    start: int,
-    stop: int,
 ) -> None:
-    spare = np.empty(owners.shape[1], np.float32)
+    width = owners.shape[1]
+    xs, ys = np.empty(width + _AT_ONCE, np.float32), np.empty(width + _AT_ONCE, np.float32)
     for i in order:
-        left, right = boxes[i, 2], boxes[i, 3]
-        row, number = spare[: right - left], np.int32(i + 1)
-        for y in range(max(boxes[i, 0], start), min(boxes[i, 1], stop)):
-            distances_in_row(
-                stars.radii[i],
-                np.float32(left - stars.centers[i, 0]),
-                np.float32(y - stars.centers[i, 1]),
-                row,
-            )
-            nearest, own = distances[y, left:right], owners[y, left:right]
-            for x in range(len(row)):
-                own[x] = number if row[x] < max(nearest[x], np.float32(1)) else own[x]
-                nearest[x] = min(nearest[x], row[x])
+        left, count, number = np.uint64(boxes[i, 2]), np.uint64(boxes[i, 3] - boxes[i, 2]), np.int32(i + 1)
+        rows = _AT_ONCE // (boxes[i, 3] - boxes[i, 2] + 1) + 1
+        for top in range(boxes[i, 0], boxes[i, 1], rows):
+            bottom, dx = min(top + rows, boxes[i, 1]), np.float32(boxes[i, 2]) - centers[i, 0]
+            for y in range(top, bottom):
+                first, dy = np.uint64(y - top) * count, np.float32(y) - centers[i, 1]
+                for x in range(count):
+                    xs[first + x], ys[first + x] = dx + np.float32(np.int32(x)), dy
+            relative_distances(closed[i], xs, ys, (bottom - top) * np.int64(count))
+            for y in range(top, bottom):
+                first, nearest, own = np.uint64(y - top) * count, distances[y], owners[y]
+                for x in range(count):
+                    new, old = xs[first + x], nearest[left + x]
+                    own[left + x] = number if new < max(old, np.float32(1)) else own[left + x]
+                    nearest[left + x] = min(old, new)
 
 
 def paint_stars(stars: Stars, shape: tuple[int, ...], margin: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's least `relative_distance`, up to `margin`, and its star from 1 if it is nearer than that.
+    """Each pixel's least relative distance, up to `margin`, and its star from 1 if it is nearer than that.
 
     Where outlines overlap, the smaller is on top.
     """
     distances, owners = np.full(shape, margin, np.float32), np.zeros(shape, np.int32)
     boxes, order = stars.boxes(shape, margin), np.argsort(-stars.sizes(), kind="stable")
-    in_bands(lambda start, stop: _paint(stars, boxes, order, distances, owners, start, stop), shape[0], 64)
+    closed = stars.closed()
+
+    def paint(start: int, stop: int) -> None:
+        cut = boxes.copy()
+        cut[:, :2] = boxes[:, :2].clip(start, stop)
+        _paint(stars.centers, closed, cut, order[cut[order, 0] < cut[order, 1]], distances, owners)
+
+    in_bands(paint, shape[0], _BAND)
     return distances, owners
+
+
+def star_masks(stars: Stars, boxes: np.ndarray) -> Iterator[np.ndarray]:
+    """For each outline, the pixels of its box that lie within it."""
+    centers, closed = stars.centers - boxes[:, [2, 0]].astype(np.float32), stars.closed()
+    boxes = boxes - boxes[:, [0, 0, 2, 2]]
+    for row, shape in zip(np.arange(len(boxes))[:, None], boxes[:, 1::2].tolist(), strict=True):
+        distances = np.ones(shape, np.float32)
+        _paint(centers, closed, boxes, row, distances, np.empty(shape, np.int32))
+        yield distances < 1
