@@ -27,9 +27,9 @@ _ITEMS_BETWEEN_REPORTS = 8
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def _compiled(function: Function, **options: bool) -> Any:
-    jit = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return jit(function)
+def _compiled(function: Function, **options: Any) -> Any:
+    options |= {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(**options)(function)
 
 
 def kernel(function: Function) -> Function:

@@ -5,7 +5,6 @@ Both are worked out once for a whole picture, and then hold for any window of it
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -77,10 +76,7 @@ class Backdrop:
                 if shading := Shading.of(small, found, side):
                     small = shading.moved((side - 1) / 2, (side - 1) / 2, side).evened(small)
                 glass = glass_color(small[::3, ::3][lit])
-            marks = side_by_side(
-                partial(find_pen, small, glass, found, side), partial(find_rims, small, found)
-            )
-            found |= marks[0] | marks[1]
+            found |= find_pen(small, glass, found, side) | find_rims(small, found)
         if not found.any():
             return cls(whole, shading)
         return cls(whole, shading, found.view(bool), side, fingerprint(found))

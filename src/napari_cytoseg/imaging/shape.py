@@ -64,7 +64,7 @@ def _sum_on_envelope(xs: np.ndarray, corners: np.ndarray) -> int:
 def _count_hulls(
     labels: np.ndarray, bounds: np.ndarray, starts: np.ndarray, rows: np.ndarray, pixels: np.ndarray
 ) -> None:
-    """How many pixel centres each convex hull holds. An object's `rows` are kept from its place in `starts`."""
+    """How many pixel centres each convex hull holds. An object's `rows` begin at its place in `starts`."""
     lefts, negated_rights, corners = rows[0], rows[1], rows[2]
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):

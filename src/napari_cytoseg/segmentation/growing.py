@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings
+from napari_cytoseg.core.threads import side_by_side
 from napari_cytoseg.imaging.labels import looked_up
 from napari_cytoseg.segmentation.context import COARSEST_STEP
 from napari_cytoseg.segmentation.logits import Logits
@@ -39,13 +40,14 @@ def _markers(logits: Logits, s: SegmentationSettings) -> np.ndarray:
 
 
 def grow(working: WorkingImage, logits: Logits, strokes: np.ndarray | None, s: SegmentationSettings) -> Grown:
-    markers = _markers(logits, s)
-    if strokes is not None:
-        markers = np.where(strokes > 0, strokes, markers)
-    seeds, seed_classes = (
-        number_patches(markers, COARSEST_STEP) if s.region_means == "local" else number_markers(markers)
-    )
-    regions = color_watershed(
-        working.colors(s.color_space), working.gradient(s.color_space), seeds, s.watershed_alpha
-    )
+    def marked() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        markers = _markers(logits, s)
+        if strokes is not None:
+            markers = np.where(strokes > 0, strokes, markers)
+        is_local = s.region_means == "local"
+        return markers, *(number_patches(markers, COARSEST_STEP) if is_local else number_markers(markers))
+
+    seeded, gradient = side_by_side(marked, lambda: working.gradient(s.color_space))
+    markers, seeds, seed_classes = seeded
+    regions = color_watershed(working.colors(s.color_space), gradient, seeds, s.watershed_alpha)
     return Grown(markers, looked_up(seed_classes, regions))

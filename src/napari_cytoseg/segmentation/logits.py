@@ -71,7 +71,9 @@ class Logits(NamedTuple):
 
     def lead(self) -> np.ndarray:
         """The log-odds of the likeliest class against the next."""
-        return np.maximum(self.nucleus, np.minimum(np.abs(self.nucleus), np.abs(self.cytoplasm)))
+        lead = np.abs(self.cytoplasm)
+        np.minimum(lead, np.abs(self.nucleus), out=lead)
+        return np.maximum(lead, self.nucleus, out=lead)
 
     def probabilities(self) -> np.ndarray:
         """(H, W, 3): background, cytoplasm and nucleus."""

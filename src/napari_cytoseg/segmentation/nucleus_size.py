@@ -1,9 +1,18 @@
 """The radius of painted objects, from how far their colour carries on around the strokes."""
 
+from functools import cache
+
 import numpy as np
 
 DISTANCES = 2 ** np.arange(0, 8.5, 1 / 3)
 _RAYS = 256
+
+
+@cache
+def _offsets(rays: int) -> np.ndarray:
+    """(2, distances, rays) rows and columns. Each ray turns by the golden angle from the one before."""
+    angles = np.arange(rays) * np.pi * (3 - np.sqrt(5))
+    return np.rint([np.outer(DISTANCES, part(angles)) for part in (np.sin, np.cos)]).astype(int)
 
 
 def surroundings(
@@ -11,11 +20,10 @@ def surroundings(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(distances, rays, 3) colours along rays from the given pixels, and which of them lie in the image."""
     starts = np.linspace(0, len(ys) - 1, rays).astype(int)
-    angles = np.arange(rays) * np.pi * (3 - np.sqrt(5))
-    y = np.rint(ys[starts] + np.outer(DISTANCES, np.sin(angles))).astype(int)
-    x = np.rint(xs[starts] + np.outer(DISTANCES, np.cos(angles))).astype(int)
+    down, across = _offsets(rays)
+    y, x = ys[starts] + down, xs[starts] + across
     inside = (y >= 0) & (y < image.shape[0]) & (x >= 0) & (x < image.shape[1])
-    return image[y * inside, x * inside], inside
+    return image.reshape(-1, 3).take((y * image.shape[1] + x) * inside, axis=0), inside
 
 
 def fading_distance(shares: np.ndarray) -> float:

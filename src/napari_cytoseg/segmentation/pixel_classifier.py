@@ -26,7 +26,7 @@ from napari_cytoseg.segmentation.features import COLOR_FEATURES, CONTEXT_FEATURE
 from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.working_image import WorkingImage
 
-_PIXELS_A_BAND = 16384
+_PIXELS_A_BAND = 32768
 # The say that context has on nuclei and on cytoplasm,
 # chosen on the even-numbered test images of docs/accuracy.md.
 _CONTEXT_SHARES = 0.65, 0.2
@@ -138,9 +138,13 @@ class PixelClassifier:
 
     def _classify(self, working: WorkingImage) -> PixelLogits:
         _ = working.rgb  # or both threads would make it
-        by_context, by_color = side_by_side(
-            lambda: self._by_context(working), lambda: self._by_color(working)
-        )
+
+        def colors_and_edges() -> Logits:
+            """Colour takes less time than context, which leaves some for the edges that later stages want."""
+            _ = self.by_context and working.edges
+            return self._by_color(working)
+
+        by_context, by_color = side_by_side(lambda: self._by_context(working), colors_and_edges)
         if by_context is None:
             return PixelLogits(self.classes, by_color.nucleus, by_color)
         parts = zip(by_color, by_context, _CONTEXT_SHARES, strict=True)

@@ -31,7 +31,7 @@ def _flood(
             own = count = count + 1
         own = find_root(parents, own)
         for q in around:
-            other = own if basins[q] == 0 or basins[q] == own else find_root(parents, np.int64(basins[q]))
+            other = own if basins[q] == 0 or basins[q] == own else find_root(parents, basins[q] + 0)
             if other != own:
                 lower = min(max(peaks[own], depth[p]), peaks[other])
                 if depth[p] >= min(waist * lower, lower - least_dip) or lower < least_peak:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from napari_cytoseg.core.cache import StageCache, Value, fingerprint
+from napari_cytoseg.core.memory import keep_freed_memory
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings, SimplifySettings
 from napari_cytoseg.core.window import Box
 from napari_cytoseg.imaging.color_spaces import coordinates
@@ -87,6 +88,7 @@ class WorkingImage:
         s: SegmentationSettings,
         cache: StageCache,
     ) -> Self:
+        keep_freed_memory()
         small = grid.pixels(image)
         key = fingerprint(small), s.key(SimplifySettings)
         pde = s.pde_iterations, s.pde_edge, s.pde_attachment, s.pde_shock

@@ -55,7 +55,9 @@ def _alike(small: np.ndarray, color: np.ndarray, tolerance: int) -> np.ndarray:
 
 
 def _padding(small: np.ndarray, color: np.ndarray) -> np.ndarray | None:
-    found = None
+    found, is_pure = None, color.min() >= 255 - _EXACT or color.max() < _BLACK
+    if not is_pure and np.ptp(color) > _NOISE:
+        return None
     exact = _alike(small, color, _EXACT)
     if not cv2.erode(exact, square(5)).any():
         return None
@@ -69,18 +71,15 @@ def _padding(small: np.ndarray, color: np.ndarray) -> np.ndarray | None:
             cv2.countNonZero(cv2.morphologyEx(step, cv2.MORPH_OPEN, run))
             for step, run in zip(steps, runs, strict=True)
         )
-        if straight >= _STRAIGHT_SHARE * border and _can_be_padding(small, box, part, color):
+        if straight >= _STRAIGHT_SHARE * border and (is_pure or _is_dimmer(color, small[box][part == 0])):
             found = np.zeros(small.shape[:2], np.uint8) if found is None else found
             found[box] |= part
     return found
 
 
-def _can_be_padding(small: np.ndarray, box: tuple[slice, slice], part: np.ndarray, color: np.ndarray) -> bool:
-    """A bright colour that is not pure white is glass, even where a straight cut has left the specimen."""
-    if color.min() >= 255 - _EXACT or color.max() < _BLACK:
-        return True
-    rest = small[box][part == 0].max(axis=1)
-    return bool(np.ptp(color) <= _NOISE and color.max() + _NOISE < quantile(rest, 0.98))
+def _is_dimmer(grey: np.ndarray, around: np.ndarray) -> bool:
+    """A bright grey that is not pure white is glass, even where a straight cut has left the specimen."""
+    return bool(grey.max() + _NOISE < quantile(around.max(axis=1), 0.98))
 
 
 def _around_field(small: np.ndarray, grey: np.ndarray, color: np.ndarray) -> np.ndarray | None:

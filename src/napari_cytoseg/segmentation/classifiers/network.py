@@ -176,11 +176,11 @@ class Network(Classifier):
         weights = cls(first, rng.normal(0, 0.3 * _HIDDEN**-0.5, (classes, _HIDDEN + 1)))._flat_weights
         # Classes take turns, so a huge background stroke does not drown a dot on a nucleus.
         draws = rng.random(_STEPS * _BLOCK)
-        batches = np.empty(len(draws), np.uint32)
+        batches = np.empty((_STEPS, _BLOCK), np.uint32)
         for label in range(classes):
             rows = np.flatnonzero(examples.labels == label)
-            batches[label::classes] = rows[(draws[label::classes] * len(rows)).astype(int)]
-        features, batches = np.ascontiguousarray(examples.features, np.float32), batches.reshape(-1, _BLOCK)
+            batches.ravel()[label::classes] = rows[(draws[label::classes] * len(rows)).astype(int)]
+        features = np.ascontiguousarray(examples.features, np.float32)
         labels, errors = (
             examples.labels.astype(np.int32)[batches],
             np.empty((_OUTPUTS + 1) * _BLOCK, np.float32),

@@ -50,7 +50,7 @@ def _grow(
 ) -> None:
     """`shore` has the seeds' pixels beside an empty one, and `best` the price that an offer has to beat.
 
-    Each level is a linked list of `offers`, which hold the pixel, the region that wants it and the next offer.
+    Each level is a linked list of `offers`, each with a pixel, the region that wants it and the next.
     """
     head, tail = ends[0], ends[1]
     count, level, scanned = 0, LEVELS, 0

@@ -20,7 +20,7 @@ SURE = 6.0
 """The log-odds of a cell that a person vouches for."""
 NO_HINTS = np.empty((0, 4))
 
-_CELLS_A_BATCH = 6
+_CELLS_A_BATCH = 8
 _FIRST_GUESS_REACHES, _FIRST_ODDS = 0.25, 3
 
 
@@ -85,17 +85,14 @@ def look(
             plane = planes[hinted[i] - start, HINT]
             plane[:] = np.where(np.abs(bump) > np.abs(plane), bump, plane)
         maps, verdicts = run_network(name, planes)
-        others = np.nonzero((owners > 0) & (owners != cells[start:stop, None, None] + 1))
-        return (
-            maps[:, 0].sum(axis=2),
-            verdicts,
-            cells[start + others[0]],
-            owners[others] - 1,
-            maps[:, 1][others],
-        )
+        owners = owners.reshape(stop - start, -1)
+        view, point = np.divmod(np.flatnonzero(owners > 0), owners.shape[1])
+        votes = maps.reshape(stop - start, 2, -1)[view, 1, point]
+        return np.einsum("nij->ni", maps[:, 0]), verdicts, start + view, owners[view, point], votes
 
     answers = in_bands(batch, len(cells), _CELLS_A_BATCH)
-    rings, verdicts, firsts, seconds, votes = map(np.concatenate, zip(*answers, strict=True))
+    rings, verdicts, seeing, seen, votes = map(np.concatenate, zip(*answers, strict=True))
+    others = cells[seeing] != seen - 1
     found = Stars(
         stars.centers, np.minimum(radii[:, :1] * np.exp(np.float32(grid.step) * (rings - 0.5)), reach)
     )
@@ -104,7 +101,7 @@ def look(
     logits[cells] = np.where(logits[cells] >= SURE, SURE, verdicts[:, 0].clip(max=SURE - 1))
     fits[cells] = _chance(verdicts[:, 1])
     new = CellShapes(shapes.cell_of, shapes.stars.replacing(cells, found), logits, fits)
-    return new, _chances_of_pairs(firsts, seconds, votes, beliefs)
+    return new, _chances_of_pairs(cells[seeing[others]], seen[others] - 1, votes[others], beliefs)
 
 
 def _chances_of_pairs(

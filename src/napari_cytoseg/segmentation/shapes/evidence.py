@@ -120,12 +120,13 @@ class Pyramid(NamedTuple):
 
     @classmethod
     def of(cls, codes: np.ndarray) -> Self:
-        levels = [codes]
-        while len(levels) < LEVELS:
-            levels.append(halved(levels[-1]))
-        starts = np.cumsum([0, *(level.size for level in levels[:-1])])
-        flat = np.concatenate([*(level.ravel() for level in levels), np.zeros(codes.shape[1] + 1, np.uint64)])
-        return cls(flat, np.column_stack([starts, [level.shape for level in levels]]))
+        shapes = -(-np.array(codes.shape) // (1 << np.arange(LEVELS))[:, None])
+        ends = np.cumsum(shapes.prod(axis=1))
+        flat = np.empty(ends[-1] + codes.shape[1] + 1, np.uint64)
+        pyramid = cls(flat, np.column_stack([np.r_[0, ends[:-1]], shapes]))
+        for level in range(LEVELS):
+            pyramid.level(level)[:] = codes = halved(codes) if level else codes
+        return pyramid
 
     def level(self, level: int) -> np.ndarray:
         """As a view."""

@@ -24,7 +24,7 @@ _DARKER, _OTHER_HUE, _OWN_NUCLEUS, _OTHER_NUCLEUS, OWN_OUTLINE = range(NUCLEUS +
 _COVERED, _CROWDED, _RADIUS, _OUTSIDE, HINT = range(OWN_OUTLINE + 1, PLANES)
 OUTSIDE = -1
 _ZERO, _HALF, _ONE, _TWO, _FINE = np.array([0, 0.5, 1, 2, 256], np.float32)
-_NEXT = np.uint64(1)
+_NEXT, _EIGHT, _BYTE = np.array([1, 8, 255], np.uint64)
 # A neighbour is felt up to this many times as far out as its outline.
 _FELT = np.float32(1.5)
 _HINT_WEIGHT, _HINT_SPREAD = 3, 0.25
@@ -73,34 +73,57 @@ def _sample(
     levels: np.ndarray,
     planes: np.ndarray,
 ) -> None:
-    """The pyramid at each point. A ring has its radius, its level's scale and its code, and a row of levels."""
-    sums = np.empty((2, planes.shape[2]), np.uint64)
+    """The pyramid at each point of some views. Each ring of a view has a column in two tables.
+
+    `rings` holds its radius and its level's scale, and `levels` that level's start, height and width.
+    """
+    count, points = np.uint64(rings.shape[2]), planes.shape[2]
+    places, corners = np.empty(2 * points, np.uint64), np.empty(4 * points, np.uint64)
+    xs, ys = places[:points], places[points:]
     for n in range(len(planes)):
-        for ring in range(rings.shape[1]):
-            radius, scale, size = rings[n, ring, 0], rings[n, ring, 1], rings[n, ring, 2]
-            start, width = levels[n, ring, 0], np.uint64(levels[n, ring, 2])
-            lowest, rightmost = np.float32(levels[n, ring, 1] - 1), np.float32(levels[n, ring, 2] - 1)
-            x0, y0 = (centers[n, 0] + _HALF) * scale - _HALF, (centers[n, 1] + _HALF) * scale - _HALF
-            for ray in range(len(rays)):
-                # In 256ths of a pixel.
-                x = np.int64(min(max(x0 + radius * scale * rays[ray, 0], _ZERO), rightmost) * _FINE + _HALF)
-                y = np.int64(min(max(y0 + radius * scale * rays[ray, 1], _ZERO), lowest) * _FINE + _HALF)
-                at, k = np.uint64(start + (y >> 8) * np.int64(width) + (x >> 8)), ray * rings.shape[1] + ring
-                both = ((x & 255) * (y & 255) + 128) >> 8
-                right, down = np.uint64((x & 255) - both), np.uint64((y & 255) - both)
-                own, last = np.uint64(256 - (x & 255) - (y & 255) + both), np.uint64(both)
-                a, b, c, d = codes[at], codes[at + _NEXT], codes[at + width], codes[at + width + _NEXT]
-                for odd in range(2):
-                    upper = own * (a >> 8 * odd & EVEN_BYTES) + right * (b >> 8 * odd & EVEN_BYTES)
-                    lower = down * (c >> 8 * odd & EVEN_BYTES) + last * (d >> 8 * odd & EVEN_BYTES)
-                    sums[odd, np.uint64(k)] = upper + lower
-                planes[n, _RADIUS, np.uint64(k)] = size
-        for plane in range(NUCLEUS + 1):
-            for k in range(planes.shape[2]):
-                code = (
-                    np.float32(np.int32(sums[plane % 2, k] >> 16 * (plane // 2) & np.uint64(0xFFFF))) / _FINE
+        x0, y0 = centers[n, 0] + _HALF, centers[n, 1] + _HALF
+        for ray in range(len(rays)):
+            first, across, down = np.uint64(ray) * count, rays[ray, 0], rays[ray, 1]
+            for ring in range(count):
+                radius, scale = rings[n, 0, ring], rings[n, 1, ring]
+                x = min(max((x0 + radius * across) * scale - _HALF, _ZERO), rings[n, 3, ring])
+                y = min(max((y0 + radius * down) * scale - _HALF, _ZERO), rings[n, 2, ring])
+                xs[first + ring], ys[first + ring] = np.int32(x * _FINE + _HALF), np.int32(y * _FINE + _HALF)
+        # This loop only reads, so that many reads are under way at once.
+        for ray in range(len(rays)):
+            for ring in range(count):
+                k, width = np.uint64(ray) * count + ring, levels[n, 2, ring]
+                at = levels[n, 0, ring] + (ys[k] >> _EIGHT) * width + (xs[k] >> _EIGHT)
+                k *= np.uint64(4)
+                corners[k], corners[k + _NEXT] = codes[at], codes[at + _NEXT]
+                corners[k + np.uint64(2)], corners[k + np.uint64(3)] = (
+                    codes[at + width],
+                    codes[at + width + _NEXT],
                 )
-                planes[n, plane, k] = (code - np.float32(ZERO_CODE)) / np.float32(CODES_A_UNIT)
+        for i in range(points):
+            right, below = xs[i] & _BYTE, ys[i] & _BYTE
+            last = right * below >> _EIGHT
+            own = np.uint64(256) + last - right - below
+            right, below = right - last, below - last
+            a, b, c, d = corners[4 * i], corners[4 * i + 1], corners[4 * i + 2], corners[4 * i + 3]
+            xs[i] = (
+                own * (a & EVEN_BYTES)
+                + right * (b & EVEN_BYTES)
+                + below * (c & EVEN_BYTES)
+                + last * (d & EVEN_BYTES)
+            )
+            a, b, c, d = a >> _EIGHT, b >> _EIGHT, c >> _EIGHT, d >> _EIGHT
+            ys[i] = (
+                own * (a & EVEN_BYTES)
+                + right * (b & EVEN_BYTES)
+                + below * (c & EVEN_BYTES)
+                + last * (d & EVEN_BYTES)
+            )
+        for plane in range(NUCLEUS + 1):
+            sums = places[plane % 2 * points :]
+            for i in range(points):
+                code = np.float32(np.int32(sums[i] >> 16 * (plane // 2) & np.uint64(0xFFFF)))
+                planes[n, plane, i] = (code / _FINE - np.float32(ZERO_CODE)) / np.float32(CODES_A_UNIT)
 
 
 @subkernel
@@ -129,7 +152,7 @@ def _compare_with_own(planes: np.ndarray, owners: np.ndarray, rings: int) -> Non
 @kernel
 def _mark_nuclei(
     nuclei: np.ndarray,
-    frame: tuple[int, int, int, int],
+    frame: tuple[int, ...],
     cell_of: np.ndarray,
     beliefs: np.ndarray,
     cells: np.ndarray,
@@ -237,9 +260,13 @@ class PolarViews:
         # A level is as coarse as the rings there are far apart.
         spacings = radii * (radii[:, 1:2] / radii[:, :1] - 1)
         levels = np.log2(0.9 * spacings).astype(int).clip(0, LEVELS - 1)
-        sizes = np.log(radii / scene.nucleus_radius) - 0.5
-        self._rings = np.stack([radii, 1 / (1 << levels), sizes], axis=2, dtype=np.float32)
-        self._levels = scene.pyramid.levels[levels]
+        self._sizes = np.log(radii / np.float32(scene.nucleus_radius))[:, None] - _HALF
+        self._levels = scene.pyramid.levels[levels].swapaxes(1, 2).astype(np.uint64, order="C")
+        self._rings = np.stack(
+            [radii, 1 / (1 << levels), self._levels[:, 1] - 1, self._levels[:, 2] - 1],
+            axis=1,
+            dtype=np.float32,
+        )
 
         felt, seen = _FELT * stars.radii.max(axis=1, keepdims=True), radii[:, -1:]
         tree = shapely.STRtree(shapely.box(*(stars.centers - felt).T, *(stars.centers + felt).T))
@@ -255,9 +282,12 @@ class PolarViews:
         own, near = slice(start, stop), slice(self._starts[start], self._starts[stop])
         centers, rays, radii, count = self._centers[own], self._rays, self._radii[own], stop - start
         shape = len(rays), radii.shape[1]
-        planes = np.zeros((count, PLANES, shape[0] * shape[1]), np.float32)
+        planes = np.empty((count, PLANES, shape[0] * shape[1]), np.float32)
+        planes[:, _OWN_NUCLEUS:] = 0
         owners = np.zeros((count, planes.shape[2]), np.int32)
         _sample(self._codes, centers, rays, self._rings[own], self._levels[own], planes)
         _mark_nuclei(*self._known, self._cells[own], centers, rays, radii, planes, owners)
         _draw_outlines(self._closed, self._pairs[near] - (start, 0), self._facts[near], rays, radii, planes)
-        return planes.reshape(count, PLANES, *shape), owners.reshape(count, *shape)
+        views = planes.reshape(count, PLANES, *shape)
+        views[:, _RADIUS] = self._sizes[own]
+        return views, owners.reshape(count, *shape)

@@ -12,7 +12,7 @@ from napari_cytoseg.core.window import Box
 from napari_cytoseg.imaging.scaling import blur
 from napari_cytoseg.segmentation.context import wide_mean
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
-from napari_cytoseg.segmentation.shapes.evidence import Pyramid, evidence_of
+from napari_cytoseg.segmentation.shapes.evidence import evidence_of
 from napari_cytoseg.segmentation.shapes.fitted import CELLS, NUCLEI
 from napari_cytoseg.segmentation.shapes.nuclei import Candidates, find_candidates, nucleus_logits, sight
 from napari_cytoseg.segmentation.tiled import in_tiles, painted_in
@@ -26,7 +26,8 @@ _CORE_ODDS = 1.5
 class ShapeMaps(NamedTuple):
     """Planes on the working grid."""
 
-    pyramid: Pyramid
+    codes: np.ndarray
+    """Of the `Evidence`."""
     by_network: np.ndarray
     nucleus: np.ndarray
     """Log-odds by the network and the classifier together."""
@@ -91,7 +92,7 @@ def shape_maps(
     planes = in_tiles(in_window, working.shape, halo, "Segmenting")
     by_network, nucleus, cytoplasm, rims, by_pixel, codes = planes[:6]
     pull = None if strokes is None else planes[6]
-    return ShapeMaps(Pyramid.of(codes), by_network, nucleus, cytoplasm, rims, by_pixel, pull)
+    return ShapeMaps(codes, by_network, nucleus, cytoplasm, rims, by_pixel, pull)
 
 
 def candidates_of(

@@ -34,7 +34,8 @@ class Stars(NamedTuple):
         """Of (N, corners, 2) polygons, to their furthest crossing of each ray."""
         offsets = np.ascontiguousarray(corners - centers[:, None], np.float32)
         radii = np.full((len(centers), rays), 0.5, np.float32)
-        _furthest_crossings(offsets, *directions(rays).T.copy(), radii)
+        xs, ys = directions(rays).T.copy()
+        _furthest_crossings(offsets, xs, ys, radii)
         return cls(centers.astype(np.float32), radii)
 
     def take(self, rows: np.ndarray) -> "Stars":
@@ -63,8 +64,11 @@ class Stars(NamedTuple):
 
     def boxes(self, shape: tuple[int, ...], margin: float = 1) -> np.ndarray:
         """Rows of top, bottom, left and right within a picture, around `margin` times each outline."""
-        corners = Stars(self.centers, self.radii * np.float32(margin)).corners()
-        low, high = np.floor(corners.min(axis=1)), np.floor(corners.max(axis=1)) + 2
+        offsets = self.radii[:, None] * (np.float32(margin) * directions(self.radii.shape[1]).T.copy())
+        low, high = (
+            np.floor(self.centers + offsets.min(axis=2)),
+            np.floor(self.centers + offsets.max(axis=2)) + 2,
+        )
         return (
             np.stack([low[:, 1], high[:, 1], low[:, 0], high[:, 0]], axis=1)
             .clip(0, np.repeat(shape[:2], 2))

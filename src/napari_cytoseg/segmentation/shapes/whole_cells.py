@@ -9,11 +9,13 @@ from napari_cytoseg.core.cache import fingerprint
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings.segmentation import SegmentationSettings
+from napari_cytoseg.core.threads import side_by_side
 from napari_cytoseg.imaging.labels import looked_up, on_labels
 from napari_cytoseg.segmentation.geodesic import distance_to, joined_to
 from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.shapes.cell_outlines import SURE, CellShapes, guess_cells, look, mend_cells
+from napari_cytoseg.segmentation.shapes.evidence import Pyramid
 from napari_cytoseg.segmentation.shapes.fitted import CELLS, NUCLEI
 from napari_cytoseg.segmentation.shapes.polar import Scene
 from napari_cytoseg.segmentation.shapes.prior import ShapePrior
@@ -72,8 +74,9 @@ def _cytoplasm_logits(
     distances: np.ndarray, maps: ShapeMaps, strokes: np.ndarray | None, reach: float
 ) -> np.ndarray:
     """An outline decides where nothing is to be seen, and gives way to a rim of the stain beside it."""
-    pixels, weight, distances = maps.cytoplasm, CELLS.outline_weight, distances.clip(CELLS.core)
-    logits = cv2.addWeighted(distances, -weight, maps.rims, CELLS.rim_weight, weight + CELLS.leaning)
+    pixels, weight = maps.cytoplasm, CELLS.outline_weight
+    logits = np.maximum(distances, np.float32(CELLS.core))
+    cv2.addWeighted(logits, -weight, maps.rims, CELLS.rim_weight, weight + CELLS.leaning, logits)
     # A stroke on cytoplasm that no outline takes in says that this cell counts, though it has no nucleus.
     if strokes is not None and (lone := (strokes == CYTOPLASM) & (distances >= MARGIN)).any():
         cell = joined_to(lone, (distances > 1) & (pixels > 0) & (distance_to(lone) <= reach / 2))
@@ -97,14 +100,17 @@ def find_shapes(
     radius, reach = prior.nucleus_radius(working.grid.radius), cell_reach(prior.reach, working.grid.radius)
     key = "shape maps", working.key, working.grid, classifier.key, radius, fingerprint(strokes)
     maps = working.cache.get(key, lambda: shape_maps(working, classifier, strokes, radius))
-    found, nucleus = candidates_of(maps, strokes, radius, s.split_nuclei)
+    candidates, pyramid = side_by_side(
+        lambda: candidates_of(maps, strokes, radius, s.split_nuclei), lambda: Pyramid.of(maps.codes)
+    )
+    found, nucleus = candidates
     of_small = np.clip(prior.nucleus_score - NUCLEI.score_margin, *NUCLEI.least_score)
     # Large nuclei matter most, so clear painted ones never raise the bar for them.
     areas = found.areas / (np.pi * radius**2)
     least = np.interp(areas, NUCLEI.small_to_large, (of_small, NUCLEI.least_score[0])) + s.nucleus_strictness
     margins = np.where(found.is_painted, np.inf, found.scores - least)
     kept = margins > 0
-    scene = Scene(maps.pyramid, on_labels((np.cumsum(kept) * kept).astype(np.int32), found.labels), radius)
+    scene = Scene(pyramid, on_labels((np.cumsum(kept) * kept).astype(np.int32), found.labels), radius)
     cytoplasm, cells, owners = maps.cytoplasm, None, None
     if len(classifier.classes) == len(CLASS_NAMES):
         report("Outlining cells", 0.6)
@@ -114,5 +120,5 @@ def find_shapes(
         cytoplasm = np.maximum(outlined, cytoplasm) if s.keep_lone_cytoplasm else outlined
     # What is no nucleus is as unlikely as its candidate.
     most = np.r_[np.inf, np.where(margins > 0, np.inf, (margins - 1).clip(-SURE))].astype(np.float32)
-    nucleus = np.minimum(nucleus, looked_up(most, found.labels))
+    nucleus = np.minimum(nucleus, limits := looked_up(most, found.labels), out=limits)
     return Shapes(Logits(nucleus, cytoplasm), maps.by_pixel, found.labels, margins, scene, cells, owners)
