@@ -1,18 +1,19 @@
 """Remakes the manual's pictures in a real napari window, from the package's own samples.
 
-    python scripts/make_pictures.py [FOLDER]
+    python scripts/make_pictures.py [FOLDER] [--theme light]
 
 Without a display, put `xvfb-run -a -s "-screen 0 1366x768x24"` in front.
 """
 
+import argparse
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import shapely
+import tifffile
 from PIL import Image
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QWidget
@@ -23,12 +24,16 @@ from napari_cytoseg.formats.images import write_image
 from napari_cytoseg.project.importing import Imported
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.strokes import Strokes
-from napari_cytoseg.samples.papanicolaou import PIXEL_SIZE, papanicolaou_field
+from napari_cytoseg.samples.papanicolaou import PIXEL_SIZE, Sample, papanicolaou_field
+from napari_cytoseg.ui import internals
 from napari_cytoseg.ui.launch import open_viewer, show_dock
 from napari_cytoseg.ui.project.mask_preview import MaskThumbnail, MeaningPreview
 from napari_cytoseg.ui.session import Session, session_of
 
 Pictures = Iterator[tuple[str, QWidget]]
+
+WHOLE_WINDOW = "segment"
+"""The other pictures leave out napari's own panels."""
 
 
 def settle(session: Session) -> None:
@@ -39,28 +44,41 @@ def settle(session: Session) -> None:
         idle = 0 if session.busy else idle + 1
 
 
-def segmenting(session: Session) -> Pictures:
+def true_outlines(field: Sample) -> Outlines:
+    frame = shapely.box(0, 0, *field.truth.shape[::-1])
+    return Outlines(
+        tuple(
+            CellOutline(n, shapely.Polygon(corners + 0.5).buffer(0) & frame, trace_mask(field.nuclei == n))
+            for n, corners in enumerate(field.outlines, 1)
+        )
+    )
+
+
+def the_sample(session: Session) -> Pictures:
     dock = show_dock(session.viewer, "Segment cells")
+    window = dock.window()
     session.camera.fit(session.view.window.shape)
-    yield "segment", dock.window()
-    yield "cell-types", show_dock(session.viewer, "Cell types").window()
+    yield "segment", window
+    types = show_dock(session.viewer, "Cell types")
+    yield "cell-types", window
+    types.gallery.open()
+    yield "gallery", types.gallery
+    types.gallery.hide()
     show_dock(session.viewer, "Segment cells")
     dock.layers.buttons["Uncertainty"].click()
     dock.where_next.click()
-    yield "where-to-paint", dock.window()
-    session.viewer.layers.clear()
+    yield "where-to-paint", window
+    dock.layers.buttons["Uncertainty"].click()
 
 
-def ground_truth(session: Session, scratch: Path) -> Pictures:
+def ground_truth(session: Session, samples: list[Sample], scratch: Path) -> Pictures:
     dock = show_dock(session.viewer, "Project")
-    samples = [papanicolaou_field(seed) for seed in range(6)]
     for number, sample in enumerate(samples, 1):
         write_image(scratch / "fields" / f"field {number}.png", sample.image)
     project = Project.create(scratch / "Synthetic smears")
     entries, _ = project.add_files(sorted((scratch / "fields").iterdir()))
     for index, entry in enumerate(entries):
         entry.update(pixel_size=PIXEL_SIZE, case=f"case {index // 2 + 1}", test=index == 4)
-    project.set_types(["high N:C ratio", "low N:C ratio"])
     session.set_project(project)
     settle(session)
     session.strokes.add(Strokes(entries[0].shape).written(samples[0].strokes))
@@ -69,55 +87,110 @@ def ground_truth(session: Session, scratch: Path) -> Pictures:
     settle(session)
     session.show(entries[1])
     settle(session)
-    by_ratio = session.live.table.query("not touches_edge").sort_values("nc_ratio")["cell"].tolist()
-    for cells, name in zip((by_ratio[-8:], by_ratio[:8]), project.types, strict=True):
-        for cell in cells:
-            session.tools.edit(lambda editor, cell=cell, name=name: editor.set_type(cell, name))
     session.tools.edit(lambda editor: editor.ignore(shapely.Point(660, 480).buffer(70)))
-    session.tools.choose("Split")
     yield "project", dock.window()
+
+    show_dock(session.viewer, "Segment cells")
+    session.camera.go_to(400, 580, 330)
+    settle(session)
+    session.tools.choose("Split")
+    yield "mend", dock.window()
+    session.tools.choose(None)
 
     mask = scratch / "field 2_mask.png"
     Image.fromarray(samples[1].truth - np.uint8(1)).save(mask)
     preview = MeaningPreview(dock, MaskThumbnail.read(entries[1], mask), 1)
     preview.show()
     yield "mask-preview", preview
+    preview.close()
 
 
-def reviewing(session: Session) -> Pictures:
+def reviewing(session: Session, samples: list[Sample]) -> Pictures:
     """Goes on from `ground_truth`, with the true outlines of its third field."""
-    session.tools.choose(None)
     dock, entry = show_dock(session.viewer, "Review"), session.project.entries[2]
-    field = papanicolaou_field(2)
-    frame = shapely.box(0, 0, *field.truth.shape[::-1])
-    cells = tuple(
-        CellOutline(n, shapely.Polygon(corners + 0.5).buffer(0) & frame, trace_mask(field.nuclei == n))
-        for n, corners in enumerate(field.outlines, 1)
-    )
-    Imported(entry, "truth.geojson", Outlines(cells)).apply("")
+    Imported(entry, "truth.geojson", true_outlines(samples[2])).apply("")
     session.show(entry)
-    settle(session)
-    session.camera.fit(session.view.window.shape)
     yield "review", dock.window()
+    dock.tabs.bar.choose("Cells")
+    yield "review-cells", dock.window()
+    dock.tabs.bar.choose("Images")
+    dock.images.run.click()
+    yield "review-images", dock.window()
+    dock.tabs.bar.choose("Improve")
+    dock.compare.start.click()
+    yield "tuning", dock.window()
+    dock.studies.bar.choose("Sweep")
+    dock.sweep.start.click()
+    yield "sweep", dock.window()
+    session.viewer.window.remove_dock_widget(dock)
 
 
-def main(folder: Path, scratch: Path) -> None:
+def clustering(session: Session) -> Pictures:
+    session.set_project(Project())
+    session.viewer.add_image(papanicolaou_field(3).image, name="Papanicolaou sample")
+    dock = show_dock(session.viewer, "Cluster colours")
+    yield "clustering", dock.window()
+    session.viewer.window.remove_dock_widget(dock)
+    session.viewer.layers.clear()
+
+
+def a_slide(session: Session, samples: list[Sample], scratch: Path) -> Pictures:
+    """Fields side by side, with strokes on one in the middle."""
+    order = np.arange(20).reshape(5, 4) % len(samples)
+    path, per_cm = scratch / "Synthetic slide.tif", 10_000 / PIXEL_SIZE
+    image = np.vstack([np.hstack([samples[index].image for index in line]) for line in order])
+    tifffile.imwrite(path, image, tile=(512, 512), resolution=(per_cm, per_cm), resolutionunit="CENTIMETER")
+    dock = show_dock(session.viewer, "Segment cells")
+    session.open.images([path])
+    settle(session)
+    height, width = samples[0].truth.shape
+    session.strokes.add(Strokes(image.shape[:2]).written(samples[order[2, 2]].strokes, 2 * height, 2 * width))
+    settle(session)
+    session.slides.segment(session.entry, scratch / "results", None, PIXEL_SIZE)
+    settle(session)
+    window = session.view.window
+    session.camera.go_to(2.5 * height - window.top, 2.5 * width - window.left, 800)
+    yield "slide", dock.window()
+
+
+def save(widget: QWidget, path: Path, left: int) -> None:
+    """In 256 colours, which take a third of the room."""
+    widget.grab().save(str(path))
+    picture = Image.open(path).convert("RGB")
+    picture = picture.crop((left, 0, *picture.size))
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(path, optimize=True)
+
+
+def main(folder: Path, theme: str, scratch: Path) -> None:
     os.environ["CYTOSEG_HOME"] = str(scratch)
     viewer = open_viewer()
-    viewer.theme = "dark"
-    viewer.window.resize(1366, 740)
-    session = session_of(viewer)
+    viewer.theme = theme
+    viewer.window.resize(1366, 748)
+    session, canvas = session_of(viewer), internals.canvas_widget(viewer)
     session.author = ""
     settle(session)
     folder.mkdir(parents=True, exist_ok=True)
-    for pictures in (segmenting(session), ground_truth(session, scratch), reviewing(session)):
+    samples = [papanicolaou_field(seed) for seed in range(6)]
+    for pictures in (
+        the_sample(session),
+        ground_truth(session, samples, scratch),
+        reviewing(session, samples),
+        clustering(session),
+        a_slide(session, samples, scratch),
+    ):
         for name, widget in pictures:
             settle(session)
-            widget.grab().save(str(folder / f"{name}.png"))
+            is_cropped = widget is canvas.window() and name != WHOLE_WINDOW
+            left = canvas.mapTo(widget, canvas.rect().topLeft()).x() if is_cropped else 0
+            save(widget, folder / f"{name}.png", left)
     session.close()
     viewer.close()
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parents[1] / "docs" / "images")
+    parser.add_argument("--theme", default="dark")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "docs" / "images", Path(name))
+        main(arguments.folder, arguments.theme, Path(name))

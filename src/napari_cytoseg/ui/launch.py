@@ -6,6 +6,8 @@ from typing import Any
 
 import napari
 from napari.layers import Layer
+from napari.settings import get_settings
+from npe2 import PluginManager
 
 from napari_cytoseg.formats.images import count_planes
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
@@ -25,7 +27,10 @@ _DOCKS = ("Segment cells", "Cell types", "Project")
 
 def launch(path: str | Path | None = None) -> None:
     """Run napari on an image or a project or, with neither, on the sample, painted and segmented."""
-    open_viewer(path)
+    viewer = open_viewer(path)
+    # napari's first window leaves a laptop little room for the image. Later ones are as the user left them.
+    if get_settings().application.window_size is None:
+        viewer.window.dock_widgets[_title(_DOCKS[0])].window().showMaximized()
     napari.run()
 
 
@@ -71,7 +76,17 @@ def _warm_up_and_freeze() -> None:
 
 def show_dock(viewer: napari.Viewer, name: str) -> Any:
     """Open one of our docks, or bring it to the front."""
-    holder, dock = viewer.window.add_plugin_dock_widget("napari-cytoseg", name)
-    holder.show()
-    holder.raise_()
+    window = internals.unwrapped(viewer).window
+    # `add_plugin_dock_widget` gives another title than the Plugins menu, which would then open a second dock.
+    if _title(name) not in window.dock_widgets:
+        widgets = PluginManager.instance().get_manifest("napari-cytoseg").contributions.widgets or ()
+        (widget,) = (one for one in widgets if one.display_name == name)
+        window.add_dock_widget(widget.get_callable()(viewer), name=_title(name), tabify=True)
+    dock = window.dock_widgets[_title(name)]
+    dock.parentWidget().show()
+    dock.parentWidget().raise_()
     return dock
+
+
+def _title(name: str) -> str:
+    return f"{name} (Cytoseg)"
