@@ -15,6 +15,7 @@ import numpy as np
 import shapely
 import tifffile
 from PIL import Image
+from qtpy.QtCore import QRect
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QWidget
 
@@ -130,34 +131,32 @@ def clustering(session: Session) -> Pictures:
     session.viewer.add_image(papanicolaou_field(3).image, name="Papanicolaou sample")
     dock = show_dock(session.viewer, "Cluster colours")
     yield "clustering", dock.window()
-    session.viewer.window.remove_dock_widget(dock)
     session.viewer.layers.clear()
 
 
-def a_slide(session: Session, samples: list[Sample], scratch: Path) -> Pictures:
-    """Fields side by side, with strokes on one in the middle."""
-    order = np.arange(20).reshape(5, 4) % len(samples)
-    path, per_cm = scratch / "Synthetic slide.tif", 10_000 / PIXEL_SIZE
-    image = np.vstack([np.hstack([samples[index].image for index in line]) for line in order])
-    tifffile.imwrite(path, image, tile=(512, 512), resolution=(per_cm, per_cm), resolutionunit="CENTIMETER")
+def a_slide(session: Session, sample: Sample, scratch: Path) -> Pictures:
+    """A field with its strokes, mirrored outwards."""
+    path, (top, left) = scratch / "Synthetic slide.tif", (1000, 900)
+    image = np.pad(sample.image, [(top, top), (left, left), (0, 0)], "symmetric")
+    options = {"tile": (512, 512), "resolution": (10_000 / PIXEL_SIZE,) * 2, "resolutionunit": "CENTIMETER"}
+    with tifffile.TiffWriter(path) as tiff:
+        tiff.write(image, subifds=1, **options)
+        tiff.write(image[::4, ::4], subfiletype=1, **options)
     dock = show_dock(session.viewer, "Segment cells")
     session.open.images([path])
     settle(session)
-    height, width = samples[0].truth.shape
-    session.strokes.add(Strokes(image.shape[:2]).written(samples[order[2, 2]].strokes, 2 * height, 2 * width))
+    session.strokes.add(Strokes(image.shape[:2]).written(sample.strokes, top, left))
     settle(session)
     session.slides.segment(session.entry, scratch / "results", None, PIXEL_SIZE)
     settle(session)
-    window = session.view.window
-    session.camera.go_to(2.5 * height - window.top, 2.5 * width - window.left, 800)
+    session.camera.go_to(*(np.divide(image.shape[:2], 2) - session.view.window[:2]), 720)
     yield "slide", dock.window()
 
 
-def save(widget: QWidget, path: Path, left: int) -> None:
-    """In 256 colours, which take a third of the room."""
-    widget.grab().save(str(path))
+def save(widget: QWidget, part: QRect, path: Path) -> None:
+    """In 256 colours, which take a quarter of the room."""
+    widget.grab(part).save(str(path))
     picture = Image.open(path).convert("RGB")
-    picture = picture.crop((left, 0, *picture.size))
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(path, optimize=True)
 
 
@@ -176,13 +175,15 @@ def main(folder: Path, theme: str, scratch: Path) -> None:
         ground_truth(session, samples, scratch),
         reviewing(session, samples),
         clustering(session),
-        a_slide(session, samples, scratch),
+        a_slide(session, samples[0], scratch),
     ):
         for name, widget in pictures:
             settle(session)
-            is_cropped = widget is canvas.window() and name != WHOLE_WINDOW
-            left = canvas.mapTo(widget, canvas.rect().topLeft()).x() if is_cropped else 0
-            save(widget, folder / f"{name}.png", left)
+            part = widget.rect()
+            if widget is canvas.window() and name != WHOLE_WINDOW:
+                part.setTopLeft(canvas.mapTo(widget, canvas.rect().topLeft()))
+                part.setHeight(canvas.height() + 2)
+            save(widget, part, folder / f"{name}.png")
     session.close()
     viewer.close()
 

@@ -23,6 +23,7 @@ from napari_cytoseg.project.gestures import (
     halves,
     line,
     lobes,
+    loop,
     nearer_to,
     onwards,
     shared_area,
@@ -240,8 +241,7 @@ class Editor:
 
         best = max(self._inside(area), key=fit, default=None)
         if best is not None and fit(best) > 0.3:
-            self._commit([replace(best, cell=union([area, best.nucleus]))])
-            return f"Outlined cell {best.id} again."
+            return self._outline_again(best, area)
         self._commit([cell := CellOutline(self._new_id(), area)])
         return f"Added cell {cell.id}. Click its nucleus to add that too."
 
@@ -292,7 +292,10 @@ class Editor:
         """A drag out of a cell or nucleus gives it what is dragged over, and a drag into one takes that off.
 
         A drag between a nucleus and a place in its own cytoplasm says that the cell ends there.
+        A loop round one cell's nucleus is that cell's new outline.
         """
+        if part == "cell" and (drawn := loop(points)) and len(inside := self._inside(drawn)) == 1:
+            return self._outline_again(inside[0], self._snapped_or_refused(drawn))
         path = line(points)
         brushed = self._snapped_or_refused(path.buffer(max(width / 2, 0.75)))
         if part == "cell" and not self._pulled_in(points) and self._pulled_in(points[::-1]):
@@ -320,6 +323,10 @@ class Editor:
         self._commit([changed], marks={cell.id: marks})
         whose = f"Cell {cell.id}" if part == "cell" else f"The nucleus of cell {cell.id}"
         return f"{whose} {'gained' if change > 0 else 'gave up'} {abs(change):,} px."
+
+    def _outline_again(self, cell: CellOutline, area: Area) -> str:
+        self._commit([replace(cell, cell=union([area, cell.nucleus]))])
+        return f"Outlined cell {cell.id} again."
 
     def _pulled_in(self, points: Sequence[Point]) -> CellOutline | None:
         """The cell, if there is one, from whose nucleus a drag goes into its own cytoplasm."""

@@ -21,6 +21,14 @@ def lasso(points: Sequence[Point]) -> Area:
     return area
 
 
+def loop(points: Sequence[Point]) -> Area | None:
+    """What a line encloses, if it comes back to near its start and does not just retrace itself."""
+    length = line(points).length
+    is_closed = len(points) > 3 and math.dist(points[0], points[-1]) < length / 8
+    area = valid_area(shapely.Polygon(points)) if is_closed else None
+    return area if area is not None and area.area > length**2 / 50 else None
+
+
 def line(points: Sequence[Point]) -> shapely.Geometry:
     return shapely.LineString(points) if len(set(points)) > 1 else shapely.Point(points[0])
 

@@ -43,8 +43,8 @@ class Work:
 
     def title_of(self, name: str) -> str:
         """What people are shown for an annotation's name."""
-        if not self.annotations.get(name, _UNTOUCHED).approved:
-            return name
+        if not (annotation := self.annotations.get(name, _UNTOUCHED)).approved:
+            return f"{name} (imported)" if annotation.origin == "imported" else name
         return "Approved truth" if name == PROPOSAL else f"{name} (approved)"
 
     def with_annotation(self, annotation: Annotation) -> "Work":

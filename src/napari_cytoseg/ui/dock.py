@@ -26,10 +26,16 @@ WIDTH = 340
 
 
 class Dock(Column):
-    """Add widgets to `body`. `status` is the session's, unless the dock starts its own with `first_words`."""
+    """Add widgets to `body`, or to `head` if they must not scroll away.
+
+    `status` is the session's, unless the dock starts its own with `first_words`.
+    """
 
     raised_or_lowered = Signal()
     """`is_in_front`, which is False behind another dock's tab."""
+
+    tab_title = ""
+    """If the dock's name is too long for five tabs to fit beside each other."""
 
     def __init__(self, napari_viewer: ViewerModel, first_words: str | None = None) -> None:
         super().__init__()
@@ -40,7 +46,8 @@ class Dock(Column):
         OnClose(self, self.session.remove_dock)
         self.is_in_front = True
         self._is_docked = False
-        self.body = Column(spacing=6)
+        self.head, self.body = Column(), Column(spacing=6)
+        self.head.setContentsMargins(8, 0, 8, 0)
         self.body.setContentsMargins(8, 4, 8, 4)
         self._scroll = QScrollArea()
         self._scroll.setWidget(self.body)
@@ -56,7 +63,9 @@ class Dock(Column):
         self.admit = button("Add to the project", "The file stays where it is.", self.session.images.admit)
         self.outsiders.offer(self.admit)
         follow(self._show_outsiders, self.session.images.outsiders_changed)
-        self.add(self.save_warning, self.outsiders, self._scroll, self.status_line, stretched=self._scroll)
+        self.head.add(self.save_warning, self.outsiders)
+        self.lines.setSpacing(2)
+        self.add(self.head, self._scroll, self.status_line, stretched=self._scroll)
         self.setMinimumWidth(WIDTH - 20)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         follow(self._show_save_error, self.session.saved)
@@ -83,8 +92,7 @@ class Dock(Column):
         if isinstance(holder := self.parentWidget(), QDockWidget):
             if (window := holder.parentWidget()) is not None:
                 self.session.close_with(window)
-            # With the plugin's name in each, five tabs would have no room for their own.
-            holder.setWindowTitle(holder.windowTitle().partition(" (")[0])
+            holder.setWindowTitle(self.tab_title or holder.windowTitle().partition(" (")[0])
         for kind in (QAbstractSlider, QAbstractSpinBox, QComboBox):
             for control in self.body.findChildren(kind):
                 if not isinstance(control, QScrollBar):
@@ -100,6 +108,8 @@ class Dock(Column):
     def _follow_tab(self, in_front: bool) -> None:
         if in_front != self.is_in_front and self._is_docked and not self.session.is_closed:
             self.is_in_front = in_front
+            if not in_front:  # Out of sight, its tool would turn the next click into a correction.
+                self.session.tools.choose(None)
             self.raised_or_lowered.emit()
 
     def _show_outsiders(self) -> None:

@@ -30,7 +30,7 @@ _HEADERS = {
     "Given": "How many examples of this type teach, in all images.",
     "Cells": "How many cells have this type, given or predicted.",
     "%": "Their share of the cells that count.",
-    "95%": "Where the true share lies with 95% confidence, if the types are right.",
+    "95% CI": "Where the true share lies with 95% confidence, if the types are right.",
 }
 
 

@@ -24,6 +24,7 @@ from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import OnClose, follow
 from napari_cytoseg.ui.widgets.basics import Column, Fold, button, menu_button, row
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_save_path
+from napari_cytoseg.ui.widgets.history import HistoryButtons
 from napari_cytoseg.ui.widgets.image_rows import ImageChoice
 from napari_cytoseg.ui.widgets.type_names import ask_for_types, use_types
 
@@ -51,6 +52,7 @@ class CellTypesDock(Dock):
             "Every predicted type of this image is right. They then teach, and never change.",
             self._approve,
         )
+        self.history = HistoryButtons(self, session)
         self.confusion = ConfusionPanel(session, state)
         self.regions, self.filters = RegionPanel(session, status, session.tools), FilterPanel(session)
         self.stains = StainPanel(session, status, self.counts)
@@ -69,13 +71,14 @@ class CellTypesDock(Dock):
             self.image_choice,
             row(self.lists, self.edit_types),
             self.counts,
-            row(self.open_gallery, self.approve),
+            row(self.history.undo, self.open_gallery, self.approve),
             row(self.save_summary, self.save_report),
             Column(*self.folds.values(), spacing=0),
         )
         self._passed_on = session.status.text
         session.status.changed.connect(self._pass_on)
         self.raised_or_lowered.connect(self._turn)
+        self.raised_or_lowered.connect(self._put_brush_down)
         self.gallery.opened_or_closed.connect(self._turn)
         follow(self._enable, state.changed)
         OnClose(self, self._tidy)
@@ -88,6 +91,11 @@ class CellTypesDock(Dock):
     def _turn(self) -> None:
         """Behind another dock's tab, no other image is segmented for the counts."""
         self.state.want(self.is_in_front or self.gallery.isVisible())
+
+    def _put_brush_down(self) -> None:
+        """A click that is meant for a cell must not paint on it."""
+        if self.is_in_front and self.session.strokes.brush is not None:
+            self.session.strokes.choose(None)
 
     def _pass_on(self) -> None:
         """The tools, and images that cannot be read, speak on the session's line, which is out of sight."""

@@ -83,7 +83,7 @@ class GalleryWindow(Column):
             across.addWidget(part)
         self.add(bar, middle, StatusLine(status), stretched=middle)
         self.table.hide()
-        self.resize(1040, 640)
+        self.resize(1010, 640)
 
         step = self.selection.step
         self._keys: dict[str, Callable[[], object]] = {

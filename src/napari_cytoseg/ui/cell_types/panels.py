@@ -40,7 +40,7 @@ from napari_cytoseg.ui.widgets.dialogs import ask_open_path
 _HELD_OUT = {
     "case": "Each case's examples were predicted from the other cases.",
     "image": "Each image's examples were predicted from other images.",
-    "cell": "Testing within images flatters: give each type in two or more.",
+    "cell": "To test it fairly, click each type in two or more images.",
 }
 _REGION_FILES = "Regions (*.geojson *.json *.roi *.zip)"
 _LABEL_WIDTH = 170

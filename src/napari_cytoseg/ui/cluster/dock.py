@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 from napari.components import ViewerModel
-from qtpy.QtWidgets import QDoubleSpinBox
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox
 
 from napari_cytoseg.clustering.pipeline import Clustering, cluster
 from napari_cytoseg.clustering.strokes import strokes_from_clusters
@@ -37,6 +38,8 @@ _ALWAYS_SHOWN = ("histogram_closing", "histogram_opening", "clusters", "scope")
 
 
 class ClusterDock(Dock):
+    tab_title = "Cluster"
+
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer, NO_IMAGE)
         session = self.session
@@ -61,6 +64,9 @@ class ClusterDock(Dock):
         self.main_settings = SettingRows(session, _ALWAYS_SHOWN)
         self.main_settings.controls["clusters"].native.findChild(QDoubleSpinBox).setSpecialValueText("auto")
         self.clusters = ClusterList()
+        self.are_cells = QCheckBox("These are cells: name their colours")
+        self.are_cells.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.are_cells.toggled.connect(self._offer_names)
         self.use_as_strokes = button(
             "Use as strokes",
             "Paint the surest parts of the named clusters for “Segment cells”. Your own strokes stay.",
@@ -77,7 +83,7 @@ class ClusterDock(Dock):
             ImageChoice(session),
             Column(self.histogram, row(self.smoothed, self.back_to_peaks)),
             self.main_settings,
-            self.clusters,
+            Column(self.clusters, self.are_cells),
             row(self.use_as_strokes, self.save_table),
             Column(heading("Show as a layer"), self.layers, self.lesion_line),
             Fold("Fine tuning", Column(self.form, PixelSize(session))),
@@ -91,6 +97,7 @@ class ClusterDock(Dock):
         self.layers.changed.connect(self._update)
         self.raised_or_lowered.connect(self._update)
         self._runner.when_idle = self._update
+        self._offer_names(False)
         self._start_over()
 
     def _start_over(self) -> None:
@@ -150,13 +157,16 @@ class ClusterDock(Dock):
         self.found = found
         self.histogram.show_result(found)
         self.clusters.show_result(found)
-        self.clusters.offer_names(not about_lesion)  # A mole has no nucleus or cytoplasm.
-        self.use_as_strokes.setVisible(not about_lesion)
         self.lesion_line.setText(about_lesion)
         self.lesion_line.setVisible(bool(about_lesion))
         self.back_to_peaks.setEnabled(self._centres is not None)
         for action in (self.use_as_strokes, self.save_table):
             action.setEnabled(found is not None and len(found.centres) > 0)
+
+    def _offer_names(self, are_cells: bool) -> None:
+        """Only on request, since a mole has no nucleus or cytoplasm."""
+        self.clusters.offer_names(are_cells)
+        self.use_as_strokes.setVisible(are_cells)
 
     def _set_centres(self, centres: np.ndarray | None) -> None:
         self._centres = centres

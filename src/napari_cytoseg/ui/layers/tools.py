@@ -33,7 +33,7 @@ class Tool:
 
 
 TOOLS = {
-    "Cell border": Tool("W", "Drag from a cell's nucleus to where the cell should end."),
+    "Cell border": Tool("W", "Drag from a cell's nucleus to where the cell should end, or draw round it."),
     "Add cell": Tool("N", "Click a missed cell, or draw round a cell to outline it yourself."),
     "Delete": Tool("R", "Click a false cell or nucleus, or draw round several."),
     "Nucleus border": Tool("U", "Brush outwards to enlarge a nucleus, or inwards to trim it."),
@@ -74,6 +74,7 @@ class Tools(QObject):
         self._layer: Labels | None = None
         self._traced: Callable[[Sequence[Point]], object] = lambda _: None
         self.cell_under_pointer = 0
+        workspace.view_changed.connect(partial(self._point_at, 0))
         strokes.put_down.connect(partial(self.choose, None))
         overlays.viewer.mouse_drag_callbacks.append(self._gesture)
         overlays.viewer.layers.selection.events.active.connect(self._notice_selection)
@@ -230,10 +231,13 @@ class Tools(QObject):
     def _point(self, _: object, event: Any) -> None:
         if (cells := self._live.cells) is not None:
             row, column = map(round, self._overlays.camera.pixel_at(event.position))
-            cell = int(cells.cells[row, column]) if Window.of(cells.window.shape).holds(row, column) else 0
-            if cell != self.cell_under_pointer:
-                self.cell_under_pointer = cell
-                self.pointed.emit()
+            is_inside = Window.of(cells.window.shape).holds(row, column)
+            self._point_at(int(cells.cells[row, column]) if is_inside else 0)
+
+    def _point_at(self, cell: int) -> None:
+        if cell != self.cell_under_pointer:
+            self.cell_under_pointer = cell
+            self.pointed.emit()
 
     def _notice_selection(self, event: Any) -> None:
         if self.tool is not None and event.value is not self._layer:

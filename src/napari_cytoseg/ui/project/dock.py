@@ -81,7 +81,7 @@ class ProjectDock(Dock):
             self.images,
             row(row(self.previous, self.next), self.least_sure),
             self.properties,
-            heading("Correct"),
+            heading("Mend single cells"),
             self.tools,
             self.readings,
             stretched=self.images,

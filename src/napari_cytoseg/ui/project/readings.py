@@ -12,7 +12,7 @@ from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import Column, Picker, button, menu_button, row, text_label
 from napari_cytoseg.ui.widgets.history import HistoryButtons
 
-_ORIGINS = {"drawn": "Drawn", "corrected": "Began as the model's proposal", "imported": "Imported"}
+_ORIGINS = {"drawn": "Drawn", "corrected": "Proposal corrected", "imported": "Imported"}
 
 
 class Readings(Column):
@@ -31,6 +31,7 @@ class Readings(Column):
             },
         )
         self.about = text_label()
+        self.about.setWordWrap(False)  # A second line would move the buttons above it.
         self.approve = button("", "", self._approve)
         self.approve.setStyleSheet(
             "QPushButton { font-weight: 600; padding: 7px; }"
@@ -40,7 +41,9 @@ class Readings(Column):
         for small in (history.undo, history.redo):
             small.setStyleSheet("padding: 7px;")
         more.setFixedWidth(74)
-        self.add(row(self.box, more), self.about, row(row(history.undo, history.redo), self.approve))
+        self.add(
+            row("Showing", self.box, more), self.about, row(row(history.undo, history.redo), self.approve)
+        )
         follow(self._show, workspace.view_changed, workspace.refresh_due)
 
     def start_reading(self, name: str) -> None:
@@ -112,6 +115,6 @@ class Readings(Column):
 
 def _describe(annotation: Annotation) -> str:
     if not annotation.date:
-        return "The model's cells, not yet corrected"
+        return "The outlines are the model's own"
     author = f" by {annotation.author}" if annotation.author else ""
     return f"{_ORIGINS[annotation.origin]}{author}, {annotation.date[:10]}"

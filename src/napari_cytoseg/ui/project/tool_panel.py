@@ -1,5 +1,7 @@
 """The buttons of the correction tools, and the list of cell types."""
 
+from qtpy.QtWidgets import QSizePolicy
+
 from napari_cytoseg.cells.type_colors import type_colors
 from napari_cytoseg.ui.layers.tools import TOOLS, Tools
 from napari_cytoseg.ui.state.signals import follow
@@ -24,7 +26,9 @@ class ToolPanel(Column):
         self.edit_types = button(
             "Types…", "Write your own list of cell types.", lambda: ask_for_types(self, workspace)
         )
-        self.add(mending, row(self.types, row(typing, self.edit_types)))
+        for small in (typing, self.edit_types):
+            small.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.add(mending, row(self.types, typing, self.edit_types))
         follow(self._show, tools.changed)
         follow(self._list_types, workspace.project_changed, tools.changed)
 

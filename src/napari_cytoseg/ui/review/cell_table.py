@@ -9,7 +9,7 @@ from napari_cytoseg.review.scoring.cells import BOX
 from napari_cytoseg.ui.review.markup import ACCENT
 from napari_cytoseg.ui.review.selection import FLAGGED, CellSelection, column_label, value_text
 
-_FIRST = ("cell", "iou", "confidence", "verdict", "problem", "nc_ratio", "type", "type_probability", "image")
+_FIRST = ("cell", "problem", "iou", "verdict", "confidence", "nc_ratio", "type", "type_probability", "image")
 
 
 class _Rows(QAbstractTableModel):

@@ -52,6 +52,7 @@ class ReviewDock(Dock):
             "Improve": self.studies,
         }
         self.tabs = Tabs(status, pages, _TABS)
+        self.head.add(self.tabs.bar)
         self.body.add(self.tabs)
         self._passed_on = session.status.text
         session.status.changed.connect(self._pass_on_errors)

@@ -3,7 +3,7 @@
 import html
 
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_cytoseg.core.wording import counted
@@ -33,7 +33,6 @@ class ImagesPage(Page):
         self.summary = rich_label()
         self.list = QListWidget()
         self.list.setIconSize(_ICON)
-        self.list.setUniformItemSizes(True)
         self.list.setMinimumHeight(120)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setStyleSheet(
@@ -97,14 +96,12 @@ def _summary(review: ProjectReview) -> list[str]:
 
 
 def _item(image: Reviewed) -> QListWidgetItem:
-    notes = [
-        counted(int(image.assessment.scores["cells"]), "cell"),
-        image.provenance if image.provenance.flatters else "",
+    lines = [
+        image.name,
+        f"{image.assessment} · {counted(int(image.assessment.scores['cells']), 'cell')}",
+        *([image.provenance] if image.provenance.flatters else []),
+        *(f"⚠ {flag}" for flag in image.flags),
     ]
-    warning = f"⚠ {', '.join(image.flags)}" if image.flags else ""
-    lines = image.name, " · ".join(filter(None, (warning, str(image.assessment), *notes[::-1])))
     item = QListWidgetItem(QIcon(QPixmap.fromImage(as_qimage(image.picture))), "\n".join(lines))
-    item.setToolTip(tooltip(": ".join(lines)))
-    if image.flags:
-        item.setForeground(QColor(WARY))
+    item.setToolTip(tooltip(" · ".join(lines)))
     return item

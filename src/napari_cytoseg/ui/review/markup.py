@@ -29,7 +29,7 @@ def swatches(colors: Iterable[Sequence[int]]) -> str:
 
 
 def legend(colors: Mapping[str, Sequence[int]]) -> str:
-    return " &nbsp;".join(f"{swatches([c])}&nbsp;{name.replace(' ', '&nbsp;')}" for name, c in colors.items())
+    return "&nbsp; ".join(f"{swatches([c])}&nbsp;{name.replace(' ', '&nbsp;')}" for name, c in colors.items())
 
 
 def tables_html(tables: Iterable[Table]) -> str:

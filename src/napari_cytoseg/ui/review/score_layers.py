@@ -4,11 +4,19 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+import cv2
 import numpy as np
 
 from napari_cytoseg.cells.drawing import draw_overlay
 from napari_cytoseg.review.reports.pictures import TRUTH_DASHES, dashed
-from napari_cytoseg.review.scoring.error_map import ERROR_COLORS, ERROR_NAMES, error_map
+from napari_cytoseg.review.scoring.cells import BOX
+from napari_cytoseg.review.scoring.error_map import (
+    ERROR_COLORS,
+    ERROR_NAMES,
+    FALSE_NUCLEUS,
+    MISSED_NUCLEUS,
+    error_map,
+)
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.review.markup import legend, rich_label, swatches
@@ -26,7 +34,16 @@ _CHANGES = {_BETTER: (0, 150, 255), _WORSE: (255, 60, 0), _OTHER: (255, 220, 0)}
 
 def _mistakes(scored: Scored) -> np.ndarray | None:
     found, truth = scored.comparison.segmentations
-    return None if truth is None else error_map(found.classes, truth.classes)
+    if truth is None:
+        return None
+    mistakes, table = error_map(found.classes, truth.classes), scored.assessment.cells
+    thickness = max(2, max(mistakes.shape) // 300)
+    # A few wrong pixels cannot be seen among a hundred cells.
+    for problem, top, bottom, left, right in table.loc[table["problem"] != "", ["problem", *BOX]].to_numpy():
+        centre, radius = ((left + right) // 2, (top + bottom) // 2), max(bottom - top, right - left) // 2
+        value = MISSED_NUCLEUS if problem == "missed" else FALSE_NUCLEUS
+        cv2.circle(mistakes, centre, radius + 4 * thickness, value, thickness)
+    return mistakes
 
 
 def _truth(scored: Scored) -> np.ndarray | None:
@@ -75,11 +92,12 @@ def _scale(name: str, bad: str, good: str) -> str:
 
 OUTPUTS = {
     "Mistakes": _Output(
-        "Where nucleus or cytoplasm was missed, or found falsely.",
+        "Where nucleus or cytoplasm was missed, or found falsely. Each wrong cell has a ring.",
         _mistakes,
         ERROR_COLORS,
-        0.6,
-        legend=legend({ERROR_NAMES[kind]: color for kind, color in ERROR_COLORS.items()}),
+        0.75,
+        legend=legend({ERROR_NAMES[kind]: color for kind, color in ERROR_COLORS.items()})
+        + "<br>Rings: blue if missed, red if otherwise wrong",
         needs="truth",
     ),
     "Truth": _Output(

@@ -70,7 +70,7 @@ class ScoresPage(Page):
             "Pin this result", "Keep this result, to see how later ones differ from it.", scorer.pin
         )
         self.on_canvas = toggle(
-            "On the image", "Show the headline figures on the canvas.", lambda _: self._show()
+            "Show on image", "Show the headline figures on the canvas.", lambda _: self._show()
         )
         self.on_canvas.setChecked(True)
         self.figures = [figure_label() for _ in range(3)]

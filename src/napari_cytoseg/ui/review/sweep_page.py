@@ -20,7 +20,7 @@ from napari_cytoseg.ui.state.status import Status
 from napari_cytoseg.ui.state.workspace import Workspace
 from napari_cytoseg.ui.widgets.basics import Picker, as_qimage, button, row
 
-_SIDE = 90
+_SIDE = 78
 
 
 class SweepPage(StudyPage):
@@ -46,7 +46,7 @@ class SweepPage(StudyPage):
         self.pictures.setMovement(QListView.Movement.Static)
         self.pictures.setResizeMode(QListView.ResizeMode.Adjust)
         self.pictures.setIconSize(QSize(_SIDE, _SIDE))
-        self.pictures.setGridSize(QSize(_SIDE + 8, _SIDE + self.fontMetrics().height() + 10))
+        self.pictures.setGridSize(QSize(_SIDE + 22, _SIDE + self.fontMetrics().height() + 6))
         self.pictures.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.pictures.setMinimumHeight(_SIDE + 36)
         self.pictures.setStyleSheet(

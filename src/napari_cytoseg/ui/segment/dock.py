@@ -5,7 +5,12 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QSizePolicy
 
 from napari_cytoseg.core.settings import Settings
-from napari_cytoseg.core.settings.segmentation import SEGMENTATION_STAGES, SegmentationSettings
+from napari_cytoseg.core.settings.segmentation import (
+    SEGMENTATION_STAGES,
+    MarkerSettings,
+    SegmentationSettings,
+    WatershedSettings,
+)
 from napari_cytoseg.formats.settings_file import read_settings, write_settings
 from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.project.exporting import as_exported
@@ -37,6 +42,8 @@ _MODELS, _SETTINGS = "Cytoseg models (*.cytoseg)", "Settings (*.toml)"
 
 
 class SegmentDock(Dock):
+    tab_title = "Segment"
+
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         session = self.session
@@ -70,7 +77,9 @@ class SegmentDock(Dock):
             lambda: measure_printed_bar(self, session, session.tools),
         )
         self.from_bar.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self.form = SettingsForm(session, SEGMENTATION_STAGES, without=_ALWAYS_SHOWN)
+        self.form = SettingsForm(
+            session, SEGMENTATION_STAGES, _ALWAYS_SHOWN, (MarkerSettings, WatershedSettings)
+        )
         self.presets = menu_button(
             "All settings",
             "Choose, load or save every setting at once.",
@@ -91,11 +100,11 @@ class SegmentDock(Dock):
             "Load model…", "Segment with a saved model, without painting.", self._load_model
         )
         self.save_table = button("Save table…", "Write this image's measurements.", self._save_table)
+        self.head.add(self.imported)
         self.body.add_at_top(
             self.recovery,
             self._first_steps,
             self.image_choice,
-            self.imported,
             self.brushes,
             row(self.where_next, self.layers.buttons[UNCERTAINTY]),
             heading("Mend single cells"),
@@ -105,8 +114,7 @@ class SegmentDock(Dock):
             Column(self.method, row(self.pixel_size, self.from_bar)),
             self.own_model,
             row(self.save_model, self.load_model, self.save_table),
-            self.stages,
-            self.tuning,
+            Column(self.stages, self.tuning, spacing=0),
         )
         session.live.segmented.connect(self._guide.cancel)
         results = session.live.segmented, session.live.cells_changed, session.slides.cells_changed

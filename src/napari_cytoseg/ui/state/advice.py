@@ -1,6 +1,5 @@
 """What the status line says of a new result, and of what to do next."""
 
-from napari_cytoseg.cells.annotation import PROPOSAL
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.wording import counted
 from napari_cytoseg.project.entry import Entry
@@ -32,8 +31,7 @@ def _state(project: Project, entry: Entry, learned: Learned, cells: str) -> str:
     if entry.work.annotation.approved:
         return f"{cells}, approved as ground truth."
     if not entry.work.annotation.follows_model:
-        way_back = f"For the model's, choose “{PROPOSAL}” in the Project dock."
-        return f"{cells} in the annotation “{entry.work.active}”. Strokes do not change it. {way_back}"
+        return f"{cells} in “{entry.work.title_of(entry.work.active)}”, which strokes do not change."
     if learned.model is not None:
         return f"{cells}, {_source(project, entry, learned)}. Paint over any mistake."
     if entry.work.strokes and entry in project.held_out():
@@ -41,7 +39,7 @@ def _state(project: Project, entry: Entry, learned: Learned, cells: str) -> str:
     if learned.classes:
         missing = [CLASS_NAMES[c] for c in (NUCLEUS, CYTOPLASM, BACKGROUND) if c not in learned.classes]
         return f"Now paint some {' and some '.join(missing)}."
-    return "Press a brush and paint a few strokes of each class."
+    return "Press a brush in Segment cells, and paint a few strokes of each class."
 
 
 def _source(project: Project, entry: Entry, learned: Learned) -> str:

@@ -1,12 +1,12 @@
 """A tinted box that says something and offers a way on."""
 
-from qtpy.QtWidgets import QFrame, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QBoxLayout, QFrame, QWidget
 
 from napari_cytoseg.ui.widgets.basics import row, text_label
 
 
 class Banner(QFrame):
-    def __init__(self) -> None:
+    def __init__(self, *, one_line: bool = False) -> None:
         super().__init__()
         self.setObjectName("banner")
         self.setStyleSheet(
@@ -14,9 +14,10 @@ class Banner(QFrame):
             "QLabel, .QWidget { background: none; }"
         )
         self.message = text_label()
-        self._lines = QVBoxLayout(self)
-        self._lines.setContentsMargins(8, 6, 8, 6)
-        self._lines.addWidget(self.message)
+        way = QBoxLayout.Direction
+        self._lines = QBoxLayout(way.LeftToRight if one_line else way.TopToBottom, self)
+        self._lines.setContentsMargins(*((6, 2, 2, 2) if one_line else (8, 6, 8, 6)))
+        self._lines.addWidget(self.message, 1)
         self.hide()
 
     def offer(self, *buttons: QWidget) -> None:

@@ -70,7 +70,11 @@ def menu_button(text: str, tip: str, entries: Menu) -> QPushButton:
     menu = QMenu(made)
     _fill(menu, entries)
     made.setMenu(menu)
-    made.setStyleSheet("QPushButton::menu-indicator { image: none; width: 0; }")
+    made.setStyleSheet(
+        "QPushButton::menu-indicator { image: none; width: 0; } QMenu::item { padding: 3px 20px 3px 8px; }"
+    )
+    # Qt would leave the button lit, as if the pointer were still on it.
+    menu.aboutToHide.connect(lambda: made.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False))
     return made
 
 
@@ -197,7 +201,7 @@ class Fold(QCollapsible):
         area = self.parentWidget()
         while area is not None and not isinstance(area, QScrollArea):
             area = area.parentWidget()
-        if area is not None:
+        if area is not None and self.isVisible():
             for part in (self.body, self.header):
                 area.ensureWidgetVisible(part, 0, 0)
 

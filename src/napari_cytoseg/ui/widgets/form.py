@@ -129,7 +129,13 @@ class SettingRows(Column):
 class SettingsForm(Column):
     """A fold for each stage, in order, each with a Reset that shows once something differs."""
 
-    def __init__(self, workspace: Workspace, stages: Sequence[type[Stage]], without: Collection[str]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        stages: Sequence[type[Stage]],
+        without: Collection[str],
+        unfolded: Collection[type[Stage]] = (),
+    ) -> None:
         """`without` names settings shown elsewhere."""
         super().__init__(spacing=0)
         self._workspace = workspace
@@ -145,7 +151,9 @@ class SettingsForm(Column):
                     "Reset", "Put this stage's settings back to their defaults.", restore
                 )
                 self.resets[stage].setStyleSheet("padding: 1px 8px;")
-                self.add(Fold(stage.title, rows, self.resets[stage]))
+                self.add(fold := Fold(stage.title, rows, self.resets[stage]))
+                if stage in unfolded:
+                    fold.expand(animate=False)
         follow(self._show_resets, workspace.settings_changed)
 
     def _defaults(self, stage: type[Stage]) -> dict[str, Any]:

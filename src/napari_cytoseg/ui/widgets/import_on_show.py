@@ -11,7 +11,7 @@ from napari_cytoseg.ui.widgets.basics import button
 
 class ImportOnShow(Banner):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__()
+        super().__init__(one_line=True)
         self._workspace = workspace
         self.back = button("Show the model's cells", "The imported outlines are kept.", self.show_model)
         self.offer(self.back)
@@ -32,4 +32,4 @@ class ImportOnShow(Banner):
             view.entry.change(replace(view.entry.work, active=PROPOSAL), undoable=False)
 
     def _show(self) -> None:
-        self.say(self._name and f"These outlines are from “{self._name}”.")
+        self.say(self._name and "Imported outlines")

@@ -9,7 +9,8 @@ from napari_cytoseg.ui.widgets.basics import Column, button, row, text_label, to
 
 # Work that ends sooner shows no bar, which would only flicker.
 _PATIENCE_MS = 400
-_LINES = 3
+# Enough for two beneath the bar.
+_LINES = 4
 
 
 class StatusLine(Column):
@@ -27,7 +28,7 @@ class StatusLine(Column):
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-        self.setFixedHeight(_LINES * self.message.fontMetrics().lineSpacing() + 8)
+        self.setFixedHeight(_LINES * self.message.fontMetrics().lineSpacing() + 4)
         self.bar = QProgressBar()
         self.cancel = button("Cancel", "Stop this work. Nothing is lost.", status.cancel)
         self.cancel.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
