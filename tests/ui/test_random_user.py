@@ -113,7 +113,7 @@ def test_a_hasty_user_meets_no_fault_and_no_stale_result_and_loses_no_stroke(win
             viewer.add_image(drawn.field(rng.randrange(9, 12)), translate=(rng.choice([0, 300]), 0))
             if rng.random() < 0.8:
                 settle(session)
-                session.images.admit()
+                session.images.intake.admit()
 
     front, memory = list(docks)[-1], []
     actions = [

@@ -60,9 +60,11 @@ class Dock(Column):
         self.status_line = StatusLine(self.status)
         self.status_line.setContentsMargins(8, 0, 8, 2)
         self.outsiders = Banner()
-        self.admit = button("Add to the project", "The file stays where it is.", self.session.images.admit)
+        self.admit = button(
+            "Add to the project", "The file stays where it is.", self.session.images.intake.admit
+        )
         self.outsiders.offer(self.admit)
-        follow(self._show_outsiders, self.session.images.outsiders_changed)
+        follow(self._show_outsiders, self.session.images.intake.outsiders_changed)
         self.head.add(self.save_warning, self.outsiders)
         self.lines.setSpacing(2)
         self.add(self.head, self._scroll, self.status_line, stretched=self._scroll)
@@ -113,7 +115,7 @@ class Dock(Column):
             self.raised_or_lowered.emit()
 
     def _show_outsiders(self) -> None:
-        names = some_of([layer.name for layer in self.session.images.outsiders])
+        names = some_of([layer.name for layer in self.session.images.intake.outsiders])
         self.outsiders.say(names and f"Not in the project: {names}.")
 
     def _show_save_error(self) -> None:

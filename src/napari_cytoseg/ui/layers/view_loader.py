@@ -40,7 +40,7 @@ class ViewLoader(QObject):
             status.say("Getting ready. The very first start compiles for about half a minute.")
         window, note = (
             self._window_in_view(entry, around) if entry.is_windowed else None,
-            self._images.note(entry),
+            self._images.intake.notes.get(entry, ""),
         )
         if entry.is_windowed and self._images.layer_of(entry) is None:
             status.say(f"Opening {entry.record.name}. Without a pyramid, a slide takes a while.")
