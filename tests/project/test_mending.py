@@ -228,3 +228,14 @@ def test_a_large_nucleus_at_the_border_leaves_no_crumb_in_the_next_cell():
     result = cytoseg.train([np.kron(PIXELS, np.ones((5, 5, 1), np.uint8))], [strokes]).segment(image)
     pairs = np.unique([result.nuclei[result.nuclei > 0], result.cells[result.nuclei > 0]], axis=1)
     assert result.outliner.factor > 1 and len(np.unique(pairs[0])) == pairs.shape[1] > 4
+
+
+def test_a_sketch_is_the_outline_to_within_half_a_pixel_also_of_parts_and_at_the_edge(mending):
+    mending.labels[0, 0] = mending.labels[-3:, -1] = mending.nuclei[-1, -1] = 1
+    mending.nuclei[mending.labels == 2] = 0
+    proposal = Proposal.of(Cells.from_labels(mending.labels, mending.nuclei, corner=(512, 1024)))
+    assert proposal.sketch(2).nucleus is None
+    for cell, part in ((1, "cell"), (1, "nucleus"), (2, "cell"), (6, "nucleus")):
+        sketch, outline = (getattr(made(cell), part) for made in (proposal.sketch, proposal.outline))
+        assert sketch.bounds == pytest.approx(outline.bounds, abs=0.51)
+        assert sketch.hausdorff_distance(outline) < 1.01 and sketch.covers(outline.buffer(-0.51))

@@ -1,15 +1,16 @@
 """The model's cells, with what is needed to fit them round a person's corrections."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+import cv2
 import numpy as np
 import shapely
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.outlines import CellOutline
-from napari_cytoseg.cells.overlaps import trace_patches
+from napari_cytoseg.cells.polygons import Area
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.segmentation.shapes.outliner import Outliner
@@ -31,15 +32,15 @@ class Proposal(Cells):
         """By cell: a key for the corrections in sight, the corrections, and any mask that they gave it."""
         return {}
 
-    @once
-    def _traced(self) -> dict[int, CellOutline]:
-        return {}
+    def sketch(self, cell: int) -> CellOutline:
+        """Its outer borders, to within half a pixel. That is all that the networks see, and quick to make.
 
-    def outlines_of(self, cells: Iterable[int]) -> Mapping[int, CellOutline]:
-        """Of at least these cells. Each is traced only once."""
-        patches = {cell: self._patch(cell) for cell in cells if cell not in self._traced}
-        self._traced.update((cell.id, cell) for cell in trace_patches(patches, self.window[:2]))
-        return self._traced
+        The polygons may touch themselves, so they suit no geometry but painting and measuring.
+        """
+        (window, mask), box = self.whole(cell), self.proposed[cell]
+        nucleus = (self.cells[box] == cell) & (self.nuclei[box] > 0)
+        parts = (mask, window), (nucleus, Window.around(box))
+        return CellOutline(cell, *(_shells(part, at.moved(*self.window[:2])) for part, at in parts))
 
     def whole(self, cell: int) -> Mask:
         """The mask of the whole cell, in a window of its own."""
@@ -61,3 +62,12 @@ class Proposal(Cells):
     def tree(self) -> shapely.STRtree:
         """Of the `bounds`."""
         return shapely.STRtree(shapely.box(*self.bounds.T))
+
+
+def _shells(mask: np.ndarray, window: Window) -> Area | None:
+    # A contour goes through pixels' centres, so it is drawn on an image of their corners.
+    padded = cv2.copyMakeBorder(mask.view(np.uint8), 0, 1, 0, 1, cv2.BORDER_CONSTANT)
+    corners = cv2.dilate(padded, np.ones((2, 2), np.uint8))
+    rings, _ = cv2.findContours(corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    shells = [shapely.polygons(ring[:, 0] + window[1::-1]) for ring in rings]
+    return shapely.multipolygons(shells) if len(shells) > 1 else next(iter(shells), None)

@@ -109,17 +109,21 @@ class Settling:
         views = _grown_boxes(proposal.bounds[list(rows)], _SEES + _FELT)
         near = sorted(set(proposal.ids[proposal.tree.query(views)[1]].tolist()).difference(self._gone, cells))
         own = np.unique(shapely.STRtree([cell.extent for cell in self._own]).query(views)[1])
-        traced = proposal.outlines_of([*cells, *near])
-        moving, still = ([self._as_left(traced[cell], taken) for cell in some] for some in (cells, near))
+        moving, still = ([self._as_left(cell, taken) for cell in some] for some in (cells, near))
         return proposal.outliner.settled(moving, [*still, *(self._own[i] for i in own)])
 
-    def _as_left(self, cell: CellOutline, taken: np.ndarray) -> CellOutline:
+    def _as_left(self, number: int, taken: np.ndarray) -> CellOutline:
         """Without the nuclei that it lost, or a large part that was taken: one look could not shed that."""
-        proposal, box = self._proposal, self._proposal.proposed[cell.id]
-        window, mask = proposal.whole(cell.id)
-        if np.count_nonzero(mask & taken[window.slices]) > _LARGE_SHARE * np.count_nonzero(mask):
-            cell = replace(cell, cell=within(cell.extent, self._hull(cell.id, taken)) or cell.cell)
-        if (lost := (proposal.nuclei[box] != self._nuclei[box]) & (proposal.cells[box] == cell.id)).any():
+        proposal, box = self._proposal, self._proposal.proposed[number]
+        window, mask = proposal.whole(number)
+        is_bitten = np.count_nonzero(mask & taken[window.slices]) > _LARGE_SHARE * np.count_nonzero(mask)
+        lost = (proposal.nuclei[box] != self._nuclei[box]) & (proposal.cells[box] == number)
+        if not (is_bitten or lost.any()):
+            return proposal.sketch(number)
+        cell = proposal.outline(number)
+        if is_bitten:
+            cell = replace(cell, cell=within(cell.extent, self._hull(number, taken)) or cell.cell)
+        if lost.any():
             area = trace_mask(lost, Window.around(box).moved(*proposal.window[:2])[:2])
             cell = replace(cell, cell=cell.extent, nucleus=without(cell.nucleus, area))
         return cell
