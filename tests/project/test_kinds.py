@@ -12,6 +12,7 @@ from napari_cytoseg.project.learning import learn
 from napari_cytoseg.project.project import Project
 from napari_cytoseg.project.proposing import least_certain, propose
 from napari_cytoseg.project.reviewing import review_project
+from napari_cytoseg.segmentation import training
 
 
 @pytest.fixture
@@ -73,3 +74,22 @@ def test_an_image_of_a_kind_that_nobody_painted_is_the_one_to_paint_next(mixed):
     blood, smear, more_blood, *_ = mixed.entries
     mixed.remove(blood)
     assert least_certain(mixed, StageCache(), smear) is more_blood
+
+
+def test_a_stroke_among_many_masks_measures_no_shapes_again_and_gives_the_model_of_a_fresh_start(monkeypatch):
+    calls, calibrate = [], training.calibrate
+    monkeypatch.setattr(training, "calibrate", lambda *given: calls.append(1) or calibrate(*given))
+    images, cache = [drawn.field(seed) for seed in range(18)], StageCache()
+    labels = [drawn.strokes(), *[drawn.truth()] * 17]
+    before = training.train(images, labels, cache=cache)
+    labels[0][100:104, 50:70] = 1
+    after = training.train(images, labels, cache=cache)
+    assert len(calls) == 1 and after.classifier.key != before.classifier.key
+    assert after.checksum == training.train(images, labels).checksum
+    assert (after.segment(drawn.field(20)).classes == drawn.truth()).mean() > 0.97
+
+
+def test_cytoplasm_that_only_strokes_teach_keeps_its_reach_among_many_masks_of_nuclei():
+    nuclei = np.where(drawn.truth() == 2, 0, drawn.truth())
+    model = training.train([drawn.field(seed) for seed in range(12)], [drawn.strokes(), *[nuclei] * 11])
+    assert (model.segment(drawn.field(20)).classes == drawn.truth()).mean() > 0.97

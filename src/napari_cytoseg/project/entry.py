@@ -101,14 +101,14 @@ class Entry:
         return self.load()[1]
 
     @property
-    def pixels_key(self) -> Hashable:
+    def pixels_key(self) -> tuple[tuple[str, str, int], object]:
         """Equal for as long as the pixels are."""
-        return self.key.stored, self.key.opened
+        r = self.record
+        return (r.id, r.checksum, r.plane), self.source and self.source.key
 
     @property
     def key(self) -> ImageKey:
-        r, opened = self.record, self.source and self.source.key
-        return ImageKey((r.id, r.checksum, r.plane), opened, r.pixel_size, r.labels_checksum)
+        return ImageKey(*self.pixels_key, self.record.pixel_size, self.record.labels_checksum)
 
     def pixels(self, window: Window | None = None, cache: StageCache = NO_CACHE) -> np.ndarray:
         """The (H, W, 3) uint8 picture. A file that is not the one that was added is refused."""

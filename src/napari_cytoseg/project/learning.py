@@ -14,6 +14,7 @@ from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTE
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.on_demand import OnDemand
 from napari_cytoseg.core.progress import report
+from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.dependencies import training_entries
 from napari_cytoseg.project.entry import Entry
@@ -36,11 +37,12 @@ class TrainingImage:
     """For a tile, its own alone, so that painting elsewhere leaves its key as it is."""
     truth: Annotation | None
 
-    @property
+    @once
     def key(self) -> Hashable:
-        return replace(self.entry.key, labels=labels_checksum(self.strokes, self.truth)), self.window
+        labels = labels_checksum(self.strokes, self.truth)
+        return self.entry.pixels_key, self.entry.record.pixel_size, labels, self.window
 
-    @property
+    @once
     def classes(self) -> set[int]:
         return {value for value, count in self.strokes.counts.items() if count} | self._outlined()
 
@@ -123,7 +125,7 @@ def _material(images: Sequence[TrainingImage], cache: StageCache) -> dict[str, A
         "pixel_size": [image.entry.record.pixel_size for image in images],
         "cache": cache,
         "keys": [(image.key, taught) for image in images],
-        "stains": [stain(image) for image in images],
+        "stains": OnDemand(images, stain),
         "appearances": OnDemand(images, lambda image: _appearance_of(image.entry, cache)),
     }
 

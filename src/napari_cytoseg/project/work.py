@@ -7,6 +7,7 @@ from typing import Literal
 import xxhash
 
 from napari_cytoseg.cells.annotation import PROPOSAL, Annotation
+from napari_cytoseg.core.threads import once
 from napari_cytoseg.project.strokes import Strokes
 
 State = Literal["new", "painted", "corrected", "approved"]
@@ -27,7 +28,7 @@ class Work:
         """The one being shown and corrected."""
         return self.annotations.get(self.active, _UNTOUCHED)
 
-    @property
+    @once
     def truth(self) -> Annotation | None:
         """The annotation that was approved last."""
         approved = (annotation for annotation in self.annotations.values() if annotation.approved)

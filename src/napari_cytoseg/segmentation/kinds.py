@@ -37,28 +37,13 @@ class Kinds:
 
     @classmethod
     def of(cls, images: Sequence[PaintedImage], pixel_size: float | None) -> Self:
-        """By average linkage."""
         seen = [image for image in images if image.appearance is not None]
-        groups = {nth: [image] for nth, image in enumerate(seen)}
-        taught = frozenset().union(*(image.classes for image in images))
+        groups = [seen]
         if len(seen) > 1:
-            distances = _distances(seen)
-            np.fill_diagonal(distances, np.inf)
-
-            def join(kept: int, gone: int) -> None:
-                weights = len(groups[kept]), len(groups[gone])
-                distances[kept] = distances[:, kept] = np.average(distances[[kept, gone]], 0, weights)
-                distances[gone] = distances[:, gone] = np.inf
-                groups[kept] += groups.pop(gone)
-
-            while distances.min() <= 1:
-                join(*divmod(int(distances.argmin()), len(seen)))
-            # A correction or two are no lesson by themselves.
-            for nth in list(groups):
-                if len(groups) > 1 and not _suffices(groups[nth], taught):
-                    join(int(distances[nth].argmin()), nth)
+            taught = frozenset().union(*(image.classes for image in images))
+            groups = [[seen[nth] for nth in group] for group in _grouped(seen, taught)]
         empty = [image for image in images if image.appearance is None]
-        return cls(sorted(groups.values(), key=len, reverse=True) or [[]], empty, pixel_size)
+        return cls(sorted(groups, key=len, reverse=True), empty, pixel_size)
 
     def members(self, kind: int) -> list[int]:
         """The indices of its images, in order."""
@@ -78,6 +63,21 @@ class Kinds:
             return float((colors_apart([appearance], looks) + (octaves / _NUCLEUS_OCTAVES) ** 2).min())
 
         return int(np.argmin([distance(group) for group in self.groups])) if len(self.groups) > 1 else 0
+
+
+def _grouped(images: Sequence[PaintedImage], taught: frozenset[int]) -> list[list[int]]:
+    """The places of each kind's images, by average linkage."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    distances = _distances(images)
+    kinds = fcluster(linkage(distances[np.triu_indices(len(images), 1)], "average"), 1, "distance")
+    groups = [np.flatnonzero(kinds == kind).tolist() for kind in dict.fromkeys(kinds.tolist())]
+    # A correction or two are no lesson by themselves.
+    for group in list(groups):
+        if len(groups) > 1 and not _suffices([images[nth] for nth in group], taught):
+            groups.remove(group)
+            min(groups, key=lambda other: distances[np.ix_(group, other)].mean()).extend(group)
+    return groups
 
 
 def _distances(images: Sequence[PaintedImage]) -> np.ndarray:

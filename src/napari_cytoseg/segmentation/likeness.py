@@ -102,7 +102,7 @@ class PaintedLooks(NamedTuple):
 
     @classmethod
     def of(cls, appearances: Sequence[Appearance]) -> Self:
-        rows = np.reshape([np.r_[appearance] for appearance in appearances], (-1, TRAITS + len(SIZES)))
+        rows = np.reshape(list(map(np.concatenate, appearances)), (-1, TRAITS + len(SIZES)))
         return cls(np.unique(rows, axis=0))
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_cytoseg.core.cache import digest
-from napari_cytoseg.core.classes import CLASS_NAMES, NUCLEUS
+from napari_cytoseg.core.classes import CLASS_NAMES
 from napari_cytoseg.core.settings.segmentation import ClassifierSettings
 from napari_cytoseg.segmentation.classifiers.base import Examples
 from napari_cytoseg.segmentation.classifiers.bayes import Bayes
@@ -23,12 +23,16 @@ _GREY_LEVELS_A_UNIT = np.float32(64)
 
 class StrokeSummary(NamedTuple):
     digest: str
+    share: float
+    """Of the pixels, that are painted."""
     stain: StainStatistics
     colors: dict[int, np.ndarray]
     """Some pixels of each painted class, under white light."""
     rays: np.ndarray
     inside: np.ndarray
     """The `surroundings` of the highest class painted."""
+    radius: float = np.nan
+    """Of that class's objects, if the image's own strokes can tell."""
 
 
 def summarize_strokes(
@@ -45,7 +49,10 @@ def summarize_strokes(
             ys, xs = np.divmod(own[:: -(-len(own) // _PIXELS_A_CLASS)], strokes.shape[1])
             colors[value] = normalization.matched(image[ys, xs][None])[0]
     rays, inside = surroundings(image, ys, xs)
-    return StrokeSummary(digest(image), stain, colors, normalization.matched(rays), inside)
+    summary = StrokeSummary(
+        digest(image), len(pixels) / strokes.size, stain, colors, normalization.matched(rays), inside
+    )
+    return summary._replace(radius=_radius(summary, colors)) if len(colors) > 1 else summary
 
 
 def _radius(summary: StrokeSummary, colors: dict[int, np.ndarray]) -> float:
@@ -54,13 +61,6 @@ def _radius(summary: StrokeSummary, colors: dict[int, np.ndarray]) -> float:
     bayes = Bayes.fit(Examples(features, labels, labels, labels), ClassifierSettings())
     alike = bayes.scores(summary.rays.reshape(-1, 3).T / _GREY_LEVELS_A_UNIT).argmax(0) == len(colors) - 1
     return fading_distance((alike.reshape(summary.inside.shape) & summary.inside).mean(1))
-
-
-def own_radius(summary: StrokeSummary) -> float:
-    """Of one image's nuclei, or NaN if its own strokes cannot tell."""
-    return (
-        _radius(summary, summary.colors) if NUCLEUS in summary.colors and len(summary.colors) > 1 else np.nan
-    )
 
 
 def common_radius(summaries: Sequence[StrokeSummary], zooms: Sequence[float]) -> float:
@@ -75,7 +75,8 @@ def common_radius(summaries: Sequence[StrokeSummary], zooms: Sequence[float]) ->
     ]
     # An image's own strokes know its stain best.
     radii = [
-        _radius(g, pooled | g.colors) / zoom for g, zoom in usable[:: -(-len(usable) // _IMAGES_FOR_SIZE)]
+        (g.radius if g.colors.keys() == classes else _radius(g, pooled | g.colors)) / zoom
+        for g, zoom in usable[:: -(-len(usable) // _IMAGES_FOR_SIZE)]
     ]
     steps = np.round(_STEPS_AN_OCTAVE * np.log2(np.median(radii)))
     return float(np.clip(2 ** (steps / _STEPS_AN_OCTAVE), SMALLEST_RADIUS, LARGEST_RADIUS))

@@ -1,8 +1,9 @@
 """Learning a model from painted images."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,18 +28,29 @@ from napari_cytoseg.segmentation.model import Model
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.shapes.calibration import calibrate
 from napari_cytoseg.segmentation.shapes.prior import ShapePrior
-from napari_cytoseg.segmentation.stain import StainStatistics
+from napari_cytoseg.segmentation.stain import StainNormalization, StainStatistics
 from napari_cytoseg.segmentation.stroke_summary import (
     StrokeSummary,
     common_radius,
-    own_radius,
     summarize_strokes,
 )
 from napari_cytoseg.segmentation.working_image import WorkingGrid, WorkingImage
 
 _IMAGES_FOR_SHAPES = 8
+# Strokes cover a few hundredths of an image.
+_SHARE_OF_A_MASK = 0.25
 # Lets one call share its work between steps when the caller brings no cache.
 _OWN_CACHE_BYTES = 192 << 20
+
+
+class _Painted(NamedTuple):
+    """An image that has strokes."""
+
+    place: int
+    key: Hashable
+    """Its name in the cache."""
+    summary: StrokeSummary
+    appearance: Appearance | None
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,8 @@ class _TrainingInputs:
     images: Sequence[np.ndarray]
     strokes: Sequence[np.ndarray]
     cache: StageCache
+    keys: Sequence[Hashable] | None
+    stains: Sequence[StainStatistics | None] | None
     appearances: Sequence[Appearance | None] | None
     _last: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     """Each step reads every image, and a single one need not be read again."""
@@ -60,31 +74,43 @@ class _TrainingInputs:
             self._last[index] = image, checked_strokes(self.strokes[index], image, name)
         return self._last[index]
 
-    def summary(self, index: int, key: Hashable, stain: StainStatistics | None) -> StrokeSummary | None:
-        return self.cache.get(
-            ("stroke summary", key), lambda: summarize_strokes(*self.read(index), stain), lasting=True
-        )
-
-    def appearance(self, index: int, key: Hashable, summary: StrokeSummary) -> Appearance | None:
+    def _summary(self, index: int) -> tuple[StrokeSummary, Appearance | None] | None:
+        image, strokes = self.read(index)
+        summary = summarize_strokes(image, strokes, None if self.stains is None else self.stains[index])
+        if summary is None:
+            return None
         if self.appearances is not None:
-            return self.appearances[index]
-        return self.cache.get(
-            ("appearance", key),
-            lambda: Probe.of(self.read(index)[0], summary.stain.backdrop).appearance,
-            lasting=True,
-        )
+            return summary, self.appearances[index]
+        return summary, Probe.of(image, summary.stain.backdrop).appearance
 
-    def summaries(
-        self, keys: Sequence[Hashable] | None, stains: Sequence[StainStatistics | None] | None
-    ) -> Iterator[tuple[int, Hashable, StrokeSummary]]:
-        """For each image that has strokes: its index, its name in the cache, and its summary."""
-        for index, stain in enumerate(stains or [None] * len(self.images)):
+    def _key(self, index: int) -> Hashable:
+        if self.keys is not None:
+            return self.keys[index]
+        stain = None if self.stains is None else self.stains[index]
+        return *map(fingerprint, self.read(index)), stain and stain.key
+
+    def painted(self) -> list[_Painted]:
+        found = []
+        for index in range(len(self.images)):
             report("Reading strokes", index / len(self.images))
-            name = keys[index] if keys is not None else tuple(map(fingerprint, self.read(index)))
-            key = name, stain and stain.key
-            if summary := self.summary(index, key, stain):
-                self.appearance(index, key, summary)  # While its pixels are at hand.
-                yield index, key, summary
+            key = self._key(index)
+            if summary := self.cache.get(
+                ("stroke summary", key), partial(self._summary, index), lasting=True
+            ):
+                found.append(_Painted(index, key, *summary))
+        return found
+
+
+def _yardsticks(summaries: Sequence[StrokeSummary], classes: set[int]) -> list[int]:
+    """Which images tell the sizes of nuclei and cells: all, unless many and most of them have full masks.
+
+    A stroke on another image then measures nothing again.
+    """
+    masks = [nth for nth, summary in enumerate(summaries) if summary.share >= _SHARE_OF_A_MASK]
+    suffice = len(masks) > max(_IMAGES_FOR_SHAPES, len(summaries) / 2)
+    if suffice and classes == {value for nth in masks for value in summaries[nth].colors}:
+        return masks
+    return list(range(len(summaries)))
 
 
 def _painted_classes(summaries: Sequence[StrokeSummary]) -> set[int]:
@@ -121,15 +147,11 @@ def painted_kinds(
     appearances: Sequence[Appearance | None] | None = None,
 ) -> Kinds:
     """Which of the images that `train` would be given are alike. The two share their work in the `cache`."""
-    inputs, found = _TrainingInputs(images, strokes, cache, appearances), []
-    painted = list(inputs.summaries(keys, stains))
-    model_size, zooms = _zooms([pixel_size[index] for index, _, _ in painted])
-    for (index, key, summary), zoom in zip(painted, zooms, strict=True):
-        radius = cache.get(("own radius", key), partial(own_radius, summary), lasting=True)
-        look = inputs.appearance(index, key, summary)
-        found.append(
-            PaintedImage(index, look and look.at(zoom), np.log2(radius / zoom), frozenset(summary.colors))
-        )
+    painted, found = _TrainingInputs(images, strokes, cache, keys, stains, appearances).painted(), []
+    model_size, zooms = _zooms([pixel_size[image.place] for image in painted])
+    for (index, _, summary, look), zoom in zip(painted, zooms, strict=True):
+        size = np.log2(summary.radius / zoom) if NUCLEUS in summary.colors else np.nan
+        found.append(PaintedImage(index, look and look.at(zoom), size, frozenset(summary.colors)))
     return Kinds.of(found, model_size)
 
 
@@ -155,7 +177,7 @@ def train(
     pixel_size : float or sequence of float, optional
         In µm: one for all images, or one each.
     cache, keys : optional
-        `keys` name each image and its strokes in the `cache`, so that those it knows are not read at all.
+        `keys` name each image, its strokes and its stain in the `cache`. Those it knows are not read at all.
     stains, appearances : sequences of StainStatistics and of Appearance, optional
         Those of the whole slides that the images were cut from.
 
@@ -178,34 +200,44 @@ def train(
         raise CytosegError(f"There are {len(images)} images but {len(strokes)} sets of strokes.")
     s, sizes = settings or Settings(), _pixel_sizes(pixel_size, len(images))
     cache = StageCache(_OWN_CACHE_BYTES) if cache is NO_CACHE else cache
-    inputs = _TrainingInputs(images, strokes, cache, appearances)
-    painted = list(inputs.summaries(keys, stains))
-    summaries = [summary for _, _, summary in painted]
+    inputs = _TrainingInputs(images, strokes, cache, keys, stains, appearances)
+    painted = inputs.painted()
+    summaries = [image.summary for image in painted]
     classes = _painted_classes(summaries)
-    model_size, zooms = _zooms([sizes[index] for index, _, _ in painted])
-    seen = (inputs.appearance(*image) for image in painted)
+    model_size, zooms = _zooms([sizes[image.place] for image in painted])
+    seen = (image.appearance for image in painted)
     looks = PaintedLooks.of([look.at(zoom) for look, zoom in zip(seen, zooms, strict=True) if look])
-    radius = common_radius(summaries, zooms)
+    yardsticks = _yardsticks(summaries, classes)
+    radius = common_radius([summaries[nth] for nth in yardsticks], [zooms[nth] for nth in yardsticks])
     stain = StainStatistics.usual([summary.stain for summary in summaries])
-    normalizations = [summary.stain.normalization(stain) for summary in summaries]
+    shared = radius, stain.key, sampling_key(s)
 
     def fields(nth: int) -> Iterator[tuple[WorkingImage, np.ndarray]]:
-        grid, normalization = WorkingGrid.of(radius, zooms[nth], s), normalizations[nth]
-        return painted_fields(*inputs.read(painted[nth][0]), grid, normalization, s, cache)
+        grid, normalization = WorkingGrid.of(radius, zooms[nth], s), summaries[nth].stain.normalization(stain)
+        return painted_fields(*inputs.read(painted[nth].place), grid, normalization, s, cache)
 
-    def sample(nth: int) -> PaintedPixels:
+    def sample(nth: int) -> tuple[PaintedPixels, StainNormalization]:
         report("Training", nth / len(painted))
-        key = painted[nth][1], radius, zooms[nth], normalizations[nth], sampling_key(s)
-        return cache.get(("sample", key), lambda: sample_of(fields(nth), s), lasting=True)
+        return cache.get(
+            ("sample", painted[nth].key, zooms[nth], shared),
+            lambda: (sample_of(fields(nth), s), summaries[nth].stain.normalization(stain)),
+            lasting=True,
+        )
 
-    classifier = PixelClassifier.fit(
-        examples_of([sample(nth) for nth in range(len(painted))], normalizations, s), s
-    )
-    prior = ShapePrior()
-    if s.shapes and NUCLEUS in classes:
-        with_nuclei = [nth for nth, summary in enumerate(summaries) if NUCLEUS in summary.colors]
+    def fit(some: Iterable[int]) -> PixelClassifier:
+        samples, normalizations = zip(*map(sample, some), strict=True)
+        return PixelClassifier.fit(examples_of(samples, normalizations, s), s)
+
+    def shapes() -> ShapePrior:
+        with_nuclei = [nth for nth in yardsticks if NUCLEUS in summaries[nth].colors]
         some = with_nuclei[:: -(-len(with_nuclei) // _IMAGES_FOR_SHAPES)]
-        prior = calibrate(classifier, (part for nth in some for part in fields(nth)))
+        own = classifier if len(yardsticks) == len(painted) else fit(yardsticks)
+        return calibrate(own, (part for nth in some for part in fields(nth)))
+
+    classifier, prior = fit(range(len(painted))), ShapePrior()
+    if s.shapes and NUCLEUS in classes:
+        names = tuple((painted[nth].key, zooms[nth]) for nth in yardsticks)
+        prior = cache.get(("shapes", names, shared, s.key(*Model.TRAINED_STAGES)), shapes, lasting=True)
     digests = frozenset(summary.digest for summary in summaries)
     return Model(
         s, classifier, stain, radius, model_size, digests, prior, looks=looks if len(looks.rows) else None
