@@ -53,6 +53,15 @@ def test_evened_light_gives_back_the_picture(lamp):
     assert np.ptp(np.quantile(ratio, [0.01, 0.99])) < 0.03
 
 
+def test_a_cast_across_the_field_does_not_hide_the_shade():
+    down, across = (np.linspace(-1, 1, side) for side in SHAPE)
+    shade, cast = 1 - 0.06 * (1 + across)[:, None], 1 + 0.04 * down[:, None, None] * np.array([1, -1, 0])
+    image = field()
+    shaded = (0.9 * image * shade * cast).astype(np.uint8)
+    ratio = cv2.blur(backdrop(shaded).evened(shaded) / image, (15, 15))
+    assert np.ptp(np.quantile(ratio, [0.01, 0.99], axis=(0, 1)), axis=0).max() < 0.03
+
+
 def test_a_window_has_the_pixels_and_the_exclusions_of_the_whole():
     image = ARTEFACTS["blue line"](lit(field(), "off centre"))[0]
     whole, window = backdrop(image), Window(37, 301, 200, 230)

@@ -20,7 +20,7 @@ _LEAST_GLASS, _MOST_BRIGHTER, _LEAST_SPREAD = 0.2, 0.05, 0.4
 # The envelope has this share of the blocks under it.
 _UNDER, _ROUNDS = 0.88, 12
 # A lamp dims all colours nearly alike, and a stain does not.
-_MOST_TINT = 0.4
+_MOST_TINT = 0.5
 _STIFF, _SUPPLE = 100.0, 3e-4
 _BAND = 256
 
@@ -54,7 +54,9 @@ class Shading(NamedTuple):
         terms[0] -= (basis[is_glass] @ terms).max(axis=0)
         light = basis[is_glass] @ terms
         depth = -light.mean(axis=1).min()
-        if not _FAINTEST < depth < _DEEPEST or np.ptp(light, axis=1).max() > _MOST_TINT * depth + 0.01:
+        # How much of the fall each channel has. A camera's cast across the field has little effect on that.
+        fall = light.mean(axis=1) - light.mean()
+        if not _FAINTEST < depth < _DEEPEST or np.ptp(fall @ light) > _MOST_TINT * (fall @ fall):
             return None
         pitch = 2 / (np.array(small.shape[:2]) * step)
         return cls(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_cytoseg.core.threads import kernel, subkernel
-from napari_cytoseg.imaging.labels import label_bounds, label_moments
+from napari_cytoseg.imaging.labels import label_bounds
 
 _ABSENT = 1 << 40
 
@@ -105,9 +105,3 @@ def measure_shapes(labels: np.ndarray, count: int) -> Shapes:
         eccentricity=np.sqrt(np.minimum(2 * spread / np.maximum(xx + yy + spread, 1e-9), 1)),
         solidity=pixels / hull,
     )
-
-
-def discs_of(labels: np.ndarray) -> np.ndarray:
-    """A row of y, x and the radius of a disc of the same area, for each of the consecutive labels from 1."""
-    area, y, x = label_moments(labels, int(labels.max()))[1:].T
-    return np.stack([y / area, x / area, np.sqrt(area / np.pi)], axis=1)
