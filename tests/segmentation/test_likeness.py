@@ -111,3 +111,12 @@ def test_a_model_that_kept_no_looks_still_sees_four_times_the_size_and_another_s
     assert old.adapted_to(field("smear", 1, nucleus_radius=15).image).likeness == Likeness()
     brown = (242 * np.exp(-np.log(242 / (image.mean(2, keepdims=True) + 1)) * [0.5, 1, 1.6])).clip(0, 255)
     assert old.adapted_to(brown.astype(np.uint8)).likeness.other_colors
+
+
+@pytest.mark.parametrize("kind", ["blood", "tissue"])
+def test_a_model_that_kept_no_looks_does_not_take_coarse_chromatin_for_small_nuclei(kind):
+    old, drawn = replace(model(kind), looks=None), field(kind, 1)
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(size=drawn.truth.shape), None, 1.5)
+    thickness = np.where(drawn.truth == 3, np.where(grain > 0.7 * grain.std(), 1.6, 0.6), 1)
+    likeness = old.adapted_to((255 * (drawn.image / 255) ** thickness[..., None]).astype(np.uint8)).likeness
+    assert likeness.zoom == likeness.other_size == 1

@@ -38,10 +38,6 @@ def hue_of(densities: np.ndarray) -> np.ndarray:
     return densities @ _HUE_AXES / densities.sum(axis=-1, keepdims=True)
 
 
-def tint_of(glass: np.ndarray) -> np.ndarray:
-    return np.log(glass) @ _HUE_AXES
-
-
 class Appearance(NamedTuple):
     """Sizes are log₂ of pixels. What is not known is NaN."""
 
@@ -101,7 +97,8 @@ class Appearance(NamedTuple):
         # A mean would not tell pink and green cells from purple ones.
         extremes = [quantile(axis, share) for share in (0.1, 0.9) for axis in hues.T]
         vividness, form = quantile(np.hypot(*hues.T), 0.5), dark_size - even_size
-        traits = np.r_[dark, middling, pale - dark, tint_of(glass), extremes, vividness, variety, form]
+        tint = np.log(glass) @ _HUE_AXES
+        traits = np.r_[dark, middling, pale - dark, tint, extremes, vividness, variety, form]
         return cls(traits, np.array([dark_size, even_size, _edge_size(image, *points(_STAINED, _LINES))]))
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from napari_cytoseg.segmentation.appearance import (
     DARK_HUE,
     EDGE_SIZE,
+    EVEN_SIZE,
     GLASS_HUE,
     SIZES,
     TRAITS,
     Appearance,
     hue_of,
-    tint_of,
 )
 from napari_cytoseg.segmentation.stain import StainStatistics
 
@@ -114,9 +114,12 @@ class PaintedLooks(NamedTuple):
 
     @classmethod
     def guessed(cls, stain: StainStatistics, nucleus_radius: float) -> Self:
-        """For a model that has kept no appearances, from what else it knows."""
+        """For a model that has kept no appearances, from what else it knows.
+
+        Its glass is only a median, which says nothing of the lamps that it was painted under.
+        """
         traits = np.full(TRAITS, np.nan)
-        traits[DARK_HUE], traits[GLASS_HUE] = hue_of(stain.density), tint_of(stain.brightest)
+        traits[DARK_HUE] = hue_of(stain.density)
         return cls.of([Appearance(traits, np.array([math.log2(nucleus_radius), np.nan, np.nan]))])
 
     def unlikeness(self, appearance: Appearance) -> float:
@@ -142,6 +145,9 @@ class PaintedLooks(NamedTuple):
         if has_edges and side * objects >= _TRACE and side * signs.mean() >= least:
             return signs
         signs[EDGE_SIZE] = np.nan
+        # Without a second sign, small dark objects may be granules or clumps of chromatin.
+        if objects < 0 and np.isnan(signs[EVEN_SIZE]):
+            return signs * np.nan
         return (
             signs if abs(objects) >= _PROOF and np.nanmin(np.sign(objects) * signs) >= 1 else signs * np.nan
         )
