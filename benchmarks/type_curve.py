@@ -33,6 +33,7 @@ class Marked(NamedTuple):
     types: np.ndarray
     found: np.ndarray
     features: np.ndarray
+    confidence: np.ndarray
 
 
 User = Callable[[Marked, TypeClassifier, np.ndarray], np.ndarray]
@@ -46,12 +47,14 @@ def read_marked(folder: Path) -> Marked:
         rows = list(csv.DictReader(file))
     images, types = np.array([int(row["image"]) for row in rows]), np.array([row["type"] for row in rows])
     found, features = np.zeros(len(rows), bool), np.zeros((len(rows), len(FEATURE_NAMES)), np.float32)
+    confidence = np.zeros(len(rows))
     for image in np.unique(images):
         result = model.segment(cases[image].image)
         for n in np.flatnonzero(images == image):
             if cell := result.cells[int(rows[n]["y"]), int(rows[n]["x"])]:
                 found[n], features[n] = True, result.features.of([cell])[0]
-    return Marked(images, types, found, features)
+                confidence[n] = result.found.attributes["confidence"][cell]
+    return Marked(images, types, found, features, confidence)
 
 
 def splits(cells: Marked) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -90,7 +93,8 @@ def curve(user: User, cells: Marked, pool: np.ndarray, tested: np.ndarray) -> li
 def unusual_auc(cells: Marked, pool: np.ndarray, tested: np.ndarray) -> float:
     """The chance that an abnormal cell ranks above a normal one, from 20 normal examples."""
     normal, tested = np.array([name.startswith(NORMAL) for name in cells.types]), tested[cells.found[tested]]
-    scores = unusualness(cells.features[pool[normal[pool]][:20]], cells.features[tested])
+    examples = cells.features[pool[normal[pool]][:20]]
+    scores = unusualness(examples, cells.features[tested], cells.confidence[tested])
     return roc_auc_score(~normal[tested], scores)
 
 

@@ -94,9 +94,20 @@ def test_suggestions_find_a_kind_of_cell_that_has_no_example():
         assert len(most_instructive(classifier, values[:0], 6)) == 0
 
 
+def test_specks_and_doubtful_outlines_come_after_abnormal_cells():
+    normal, _ = cells(1, plain=20)
+    abnormal, speck = np.median(normal, 0) + 4 * SIZE, np.median(normal, 0) - 4 * SIZE + 5 * COLOR
+    clump = abnormal + 4 * COLOR
+    scores = unusualness(
+        normal, np.array([abnormal, abnormal, speck, clump]), np.array([np.nan, 0.8, 0.8, 0.2])
+    )
+    assert scores[0] > scores[1] > scores[2:].max()
+
+
 def test_cells_unlike_the_normal_ones_come_first():
     values, types = cells(1, plain=200, large=5, brown=5)
-    order = np.argsort(-unusualness(cells(plain=15)[0], values))
+    spread = np.where(SIZE, 0.4, 1)  # Sizes are logarithms, and real nuclei vary by about so much.
+    order = np.argsort(-unusualness(spread * cells(plain=15)[0], spread * values))
     assert "plain" not in {types[row] for row in order[:10]}
     with pytest.raises(CytosegError, match="at least 3 normal cells"):
         unusualness(values[:2], values)

@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_cytoseg.cell_types.classifier import FEW_EXAMPLES, TypeClassifier
 from napari_cytoseg.cell_types.discriminant import Scaling
-from napari_cytoseg.cell_types.features import FAMILIES
+from napari_cytoseg.cell_types.features import FAMILIES, FEATURE_NAMES
 from napari_cytoseg.core.errors import CytosegError
 
 # For each feature, how many its family has. Texture's many must not outweigh size's few.
@@ -14,6 +14,7 @@ _SHORTLIST = 400
 # A cell of a kind that was never clicked may look certain.
 _LEAST_DOUBT = 0.05
 _FURTHEST, _LEAST_SPREAD = 6, 0.01
+_LOG_NUCLEUS_AREA = FEATURE_NAMES.index("size: nucleus")
 
 
 def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -55,13 +56,18 @@ def most_instructive(classifier: TypeClassifier | None, candidates: np.ndarray, 
     return rows[chosen]
 
 
-def unusualness(normal: np.ndarray, values: np.ndarray) -> np.ndarray:
+def unusualness(normal: np.ndarray, values: np.ndarray, confidence: np.ndarray | float = 1) -> np.ndarray:
     """For each row of `values`, how unlike the `normal` examples it is.
 
     It is the root mean square distance from their median, in their standard deviations, with size, shape,
-    colour and texture counting equally. A normal cell has about 1.
+    colour and texture counting equally. A normal cell has about 1. Debris, leukocytes and wrong outlines are
+    further away than abnormal cells are, so the excess over 1 shrinks with the `confidence` of the outline,
+    where that is known, and with the area of a nucleus that is smaller than the normal ones.
     """
     if len(normal) < FEW_EXAMPLES:
         raise CytosegError(f"Click at least {FEW_EXAMPLES} normal cells, and better 20, to rank the others.")
-    deviations = np.abs(values - np.median(normal, 0)) / (normal.std(0) + _LEAST_SPREAD)
-    return np.sqrt(np.average(np.minimum(deviations, _FURTHEST) ** 2, 1, 1 / _FAMILY_SIZES))
+    differences = values - np.median(normal, 0)
+    deviations = np.abs(differences) / (normal.std(0) + _LEAST_SPREAD)
+    distances = np.sqrt(np.average(np.minimum(deviations, _FURTHEST) ** 2, 1, 1 / _FAMILY_SIZES))
+    relative_area = np.exp(np.minimum(differences[:, _LOG_NUCLEUS_AREA], 0))
+    return 1 + (distances - 1) * relative_area * np.nan_to_num(confidence, nan=1)

@@ -68,7 +68,8 @@ def _values(cells: TypedCells, order: Order) -> np.ndarray:
     if kind == "unusual":
         examples = cells.learner.examples
         normal = examples.rows[np.array(examples.types, object) == name]
-        return unusualness(normal, cells.features) if len(cells.features) else np.empty(0)
+        confidence = np.asarray(cells.table.get("confidence", 1), float)
+        return unusualness(normal, cells.features, confidence) if len(cells.features) else np.empty(0)
     if kind == "probability":
         if name not in cells.probabilities:
             raise CytosegError(f"Click a few cells of {name}, and of another type, to rank the others.")
