@@ -36,7 +36,8 @@ contributions:
   readers:
     - command: napari-cytoseg.read
       filename_patterns: ["*.cytoseg", "project.json"]
-    # napari asks which reader to use wherever two claim a file, so TIFF, DICOM and folders are left to it.
+    # napari asks which reader to use wherever two claim a file, so slides in TIFF, DICOM or folders
+    # come to us only while a dock is open, through `read_if_ours`.
     - command: napari-cytoseg.read_slide
       filename_patterns: ["*.svs", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu", "*.svslide", "*.czi"]
   # Writers of fewer layer types come first, so "image?" keeps napari's own writer the default for labels.

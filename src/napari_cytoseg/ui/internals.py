@@ -1,14 +1,15 @@
 """All that leans on how napari works inside. Its tests say which of it a new napari has broken."""
 
 import warnings
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 from napari.components import LayerList, ViewerModel
 from napari.layers import Image, Labels, Layer
+from napari.layers._source import layer_source
 from napari.utils.transforms import Affine
 from qtpy.compat import isalive
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
@@ -59,6 +60,22 @@ def around_drawing(layer: Layer, context: Callable[[], AbstractContextManager[ob
             read()
 
     vars(state)["set_view_slice"] = set_view_slice
+
+
+@contextmanager
+def reading_first(viewer: ViewerModel, read: Callable[[str], list[Any] | None]) -> Iterator[None]:
+    """Offer `read` each file that is dragged in or chosen in File > Open, before napari picks a reader."""
+    usual = viewer._open_or_raise_error
+
+    def open_files(paths: list[Any], *options: Any) -> list[Layer]:
+        if len(paths) > 1 or (layers := read(paths[0])) is None:
+            return usual(paths, *options)
+        with layer_source(path=paths[0]):
+            return [viewer.add_layer(Layer.create(*layer)) for layer in layers]
+
+    vars(viewer)["_open_or_raise_error"] = open_files
+    yield
+    del vars(viewer)["_open_or_raise_error"]
 
 
 def canvas_widget(viewer: Any) -> QWidget:

@@ -24,6 +24,7 @@ from napari_cytoseg.ui.layers.tools import Tools
 from napari_cytoseg.ui.layers.view_loader import ViewLoader
 from napari_cytoseg.ui.slide.guides import OverviewMap, ScaleBar
 from napari_cytoseg.ui.slide.overview_strokes import OverviewStrokes
+from napari_cytoseg.ui.slide.reader import read_if_ours
 from napari_cytoseg.ui.slide.state import SlideState
 from napari_cytoseg.ui.state.interpreter import NO_FULL_COLLECTIONS, QUICK_THREAD_SWITCHES
 from napari_cytoseg.ui.state.opener import Opener
@@ -148,5 +149,6 @@ class Session(Workspace):
     def _borrow(self) -> None:
         self._borrowed.enter_context(QUICK_THREAD_SWITCHES.held())
         self._borrowed.enter_context(fitting_what_is_visible(self.viewer))
+        self._borrowed.enter_context(internals.reading_first(self.viewer, read_if_ours))
         brushes = {key: partial(self.strokes.choose, value) for value, key in BRUSH_KEYS.items()}
         self.bind_keys({**brushes, **self._undo_keys, keys.HIDE: self.overlays.faded})

@@ -4,6 +4,7 @@ import drawn
 import numpy as np
 import pytest
 import scans
+import tifffile
 from driving import settle, wait_until
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
@@ -34,6 +35,21 @@ def slide_path(tmp_path_factory, image):
 def is_fitted(session):
     seen = session.camera.in_sight(plane_affine(session.images.layer_of(session.entry)))
     return seen.overlap(Window.of(SHAPE)).shape == SHAPE and np.divide(SHAPE, seen.shape).max() > 0.9
+
+
+def test_a_tiff_slide_that_napari_is_given_comes_to_us_and_other_tiffs_do_not(session, slide_path, tmp_path):
+    viewer, slide, field = session.viewer, tmp_path / "slide.tif", tmp_path / "field.tif"
+    slide.write_bytes(slide_path.read_bytes())
+    tifffile.imwrite(field, drawn.field())
+    # With no plugin named, as for a drag or File > Open.
+    (layer,) = viewer.open(slide, plugin=None)
+    settle(session)
+    assert isinstance(layer.data[0], Level) and is_fitted(session)
+    assert (session.entry.record.path, session.entry.record.pixel_size) == (slide, 0.5)
+    viewer.layers.clear()
+    assert viewer.open(field, plugin=None)[0].source.reader_plugin == "napari"
+    session.close()
+    assert viewer.open(slide, plugin=None)[0].source.reader_plugin == "napari"
 
 
 def test_a_slide_is_fitted_whenever_it_comes_into_sight(session, slide_path, tmp_path):

@@ -9,7 +9,7 @@ from napari.utils.notifications import show_error
 from napari_builtins.io import napari_get_reader
 
 from napari_cytoseg.batch.recipes import LABELS
-from napari_cytoseg.core.errors import needing_extra
+from napari_cytoseg.core.errors import CytosegError, needing_extra
 from napari_cytoseg.formats.slides.opening import is_slide, open_slide
 from napari_cytoseg.formats.slides.planes import MIDDLE
 from napari_cytoseg.project.source import MOST_PIXELS_LAZY
@@ -23,10 +23,22 @@ from napari_cytoseg.ui.state.workers import Workers
 
 def get_reader(path: str | list[str]) -> Callable[..., Any] | None:
     """A file that is small enough to be read whole goes to napari's own reader."""
-    if isinstance(path, str) and is_labels(Path(path)):
+    return (isinstance(path, str) and _own_reader(Path(path))) or napari_get_reader(path)
+
+
+def read_if_ours(path: str) -> list[tuple[Any, dict[str, Any], str]] | None:
+    """For what the manifest cannot claim, such as TIFF: napari would ask for a reader at every small one."""
+    try:
+        read = _own_reader(Path(path))
+    except CytosegError:  # It may be another plugin's kind of TIFF.
+        return None
+    return None if read is None else read(path)
+
+
+def _own_reader(path: Path) -> Callable[..., Any] | None:
+    if is_labels(path):
         return read_labels
-    is_ours = isinstance(path, str) and Path(path).exists() and is_slide(Path(path), MOST_PIXELS_LAZY)
-    return _read if is_ours else napari_get_reader(path)
+    return _read if path.exists() and is_slide(path, MOST_PIXELS_LAZY) else None
 
 
 def is_labels(path: Path) -> bool:
