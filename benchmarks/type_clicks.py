@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from qtpy.QtTest import QTest
 from timing import mosaic
 
 from napari_cytoseg.samples.examples import example_clicks
@@ -22,7 +23,7 @@ from napari_cytoseg.ui.launch import open_viewer, show_dock
 from napari_cytoseg.ui.session import session_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from driving import add_strokes, drag
+from driving import LEFT, add_strokes, canvas_of, screen_point
 from stalls import Watch
 
 CELLS = 2000
@@ -54,10 +55,12 @@ def main() -> None:
     for row, column, name in [clicks[i] for i in np.random.default_rng(0).permutation(len(clicks))]:
         if not dock.counts.buttons[name].isChecked():
             dock.counts.buttons[name].click()
+        place = screen_point(viewer, (row, column))
+        QTest.mousePress(canvas_of(viewer), LEFT, pos=place)
         watch.settle()
         marks.clear()
         mark()
-        drag(viewer, (row, column))
+        QTest.mouseRelease(canvas_of(viewer), LEFT, pos=place)
         while len(marks) < 2 and session.busy:
             watch.wait(2)
         watch.window.repaint()

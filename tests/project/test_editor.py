@@ -10,7 +10,7 @@ from napari_cytoseg.core.window import Window
 from napari_cytoseg.project.approval import approved, reopen
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.editor import Editor
-from napari_cytoseg.project.gestures import lasso
+from napari_cytoseg.project.gestures import lasso, loop
 from napari_cytoseg.project.project import Project
 
 WINDOW = Window.of(drawn.SHAPE)
@@ -298,3 +298,17 @@ def test_random_gestures_leave_valid_cells_that_hold_their_nuclei(editing):
             assert cell.extent.is_valid and cell.extent.area >= 0.5
             assert cell.nucleus is None or cell.nucleus.difference(cell.extent).area < 0.1
     assert done > 70
+
+
+@pytest.mark.parametrize("radius", [15, 28])
+def test_a_loop_with_the_border_tool_is_the_cells_new_outline(editing, radius):
+    before, trail = editing.at(30, 30), list(circle(30, 30, radius).exterior.coords)[:-4]
+    assert editing.edit.move_border(trail, 3, "cell") == f"Outlined cell {before.id} again."
+    after = editing.at(30, 30)
+    assert after.cell.area == pytest.approx(np.pi * radius**2, rel=0.03) and len(editing.cells) == 6
+    assert (after.id, after.nucleus.area) == (before.id, pytest.approx(before.nucleus.area, rel=0.02))
+
+
+def test_a_drag_that_retraces_itself_or_stays_open_is_no_loop():
+    assert loop([(0, 0), (20, 0), (40, 1), (20, 2), (0, 2)]) is None
+    assert loop([(0, 0), (40, 0), (40, 40), (0, 40)]) is None

@@ -104,14 +104,19 @@ def test_clusters_are_painted_as_named(open_dock, session):
     assert [strokes[dock.found.regions == number].max() for number in (1, 2, 3)] == [3, 2, 0]
 
 
+def test_colours_are_offered_as_nucleus_and_cytoplasm_only_on_request(open_dock):
+    dock = open_dock(mole(np.random.default_rng(0))[0])
+    offers = dock.use_as_strokes, *dock.clusters.rows[0].buttons.values()
+    assert not any(made.isVisibleTo(dock) for made in offers)
+    dock.are_cells.click()
+    assert all(made.isVisibleTo(dock) for made in offers)
+
+
 def test_the_lesion_is_measured_and_saved(open_dock, session, tmp_path, monkeypatch):
     dock = open_dock(mole(np.random.default_rng(0))[0])
     dock.layers.buttons["Lesion"].click()
     settle(session)
     assert f"{dock.found.lesion.sum():,} px²" in dock.lesion_line.text()
-    assert not any(
-        made.isVisible() for made in (dock.use_as_strokes, *dock.clusters.rows[0].buttons.values())
-    )
     monkeypatch.setattr("napari_cytoseg.ui.cluster.dock.ask_save_path", lambda *_: tmp_path / "a.csv")
     dock.save_table.click()
     settle(session)

@@ -36,6 +36,8 @@ def test_scores_layers_and_the_headline_follow_a_stroke_and_show_the_change_from
         viewer.layers["Mistakes"].data[30, 30] == FALSE_NUCLEUS
         and "False&nbsp;nucleus" in page.layers.legend.text()
     )
+    beside_cells = np.argwhere((viewer.layers["Mistakes"].data == FALSE_NUCLEUS) & (drawn.truth() == 1))
+    assert np.abs(np.hypot(*(beside_cells - drawn.CENTRES[0]).T) - 30).max() < 4  # One ring, round that cell.
     assert viewer.layers["Scored outlines"].data[:60, :60].any() and not viewer.layers["Outlines"].visible
 
     page.pin.click()

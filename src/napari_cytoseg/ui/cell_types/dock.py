@@ -99,8 +99,10 @@ class CellTypesDock(Dock):
 
     def _pass_on(self) -> None:
         """The tools, and images that cannot be read, speak on the session's line, which is out of sight."""
-        shared = self.session.status
-        if shared.text != self._passed_on and (shared.is_error or self.session.tools.tool is not None):
+        shared, tool = self.session.status, self.session.tools.tool
+        # The colours answer a click. Words before them would have Qt draw the whole window twice.
+        is_news = tool is not None and not (tool == "Type" and self.state.is_due)
+        if shared.text != self._passed_on and (shared.is_error or is_news):
             (self.status.fail if shared.is_error else self.status.say)(shared.text)
         self._passed_on = shared.text
 

@@ -80,6 +80,11 @@ class TypeState(QObject):
             signal.connect(self._soon.start)
         self._soon.start()
 
+    @property
+    def is_due(self) -> bool:
+        """Whether something has just changed, and the cells are about to be typed."""
+        return self._soon.isActive()
+
     def want(self, is_wanted: bool) -> None:
         if is_wanted != self.is_wanted:
             self.is_wanted = is_wanted

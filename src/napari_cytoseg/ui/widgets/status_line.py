@@ -1,6 +1,7 @@
 """The line at the foot of a dock, with the progress of long work."""
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QFrame, QProgressBar, QScrollArea, QSizePolicy
 
 from napari_cytoseg.ui.state.signals import deferred, follow
@@ -28,7 +29,6 @@ class StatusLine(Column):
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-        self.setFixedHeight(_LINES * self.message.fontMetrics().lineSpacing() + 4)
         self.bar = QProgressBar()
         self.cancel = button("Cancel", "Stop this work. Nothing is lost.", status.cancel)
         self.cancel.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
@@ -37,6 +37,10 @@ class StatusLine(Column):
         self.add(self._busy_row, area, stretched=area)
         self._patience = deferred(self, self._busy_row.show, _PATIENCE_MS)
         follow(self._show, status.changed)
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        """Only now has napari given the text its size."""
+        self.setFixedHeight(_LINES * self.message.fontMetrics().lineSpacing() + 4)
 
     def _show(self) -> None:
         status = self._status
