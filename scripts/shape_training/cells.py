@@ -11,7 +11,8 @@ from napari_cytoseg.segmentation.shapes.cell_outlines import GRIDS, SURE, CellSh
 from napari_cytoseg.segmentation.shapes.evidence import CYTOPLASM, EDGE, NUCLEUS
 from napari_cytoseg.segmentation.shapes.networks import Name
 from napari_cytoseg.segmentation.shapes.nuclei import find_candidates, nucleus_logits
-from napari_cytoseg.segmentation.shapes.polar import (
+from napari_cytoseg.segmentation.shapes.polar import PolarViews, Scene, hint_plane
+from napari_cytoseg.segmentation.shapes.polar_planes import (
     BLUER,
     DENSITY,
     HINT,
@@ -19,9 +20,6 @@ from napari_cytoseg.segmentation.shapes.polar import (
     OWN_OUTLINE,
     PLANES,
     REDDER,
-    PolarViews,
-    Scene,
-    hint_plane,
 )
 from napari_cytoseg.segmentation.shapes.stars import Stars, directions
 from shape_training.fields import Field, misled, turn_hues

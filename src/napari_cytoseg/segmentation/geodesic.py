@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from napari_cytoseg.core.threads import kernel, subkernel
+from napari_cytoseg.core.threads import kernel
 from napari_cytoseg.imaging.fast_exp import decay
 from napari_cytoseg.imaging.labels import looked_up
 
@@ -14,7 +14,7 @@ _RUN = 16
 _HALF, _DEAREST = 32, 1e7
 
 
-@subkernel
+@kernel
 def _relax(paths: np.ndarray, costs: np.ndarray, stale: np.ndarray, too_far: int) -> None:
     """Sweeps down and up over the runs of pixels that are `stale`, until none is. All three have a frame.
 
@@ -58,22 +58,18 @@ def _relax(paths: np.ndarray, costs: np.ndarray, stale: np.ndarray, too_far: int
                 stale[y, run] = False
 
 
-@kernel
 def _cheapest_paths(seeds: np.ndarray, costs: np.ndarray, limit: float) -> np.ndarray:
-    height, width = seeds.shape
-    runs, too_far = -(-width // _RUN), int(limit * _STRAIGHT + 1) << _HALF
+    """With their frame."""
+    (height, width), too_far = seeds.shape, int(limit * _STRAIGHT + 1) << _HALF
+    runs, inside, is_seed = -(-width // _RUN), np.s_[1:-1, 1 : width + 1], seeds > 0
     paths = np.full((height + 2, runs * _RUN + 2), too_far)
-    framed, stale = np.zeros(paths.shape, np.uint8), np.zeros((height + 2, runs + 2), np.bool_)
-    for y in range(height):
-        for x in range(width):
-            framed[y + 1, x + 1] = costs[y, x]
-        for x in range(width):
-            if seeds[y, x]:
-                paths[y + 1, x + 1] = seeds[y, x]
-                for near in range(y, y + 3):
-                    stale[near, (x + _RUN - 1) // _RUN] = stale[near, (x + _RUN + 1) // _RUN] = True
-    _relax(paths, framed, stale, too_far)
-    return paths[1:-1, 1 : width + 1]
+    np.copyto(paths[inside], seeds, where=is_seed)
+    framed, stale = np.zeros(paths.shape, np.uint8), np.zeros((height + 2, runs + 2), np.uint8)
+    framed[inside] = costs
+    y, x = np.divmod(np.flatnonzero(is_seed), width)
+    stale[y + 1, x // _RUN + 1] = 1
+    _relax(paths, framed, cv2.dilate(stale, None).view(bool), too_far)
+    return paths
 
 
 def nearest_seeds(seeds: np.ndarray, costs: np.ndarray) -> np.ndarray:
@@ -81,34 +77,28 @@ def nearest_seeds(seeds: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
     `costs` is the uint8 price of crossing each pixel, and 0 is a wall.
     """
-    return _cheapest_paths(np.ascontiguousarray(seeds), np.ascontiguousarray(costs), _DEAREST).astype(
-        np.int32
-    )
+    return _cheapest_paths(seeds, costs, _DEAREST)[1:-1, 1 : seeds.shape[1] + 1].astype(np.int32)
 
 
 @kernel
+def _fade(paths: np.ndarray, rate: np.float32, near: np.ndarray) -> None:
+    for y in range(len(near)):
+        for x in range(near.shape[1]):
+            near[y, x] = decay(min(np.float32(np.int32(paths[y + 1, x + 1] >> _HALF)) * rate, np.float32(4)))
+
+
 def nearness(seeds: np.ndarray, costs: np.ndarray, fade: float) -> np.ndarray:
     """exp(-cost / `fade`) of the cheapest path from any seed. It falls no lower than exp(-4)."""
-    paths, near = _cheapest_paths(seeds, costs, 4 * fade), np.empty(seeds.shape, np.float32)
-    rate = np.float32(1 / (_STRAIGHT * fade))
-    for y in range(len(near)):
-        row = paths[y]
-        for x in range(len(row)):
-            near[y, x] = np.int32(row[x] >> _HALF)
-        for x in range(len(row)):
-            near[y, x] = decay(min(near[y, x] * rate, np.float32(4)))
+    near = np.empty(seeds.shape, np.float32)
+    _fade(_cheapest_paths(seeds, costs, 4 * fade), np.float32(1 / (_STRAIGHT * fade)), near)
     return near
 
 
-@kernel
-def crossing_costs(edges: np.ndarray, flat: float, linear: float, squared: float) -> np.ndarray:
+def crossing_costs(edges: np.ndarray, flat: int, linear: float, squared: float) -> np.ndarray:
     """The uint8 price of each pixel, as a polynomial of its edge's strength."""
-    costs = np.empty(edges.shape, np.uint8)
-    for y in range(edges.shape[0]):
-        for x in range(edges.shape[1]):
-            cost = np.float32(flat) + edges[y, x] * (np.float32(linear) + np.float32(squared) * edges[y, x])
-            costs[y, x] = np.int32(cost if cost < 255 else np.float32(255))
-    return costs
+    costs = edges * np.float32(squared) + np.float32(linear)
+    costs *= edges
+    return costs.clip(max=255 - flat, out=costs).astype(np.uint8) + np.uint8(flat)
 
 
 def distance_to(mask: np.ndarray) -> np.ndarray:

@@ -1,48 +1,40 @@
 """A trained model, and the stages that it takes an image through."""
 
-import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-import xxhash
 
 from napari_cytoseg.cell_types.classifier import TypeClassifier
 from napari_cytoseg.cell_types.clicks import Click, clicked_types
 from napari_cytoseg.cell_types.features import CellFeatures, cell_features
 from napari_cytoseg.cells.cells import Cells
-from napari_cytoseg.core.cache import NO_CACHE, StageCache, fingerprint
+from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.classes import BACKGROUND, CLASS_NAMES, NUCLEUS
 from napari_cytoseg.core.errors import CytosegError
-from napari_cytoseg.core.inputs import checked_pixel_size, checked_strokes, magnification
+from napari_cytoseg.core.inputs import checked_strokes, magnification
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings import Settings
 from napari_cytoseg.core.settings.fields import Stage
 from napari_cytoseg.core.settings.segmentation import TRAINED_STAGES
-from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.wording import counted
-from napari_cytoseg.formats.model_file import DAMAGE, damaged, read_model, write_model
 from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.imaging.pixels import as_rgb8
 from napari_cytoseg.segmentation.appearance import Probe
 from napari_cytoseg.segmentation.labelling import Labelling
 from napari_cytoseg.segmentation.likeness import Likeness, PaintedLooks
 from napari_cytoseg.segmentation.outlined_labelling import OutlinedLabelling
-from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.pixel_maps import compute_maps
 from napari_cytoseg.segmentation.result import Result
 from napari_cytoseg.segmentation.shapes.nuclei import sight
-from napari_cytoseg.segmentation.shapes.prior import LONGEST_REACH, ShapePrior
 from napari_cytoseg.segmentation.shapes.shape_maps import CONTEXT_RADII
 from napari_cytoseg.segmentation.specimen import Specimen
 from napari_cytoseg.segmentation.stain import StainNormalization, StainStatistics
+from napari_cytoseg.segmentation.stored_model import StoredModel
 from napari_cytoseg.segmentation.working_image import (
-    LARGEST_RADIUS,
-    SMALLEST_RADIUS,
     WorkingGrid,
     WorkingImage,
 )
@@ -63,27 +55,11 @@ class Tiling(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(StoredModel):
     """What `train` learned. Segmenting never changes it."""
 
     TRAINED_STAGES: ClassVar[tuple[type[Stage], ...]] = TRAINED_STAGES
 
-    settings: Settings
-    classifier: PixelClassifier
-    stain: StainStatistics
-    """The painted slides' usual light and stain."""
-    nucleus_radius: float
-    """In pixels of `pixel_size`."""
-    pixel_size: float | None
-    trained_on: frozenset[str]
-    """The digests of the painted images."""
-    prior: ShapePrior
-    tuned_on: frozenset[str] = frozenset()
-    """The digests of the images by whose scores its settings were chosen."""
-    types: TypeClassifier | None = None
-    """Gives each cell a type, if any were taught."""
-    looks: PaintedLooks | None = None
-    """Of the painted images. Version 1 kept none."""
     likeness: Likeness | None = None
     """Set only in a model that is `adapted_to` one image, and not saved."""
 
@@ -303,64 +279,3 @@ class Model:
         if strokes is None and (result := results.get(model._zoom(pixel_size))):
             return replace(result, likeness=model.likeness or Likeness())
         return segment(model, image, strokes, normalization=normalization)
-
-    def save(self, path: str | Path) -> None:
-        """Write a `.cytoseg` file, which holds data and no code."""
-        write_model(path, *self._contents())
-
-    @once
-    def checksum(self) -> str:
-        """Names all that the model's file holds."""
-        description, arrays = self._contents()
-        named = json.dumps(description), [(name, fingerprint(arrays[name])) for name in sorted(arrays)]
-        return xxhash.xxh3_128_hexdigest(repr(named).encode())
-
-    def _contents(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
-        description: dict[str, object] = {
-            "settings": self.settings.model_dump(),
-            "classes": self.classes,
-            "nucleus_radius": self.nucleus_radius,
-            "pixel_size": self.pixel_size,
-            "typical_nucleus": {"area": self.prior.nucleus_area, "score": self.prior.nucleus_score},
-            "reach": self.prior.reach,
-            "trained_on": sorted(self.trained_on),
-            "tuned_on": sorted(self.tuned_on),
-        }
-        arrays = self.classifier.arrays() | self.stain.arrays()
-        if self.looks is not None:
-            arrays["looks"] = self.looks.rows
-        if self.types is not None:
-            description["types"], examples = self.types.contents()
-            arrays |= examples
-        return description, arrays
-
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Open a saved model. That runs no code from the file."""
-        saved, arrays = read_model(path)
-        try:
-            settings = Settings(**saved["settings"])
-            typical = {"score": ShapePrior().nucleus_score} | saved[
-                "typical_nucleus"
-            ]  # Version 1 has no score.
-            model = cls(
-                settings,
-                PixelClassifier.from_arrays(arrays, saved["classes"], settings),
-                StainStatistics.checked(arrays),
-                float(saved["nucleus_radius"]),
-                None if saved["pixel_size"] is None else checked_pixel_size(saved["pixel_size"]),
-                frozenset(map(str, saved["trained_on"])),
-                ShapePrior(float(typical["area"]), float(typical["score"]), float(saved["reach"])),
-                frozenset(map(str, saved.get("tuned_on", ()))),
-                TypeClassifier.from_contents(saved["types"], arrays) if "types" in saved else None,
-                PaintedLooks.checked(arrays["looks"]) if "looks" in arrays else None,
-            )
-        except DAMAGE as error:
-            raise damaged(path) from error
-        in_range = (
-            SMALLEST_RADIUS <= model.nucleus_radius <= LARGEST_RADIUS
-            and 1 <= model.prior.reach <= LONGEST_REACH
-        )
-        if not (in_range and np.isfinite(model.prior).all() and model.prior.nucleus_area > 0):
-            raise damaged(path)
-        return model

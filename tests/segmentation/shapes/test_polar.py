@@ -12,7 +12,8 @@ from napari_cytoseg.segmentation.shapes.evidence import (
     Pyramid,
     bytes_of,
 )
-from napari_cytoseg.segmentation.shapes.polar import OUTSIDE, OWN_OUTLINE, PolarGrid, PolarViews, Scene
+from napari_cytoseg.segmentation.shapes.polar import PolarGrid, PolarViews, Scene
+from napari_cytoseg.segmentation.shapes.polar_planes import OUTSIDE, OWN_OUTLINE
 from napari_cytoseg.segmentation.shapes.stars import directions
 
 Y, X = np.indices((61, 83))

@@ -12,7 +12,8 @@ from napari_cytoseg.core.threads import in_bands
 from napari_cytoseg.imaging.labels import label_moments
 from napari_cytoseg.segmentation.shapes.fitted import CELLS
 from napari_cytoseg.segmentation.shapes.networks import Name, run_network
-from napari_cytoseg.segmentation.shapes.polar import HINT, PolarGrid, PolarViews, Scene, hint_plane
+from napari_cytoseg.segmentation.shapes.polar import PolarGrid, PolarViews, Scene, hint_plane
+from napari_cytoseg.segmentation.shapes.polar_planes import HINT
 from napari_cytoseg.segmentation.shapes.stars import RAYS, Stars, directions
 
 GRIDS: dict[Name, PolarGrid] = {"wide": PolarGrid(32, 24, 1 / 24, 1), "close": PolarGrid(RAYS, 32, 0.25, 2.5)}
