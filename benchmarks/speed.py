@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -158,7 +159,8 @@ def convpaint(data: Path) -> None:
         row(name, [size_of(shape), *(milliseconds(seconds(own, 5), seconds(peer, 3)) for own, peer in works)])
 
 
-def run(folder: Path, words: str, **environment: str) -> str:
+def run(folder: Path, words: str, **environment: str) -> tuple[float, int]:
+    """Seconds and peak megabytes."""
     start, peak = time.perf_counter(), 0
     command = [Path(sys.executable).with_name("cytoseg"), *words.split()]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -168,26 +170,40 @@ def run(folder: Path, words: str, **environment: str) -> str:
             peak = max(peak, process.memory_info().rss)
         time.sleep(0.005)
     assert process.returncode == 0, command
-    return f"{time.perf_counter() - start:.1f} s, {peak >> 20} MB"
+    return time.perf_counter() - start, peak >> 20
+
+
+@contextlib.contextmanager
+def files_of(folder: Path, shape: tuple[int, int]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as temporary:
+        for stem, array in zip(("image", "image_mask", "unseen"), fields(folder, shape), strict=True):
+            write_image(Path(temporary, f"{stem}.tif"), array)
+        yield Path(temporary)
 
 
 def commands(data: Path) -> None:
     """Whole runs, with starting Python and writing the files."""
-    row("--help", [run(data, "--help")])
+    row("--help", [f"{run(data, '--help')[0]:.1f} s"])
     row("", ["size", *(words.split()[0] for words in COMMANDS)])
     for name, shape in itertools.product(SETS[::2], SIZES):
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            for stem, array in zip(
-                ("image", "image_mask", "unseen"), fields(data / name, shape), strict=True
-            ):
-                write_image(folder / f"{stem}.tif", array)
-            row(name, [size_of(shape), *(run(folder, words) for words in COMMANDS)])
-            if (name, shape) == (SETS[0], FIELD):
-                again = COMMANDS[0], f"{COMMANDS[1]}-again"
-                cold = {"NUMBA_CACHE_DIR": str(folder / "compiled")}
-                row("first run", [size_of(shape), *(run(folder, words, **cold) for words in again)])
+        with files_of(data / name, shape) as folder:
+            row(
+                name, [size_of(shape), *("{:.1f} s, {} MB".format(*run(folder, words)) for words in COMMANDS)]
+            )
+
+
+def first_run(data: Path) -> None:
+    """`train` and then `segment` at 752×574, with nothing compiled yet and then again."""
+    row("s", ["first", "later", "ratio"])
+    for name in SETS:
+        with files_of(data / name, FIELD) as folder:
+            empty = {"NUMBA_CACHE_DIR": str(folder / "compiled")}
+            first, *later = (
+                sum(run(folder, f"{words} --overwrite", **empty)[0] for words in COMMANDS[:2])
+                for _ in range(4)
+            )
+            row(name, [f"{value:.1f}" for value in (first, np.median(later), first / np.median(later))])
 
 
 if __name__ == "__main__":
-    run_studies(__doc__, api, pairs, stages, convpaint, commands)
+    run_studies(__doc__, api, pairs, stages, convpaint, commands, first_run)
