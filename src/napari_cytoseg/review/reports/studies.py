@@ -183,10 +183,8 @@ def _pictures(
     assert specimen.truth is not None
     image, pictures = specimen.image(), {}
     for name, settings in shown.items():
-        pictures[name] = draw_overlay(
-            fitted(image, _SIDE), validator.outlined(settings, image, specimen.pixel_size)
-        )
+        found = validator.overview(settings, image, specimen.pixel_size)
+        pictures[name] = draw_overlay(fitted(image, _SIDE), found)
         if validator.method == "segment":
-            classes = validator.segment(settings, image, specimen.pixel_size).classes
-            pictures[f"{name}: mistakes"] = error_picture(image, classes, specimen.truth().classes, _SIDE)
+            pictures[f"{name}: mistakes"] = error_picture(image, found.classes, specimen.truth().classes, _SIDE)
     return pictures

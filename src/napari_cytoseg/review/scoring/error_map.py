@@ -29,4 +29,4 @@ def error_map(classes: np.ndarray, truth: np.ndarray) -> np.ndarray:
     # Truth that outlines nuclei alone cannot say that any cytoplasm is false.
     if (truth == CYTOPLASM).any() or not (truth == NUCLEUS).any():
         kinds[BACKGROUND, CYTOPLASM] = FALSE_CYTOPLASM
-    return kinds.ravel().take(truth * np.uint8(4) + classes)
+    return kinds.ravel()[truth * np.uint8(4) + classes]

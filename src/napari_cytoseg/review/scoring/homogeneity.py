@@ -57,6 +57,7 @@ def homogeneity(image: np.ndarray, classes: np.ndarray) -> Homogeneity:
         parts = connected(mask)
         np.add(parts, count - 1, out=regions, where=mask)
         count += int(parts.max())
+        del parts  # Or two would be held while the next is made.
     pixels = np.ascontiguousarray(image).reshape(-1, 3)
     area, distances, squares = _color_errors(pixels, regions.ravel(), count).T
     _, same_area, equals = np.unique(area, return_inverse=True, return_counts=True)

@@ -7,6 +7,8 @@ import numpy as np
 
 from napari_cytoseg.core.classes import BACKGROUND, CYTOPLASM, NUCLEUS, UNPAINTED
 
+_PIXELS_A_BAND = 1 << 20
+
 
 def share(part: float, whole: float) -> float:
     """NaN, which is shown as "not defined", where there is no whole."""
@@ -18,7 +20,10 @@ def confusion_matrix(classes: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
     Pixels of unknown truth are left out. Where the result says nothing, it has found nothing.
     """
-    counts = np.bincount((truth * np.uint8(4) + classes).ravel(), minlength=16).reshape(4, 4)
+    pairs = (truth * np.uint8(4) + classes).ravel()
+    # NumPy first widens what it counts to 64 bits.
+    bands = np.array_split(pairs, len(pairs) // _PIXELS_A_BAND + 1)
+    counts = np.sum([np.bincount(band, minlength=16) for band in bands], axis=0).reshape(4, 4)
     counts[:, BACKGROUND] += counts[:, UNPAINTED]
     return counts[1:, 1:]
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.clustering.pipeline import cluster
-from napari_cytoseg.core.cache import StageCache
+from napari_cytoseg.core.cache import NO_CACHE, StageCache
 from napari_cytoseg.core.classes import CYTOPLASM, NUCLEUS
 from napari_cytoseg.core.progress import report
 from napari_cytoseg.core.settings import STAGES, Method, Settings
@@ -19,10 +19,13 @@ from napari_cytoseg.imaging.glass import sample_pixels
 from napari_cytoseg.review.scoring.homogeneity import homogeneity
 from napari_cytoseg.review.scoring.pixels import confusion_matrix, pixel_scores, share
 from napari_cytoseg.review.scoring.scores import matching, mean_defined, mean_scores, overall_error
+from napari_cytoseg.review.studies.large_images import in_tiles, is_large
 from napari_cytoseg.review.studies.specimens import DataSplit, Fold, Specimen, train_on
-from napari_cytoseg.segmentation.model import Model
+from napari_cytoseg.segmentation.model import Model, Tiling
 from napari_cytoseg.segmentation.painted import painted_windows
 from napari_cytoseg.segmentation.result import Result
+
+_LEAN_CACHE_BYTES = 128 << 20
 
 
 def method_of(setting: str) -> Method:
@@ -75,6 +78,8 @@ class CrossValidator:
     def __init__(self, split: DataSplit, method: Method = "segment", cache: StageCache | None = None) -> None:
         self.split, self.method = split, method
         self._cache = cache or StageCache()
+        self._lean_cache = StageCache(_LEAN_CACHE_BYTES)
+        """For large images, whose stages would fill any cache and be gone before the next trial."""
         self._outcomes: dict[Hashable, ImageScores] = {}
 
     def run(self, settings: Settings, folds: Sequence[Fold] = (), *, thorough: bool = False) -> Trial:
@@ -96,16 +101,23 @@ class CrossValidator:
                 self._outcomes[key] = self._score_cells(settings, fold, specimen, image, truth, thorough)
         return self._outcomes[key]
 
-    def _model(self, settings: Settings, fold: Fold) -> Model:
+    def _segmenter(
+        self, settings: Settings, fold: Fold, image: np.ndarray, pixel_size: float | None
+    ) -> tuple[Callable[[Window], Result], Tiling]:
+        """For any window of the image, with the model that the fold trains."""
+        kept, stages = (self._lean_cache, NO_CACHE) if is_large(image) else (self._cache, self._cache)
         keys = tuple(specimen.key for specimen in fold.train)
         key = "trial's model", keys, settings.key(*Model.TRAINED_STAGES)
-        fit = partial(train_on, fold.train, settings, cache=self._cache, keys=keys)
-        return self._cache.get(key, fit).with_settings(settings)
+        fit = partial(train_on, fold.train, settings, cache=kept, keys=keys)
+        model = kept.get(key, fit).with_settings(settings)
+        normalization = model.normalization(image)
+        model = model.adapted_to(image, pixel_size, normalization=normalization, cache=stages)
 
-    def segment(self, settings: Settings, image: np.ndarray, pixel_size: float | None) -> Result:
-        """With the model that the first fold trains."""
-        model = self._model(settings, self.split.folds[0])
-        return model.segment(image, pixel_size=pixel_size, cache=self._cache)
+        def segment(window: Window) -> Result:
+            part = normalization.part(window)
+            return model.segment(image[window.slices], pixel_size=pixel_size, normalization=part, cache=stages)
+
+        return segment, model.tiling(pixel_size)
 
     def _score_cells(
         self,
@@ -116,42 +128,47 @@ class CrossValidator:
         truth: Cells,
         thorough: bool,
     ) -> ImageScores:
-        start, model = time.perf_counter(), self._model(settings, fold)
-        normalization, whole = model.normalization(image), Window.of(image.shape)
-        model = model.adapted_to(image, specimen.pixel_size, normalization=normalization, cache=self._cache)
+        start, whole = time.perf_counter(), Window.of(image.shape)
+        segment, tiling = self._segmenter(settings, fold, image, specimen.pixel_size)
+        found: Result | Cells
+        # Each piece is some pixels, their final classes and, if wanted, their classes before the watershed.
+        pieces: list[tuple[np.ndarray, np.ndarray, np.ndarray | None]] = []
 
-        def segment(window: Window) -> Result:
-            return model.segment(
-                image[window.slices],
-                pixel_size=specimen.pixel_size,
-                normalization=normalization.part(window),
-                cache=self._cache,
-            )
+        def keep(result: Result) -> Result:
+            pieces.append((result.image, result.classes, result.classified if thorough else None))
+            return result
 
         if self.split.unit == "strokes":
             # Only the held-out strokes are scored, and they may be a small part of a large image.
-            alignment, halo, _ = model.tiling(specimen.pixel_size)
-            windows, strokes = zip(*painted_windows(truth.classes, halo, alignment), strict=True)
-            results, truth = (
-                [segment(Window.around(window).overlap(whole)) for window in windows],
-                _joined(strokes),
-            )
-            found: Result | Cells = _joined([result.classes for result in results])
+            windows, strokes = zip(*painted_windows(truth.classes, tiling.halo, tiling.alignment), strict=True)
+            for window in windows:
+                keep(segment(Window.around(window).overlap(whole)))
+            found, truth = _joined([classes for _, classes, _ in pieces]), _joined(strokes)
+        elif is_large(image):
+            found, before = in_tiles(segment, whole.shape, tiling, numbered=truth.is_numbered(NUCLEUS))
+            pieces.append((image, found.classes, before))
         else:
-            results = [found := segment(whole)]
-        _ = found.classes  # A result's outputs are made when asked for.
+            found = keep(segment(whole))
         seconds, final, classified = time.perf_counter() - start, self._scores(found, truth), {}
         if thorough:
-            classified = self._scores(_joined([result.classified for result in results]), truth)
-            final |= mean_scores(homogeneity(result.image, result.classes).scores for result in results)
+            classified = self._scores(_joined([part for *_, part in pieces if part is not None]), truth)
+            final |= mean_scores(homogeneity(pixels, classes).scores for pixels, classes, _ in pieces)
         return ImageScores(specimen, seconds, final, classified)
 
     def outlined(self, settings: Settings, image: np.ndarray, pixel_size: float | None) -> Cells:
-        """The cells that these settings find, or their colour regions as if those were bare nuclei."""
+        """The cells that the first fold's model finds, or the colour regions as if those were bare nuclei."""
         if self.method == "cluster":
             regions = cluster(image, settings, cache=self._cache).regions
             return Cells.from_labels(regions, regions)
-        return self.segment(settings, image, pixel_size).found
+        segment, _ = self._segmenter(settings, self.split.folds[0], image, pixel_size)
+        return segment(Window.of(image.shape)).found
+
+    def overview(self, settings: Settings, image: np.ndarray, pixel_size: float | None) -> Cells:
+        """As `outlined`, for a small picture. On a large image, cells that touch are not told apart."""
+        if self.method == "cluster" or not is_large(image):
+            return self.outlined(settings, image, pixel_size)
+        segment, tiling = self._segmenter(settings, self.split.folds[0], image, pixel_size)
+        return in_tiles(segment, Window.of(image.shape).shape, tiling, numbered=False)[0]
 
     def _scores(self, found: Result | Cells, truth: Cells) -> dict[str, float]:
         confusion = confusion_matrix(found.classes, truth.classes)
