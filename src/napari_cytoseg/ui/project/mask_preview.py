@@ -16,7 +16,8 @@ from napari_cytoseg.core.classes import CLASS_COLORS, UNPAINTED
 from napari_cytoseg.core.wording import counted
 from napari_cytoseg.formats.layout import MaskOrientation
 from napari_cytoseg.formats.mask_meaning import MEANING_NAMES, Level, MaskMeaning
-from napari_cytoseg.formats.masks import Mask, check_size, read_mask
+from napari_cytoseg.formats.masks import check_size, read_mask
+from napari_cytoseg.formats.stored_mask import Mask
 from napari_cytoseg.imaging.scaling import fitted
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.ui.widgets.basics import as_qimage, text_label
