@@ -1,6 +1,6 @@
 """Cells as lines: a layer of values for the viewer, and pictures for reports and exports."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -41,6 +41,13 @@ _PIXELS_A_THICKNESS = 1200
 
 def draw_outlines(cells: Cells, types: Sequence[str], thickness: int = 1) -> np.ndarray:
     """Border pixels of cells and nuclei, as keys of `OUTLINE_COLORS`. A typed cell has its type's."""
+    typed = {cell: name for cell, name in cells.attributes.get("type", {}).items() if name in types}
+    values = {cell: FIRST_TYPE + types.index(name) % len(TYPE_COLORS) for cell, name in typed.items()}
+    return _lines(cells, values, thickness)
+
+
+def _lines(cells: Cells, values: Mapping[int, int], thickness: int) -> np.ndarray:
+    """Cells that have one of the `values` get a bolder line of it."""
     annotation, window = cells.annotation, cells.window
     lines = np.zeros(window.shape, np.uint8)
     for part, mask, _ in cells.overlapping.values():
@@ -57,18 +64,16 @@ def draw_outlines(cells: Cells, types: Sequence[str], thickness: int = 1) -> np.
     in_bands(mark, window.height, 1024)
     if thickness > 1:
         lines = cv2.dilate(lines, np.ones((thickness, thickness), np.uint8))
-    _draw_links(lines, nucleus_links(cells.cells, cells.nuclei), NUCLEUS, thickness)
+    _draw_links(lines, nucleus_links(cells.cells, cells.nuclei), thickness)
     if annotation.ignored:
         rows, columns = np.nonzero(covered(annotation.ignored, window))
         hatch = (rows - columns) % (10 * thickness) < thickness
         lines[rows[hatch], columns[hatch]] = IGNORED
         for area in annotation.ignored:
-            _trace(lines, area, window, IGNORED, thickness)
+            draw_area(lines, area, window, IGNORED, thickness)
     # A typed cell may lie outside the window, or have vanished with the last stroke.
-    typed = {cell: name for cell, name in cells.attributes.get("type", {}).items() if name in types}
-    values = {cell: FIRST_TYPE + types.index(name) % len(TYPE_COLORS) for cell, name in typed.items()}
     for cell in values.keys() & annotation.cells.keys():
-        _trace(lines, annotation.cells[cell].extent, window, values[cell], thickness + 1)
+        draw_area(lines, annotation.cells[cell].extent, window, values[cell], thickness + 1)
     proposed = sorted(values.keys() & cells.proposed.keys())
     for cell, border in zip(proposed, cell_borders(cells, proposed), strict=True):
         cv2.polylines(lines, border, True, values[cell], thickness + 1)
@@ -95,55 +100,52 @@ def cell_borders(
 
 
 def draw_overlay(image: np.ndarray, cells: Cells, part: Window | None = None) -> np.ndarray:
-    """A copy of an (H, W, 3) uint8 picture with the inner border of each cell and nucleus drawn.
+    """A copy of an (H, W, 3) uint8 picture with the outlines of the cells and nuclei on it.
 
     The picture shows the cells' arrays, or that `part` of them, at any size.
     """
-    part, picture = part or Window.of(cells.window.shape), image.copy()
-    reach = max(round(max(image.shape[:2]) / _PIXELS_A_THICKNESS), 1)
-    rows = part.top + spread_over(part.height, image.shape[0])
-    columns = part.left + spread_over(part.width, image.shape[1])
-    types = cells.attributes.get("type", {})
-    colors = {cell: cells.type_colors[name] for cell, name in types.items() if name in cells.type_colors}
-    for cell, (window, mask, _) in cells.overlapping.items():
-        y, x = rows - window.top, columns - window.left
-        down, across = (
-            slice(max(np.searchsorted(at, 0) - reach, 0), np.searchsorted(at, length) + reach)
-            for at, length in zip((y, x), window.shape, strict=True)
-        )
-        alone = np.pad(mask, 1).take(y[down] + 1, 0, mode="clip").take(x[across] + 1, 1, mode="clip")
-        picture[down, across][_inner_border(alone, reach)] = colors.get(cell, CLASS_COLORS[CYTOPLASM])
-    whole, nuclei = (
-        labels[part.slices] if part.shape == image.shape[:2] else labels[rows][:, columns]
-        for labels in (cells.cells, cells.nuclei)
-    )
-    border = _inner_border(whole, reach)
-    picture[border] = CLASS_COLORS[CYTOPLASM]
-    picture[_inner_border(nuclei, reach)] = CLASS_COLORS[NUCLEUS]
-    links = nucleus_links(cells.cells, cells.nuclei) + 0.5 - (part.left, part.top)
-    _draw_links(
-        picture, links * np.divide(image.shape[:2], part.shape)[::-1] - 0.5, CLASS_COLORS[NUCLEUS], reach
-    )
-    for color in set(colors.values()):
-        picture[border & np.isin(whole, [cell for cell, own in colors.items() if own == color])] = color
+    thickness = max(round(max(image.shape[:2]) / _PIXELS_A_THICKNESS), 1)
+    by_name = {name: value for value, name in enumerate(cells.type_colors, FIRST_TYPE)}
+    values = {
+        cell: by_name[name] for cell, name in cells.attributes.get("type", {}).items() if name in by_name
+    }
+    lines = _lines(_resampled(cells, part or Window.of(cells.window.shape), image.shape), values, thickness)
+    palette = np.zeros((FIRST_TYPE + len(by_name), 3), np.uint8)
+    for value, color in (*CLASS_COLORS.items(), *enumerate(cells.type_colors.values(), FIRST_TYPE)):
+        palette[value] = color
+    picture, is_line = image.copy(), lines > 0
+    picture[is_line] = palette[lines[is_line]]
     return picture
 
 
-def _draw_links(canvas: np.ndarray, links: np.ndarray, color: int | tuple[int, ...], thickness: int) -> None:
+def _resampled(cells: Cells, part: Window, shape: tuple[int, ...]) -> Cells:
+    """A part of them, at the size of a picture."""
+    rows, columns = (
+        part.top + spread_over(part.height, shape[0]),
+        part.left + spread_over(part.width, shape[1]),
+    )
+    whole, nuclei = (
+        np.ascontiguousarray(
+            labels[part.slices] if part.shape == shape[:2] else labels[rows][:, columns], np.int32
+        )
+        for labels in (cells.cells, cells.nuclei)
+    )
+    masks = {}
+    for cell, (window, mask, _) in cells.overlapping.items():
+        y, x = rows - window.top, columns - window.left
+        box = slice(*np.searchsorted(y, (0, window.height))), slice(*np.searchsorted(x, (0, window.width)))
+        if (shown := mask[np.ix_(y[box[0]], x[box[1]])]).any():
+            masks[cell] = Window.around(box), shown
+    boxes = boxes_of(whole) if cells.type_colors else {}
+    boxes |= {cell: window.slices for cell, (window, _) in masks.items()}
+    return Cells.from_labels(whole, nuclei, lambda: masks, boxes=boxes)
+
+
+def _draw_links(lines: np.ndarray, links: np.ndarray, thickness: int) -> None:
     for ends in np.rint(links).astype(int).tolist():
-        cv2.line(canvas, ends[0], ends[1], color, thickness + 1)
+        cv2.line(lines, ends[0], ends[1], NUCLEUS, thickness + 1)
         for end in ends:
-            cv2.circle(canvas, end, thickness + 2, color, cv2.FILLED)
-
-
-def _inner_border(labels: np.ndarray, thickness: int) -> np.ndarray:
-    border = np.zeros(labels.shape, bool)
-    for reach in range(1, thickness + 1):
-        for marks, numbers in ((border, labels), (border.T, labels.T)):
-            differs = numbers[reach:] != numbers[:-reach]
-            marks[reach:] |= differs
-            marks[:-reach] |= differs
-    return border & (labels > 0)
+            cv2.circle(lines, end, thickness + 2, NUCLEUS, cv2.FILLED)
 
 
 @kernel
@@ -166,7 +168,8 @@ def _mark_borders(labels: np.ndarray, lines: np.ndarray, value: np.uint8, start:
                 marks[x] = value
 
 
-def _trace(lines: np.ndarray, area: Area, window: Window, value: int, thickness: int) -> None:
+def draw_area(lines: np.ndarray, area: Area, window: Window, value: int, thickness: int) -> None:
+    """Its borders, on an array of the `window`'s pixels."""
     corner = np.array((window.left, window.top)) + 0.5
     rings = shapely.get_rings(shapely.get_parts(area))
     points = [np.rint(shapely.get_coordinates(ring) - corner).astype(np.int32) for ring in rings]

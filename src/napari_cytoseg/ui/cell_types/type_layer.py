@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import shapely
 from qtpy.QtCore import QObject, Signal
 
-from napari_cytoseg.cells.drawing import TYPE_COLORS
+from napari_cytoseg.cells.drawing import TYPE_COLORS, draw_area
 from napari_cytoseg.cells.type_colors import NOT_A_CELL_COLOR
 from napari_cytoseg.project.typed_cells import TypedCells
 from napari_cytoseg.ui.layers.outline_layer import OutlineLayer
@@ -52,15 +51,9 @@ class TypeStyle(NamedTuple):
                 cv2.circle(lines, top, self.dot + self.thickness, VALUES[_WHITE], cv2.FILLED)
                 cv2.circle(lines, top, self.dot, int(values[row]), cv2.FILLED)
         for area in cells.regions[0].values():
-            self._draw_region(lines, area, corner)
-        return lines
-
-    def _draw_region(self, lines: np.ndarray, area: shapely.Geometry, corner: np.ndarray) -> None:
-        rings = shapely.get_rings(shapely.get_parts(area))
-        points = [np.rint(shapely.get_coordinates(ring) - corner - 0.5).astype(np.int32) for ring in rings]
-        if points:
             for color, width in ((_DARK, 2 * self.thickness + 2), (_WHITE, self.thickness)):
-                cv2.polylines(lines, points, True, VALUES[color], width)
+                draw_area(lines, area, window, VALUES[color], width)
+        return lines
 
 
 class TypeLayer(QObject):
