@@ -1,4 +1,4 @@
-"""A process that paints and corrects a project without end, to be killed."""
+"""A process that paints, corrects and types a project without end, to be killed."""
 
 import itertools
 from dataclasses import replace
@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from napari_cytoseg.cells.outlines import CellOutline
+from napari_cytoseg.project.counting import SavedRegion
 from napari_cytoseg.project.project import Project
 
 KEPT_CELLS = 20
@@ -25,6 +26,15 @@ def cells_after(steps):
     return {n: CellOutline(n, shapely.box(n % 100, 0, n % 100 + 9, 9)) for n in numbers}
 
 
+def types_after(steps):
+    """Of the newest outlined cell, which has it in its feature, and of one of the model's."""
+    return dict.fromkeys((steps, 1_000_000 + steps), f"type {steps}")
+
+
+def regions_after(steps):
+    return (SavedRegion.of(f"region {steps}", shapely.box(0, 0, 50, 50)),)
+
+
 def work_until_killed(folder, first_step, saved):
     """Puts in `saved` the last step known to be on disk."""
     project = Project.open(folder)
@@ -32,8 +42,14 @@ def work_until_killed(folder, first_step, saved):
         for entry in project.entries:
             work = entry.work
             work = replace(work, strokes=work.strokes.written(strokes_after(step, entry.shape)))
-            entry.change(work.with_annotation(replace(work.annotation, cells=cells_after(step))))
+            entry.change(
+                work.with_annotation(
+                    replace(work.annotation, cells=cells_after(step), types=types_after(step))
+                )
+            )
+            entry.update(regions=regions_after(step))
         project.set_types([f"type {step}"])
+        project.set_counting(reference=f"type {step}")
         project.set_settings(project.settings.replace(seed=step % 9999))
         assert project.saver.flush()
         saved.value = step

@@ -75,9 +75,12 @@ def test_the_last_good_state_opens_after_a_kill(project):
             assert any(
                 np.array_equal(strokes, killing.strokes_after(n, entry.shape)) for n in (step, step + 1)
             )
-            assert cells in (killing.cells_after(step), killing.cells_after(step + 1))
+            assert max(cells) in (step, step + 1) and cells == killing.cells_after(max(cells))
+            assert entry.work.annotation.types == killing.types_after(max(cells))
+            assert entry.record.regions in map(killing.regions_after, (step, step + 1))
         assert len(survivor.entries) == 3
         assert survivor.types in ([f"type {step}"], [f"type {step + 1}"])
+        assert survivor.counting.reference in (f"type {step}", f"type {step + 1}")
         assert survivor.take_problems() == []
         assert not any(folder.glob("**/*.partial"))
         survivor.close()

@@ -182,6 +182,8 @@ class Project:
         if not self._is_written and entry.can_undo:
             self._is_written = True
             self._save_all()
+        if self.store.is_older and (entry.can_undo or entry.record.regions):
+            self._save("index", self._write_index)
         self._save(entry, partial(self._write_entry, entry))
         self.entry_changed(entry)
 

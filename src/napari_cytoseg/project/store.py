@@ -29,7 +29,7 @@ from napari_cytoseg.project.record import Record
 from napari_cytoseg.project.strokes import TILE, Corner, Strokes, StrokeTile
 from napari_cytoseg.project.work import Work
 
-VERSION = 1
+VERSION = 2
 _FORMAT = "cytoseg-project"
 
 
@@ -66,6 +66,8 @@ class Store:
         self.path = self.folder.path
         self.settings_path = self.path / "settings.toml"
         self.model_path = self.path / "model.cytoseg"
+        self.is_older = False
+        """Whether the index names an earlier version, whose release would drop what it does not know."""
         self._on_disk: dict[Path, object] = {}
         self._parts: dict[str, set[Path]] = {}
 
@@ -84,6 +86,7 @@ class Store:
             raise CytosegError(self.folder.problems[0])
         if content and isinstance(content.get("version"), int) and content["version"] > VERSION:
             raise CytosegError(f"The project {self.path} is from a newer release: upgrade napari-cytoseg.")
+        self.is_older = content is not None and content.get("version") != VERSION
         index = self.folder.read(path, lambda _: _Index(**content)) if content else None
         records = {record.id: record for record in index.images} if index else {}
         for own in sorted(self.path.glob("images/*/image.json")):
@@ -97,6 +100,7 @@ class Store:
         images = list(map(self._portable, records))
         content = {"types": types, "counting": counting.model_dump(), "images": images}
         self.folder.write_json(self.path / INDEX, {"format": _FORMAT, "version": VERSION} | content)
+        self.is_older = False
 
     def write_record(self, record: Record) -> None:
         path = self._home(record) / "image.json"
