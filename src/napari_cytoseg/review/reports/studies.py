@@ -186,5 +186,7 @@ def _pictures(
         found = validator.overview(settings, image, specimen.pixel_size)
         pictures[name] = draw_overlay(fitted(image, _SIDE), found)
         if validator.method == "segment":
-            pictures[f"{name}: mistakes"] = error_picture(image, found.classes, specimen.truth().classes, _SIDE)
+            pictures[f"{name}: mistakes"] = error_picture(
+                image, found.classes, specimen.truth().classes, _SIDE
+            )
     return pictures

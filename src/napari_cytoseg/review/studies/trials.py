@@ -25,7 +25,7 @@ from napari_cytoseg.segmentation.model import Model, Tiling
 from napari_cytoseg.segmentation.painted import painted_windows
 from napari_cytoseg.segmentation.result import Result
 
-_LEAN_CACHE_BYTES = 128 << 20
+_LEAN_CACHE_BYTES = 64 << 20
 
 
 def method_of(setting: str) -> Method:
@@ -115,7 +115,9 @@ class CrossValidator:
 
         def segment(window: Window) -> Result:
             part = normalization.part(window)
-            return model.segment(image[window.slices], pixel_size=pixel_size, normalization=part, cache=stages)
+            return model.segment(
+                image[window.slices], pixel_size=pixel_size, normalization=part, cache=stages
+            )
 
         return segment, model.tiling(pixel_size)
 
@@ -140,7 +142,9 @@ class CrossValidator:
 
         if self.split.unit == "strokes":
             # Only the held-out strokes are scored, and they may be a small part of a large image.
-            windows, strokes = zip(*painted_windows(truth.classes, tiling.halo, tiling.alignment), strict=True)
+            windows, strokes = zip(
+                *painted_windows(truth.classes, tiling.halo, tiling.alignment), strict=True
+            )
             for window in windows:
                 keep(segment(Window.around(window).overlap(whole)))
             found, truth = _joined([classes for _, classes, _ in pieces]), _joined(strokes)
