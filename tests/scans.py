@@ -27,8 +27,8 @@ class Thresholds:
     pixel_size: float | None = None
     darkest_glass: int = 200
     seen: list = field(default_factory=list)
+    types: object = None
     classes = 1, 2, 3
-    types = None
     likeness, flags = None, ()
 
     def adapted_to(self, *_, **__):

@@ -241,7 +241,7 @@ def test_finished_outputs_stay_until_new_ones_are_whole(run, tmp_path):
 def test_a_damaged_tile_is_made_again(run, tmp_path):
     with pytest.raises(CancelledError), stopping_at("Matching seams"):
         run(smear())
-    next(tmp_path.rglob("1_1.npz")).write_bytes(b"PK\x03\x04")
+    next(tmp_path.rglob("tiles/1_1-*.npz")).write_bytes(b"PK\x03\x04")
     with pytest.raises(CytosegError, match="run again"):
         run(None)
     assert same_objects(run(None).cells, Thresholds().segment(smear()).cells)
@@ -258,14 +258,14 @@ def test_refusals(run, tmp_path):
         run(None)
 
 
-@pytest.mark.parametrize("name", ["1_1.npz", "1_1.csv"])
+@pytest.mark.parametrize("name", ["tiles", "shares"])
 def test_a_file_that_the_disk_does_not_show_is_never_taken_for_empty(run, tmp_path, monkeypatch, name):
     calm = run(smear(), output="calm")
     monkeypatch.setattr(tile_store, "sleep", lambda _: None)
 
     def hide(step, _):
-        if step == ("Measuring" if name.endswith("npz") else "Writing"):
-            for path in list(tmp_path.rglob(name)):
+        if step == ("Measuring" if name == "tiles" else "Writing"):
+            for path in list(tmp_path.rglob(f"{name}/1_1-*")):
                 path.unlink()
 
     with watching(hide), pytest.raises(CytosegError, match="does not show it yet"):
@@ -279,13 +279,11 @@ def test_a_cell_is_typed_from_the_same_features_in_any_tile(run):
     expected = cell_features(whole, image).values
 
     class Typing(Thresholds):
-        types = TypeClassifier.fit(expected[:4], ["a", "b"] * 2)
-
         def cell_features(self, cells, image, pixel_size):
             features = cell_features(cells, image)
             seen.extend(features.values)
             return features
 
-    run(image, Typing())
+    run(image, Typing(types=TypeClassifier.fit(expected[:4], ["a", "b"] * 2)))
     nearest = np.abs(np.array(seen)[:, None] - expected).max(axis=2).min(axis=1)
     assert len(seen) == len(expected) > 10 and nearest.max() < 1e-3

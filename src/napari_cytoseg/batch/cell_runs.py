@@ -46,12 +46,21 @@ def runs_of(found: Cells, top: int, left: int) -> np.ndarray:
     return np.concatenate(runs)
 
 
+@kernel
+def _clipped(runs: np.ndarray, top: int, left: int, bottom: int, right: int) -> np.ndarray:
+    kept, count = np.empty((len(runs), 5), np.int32), 0
+    for i in range(len(runs)):
+        start, stop = max(runs[i, START], left), min(runs[i, STOP], right)
+        if top <= runs[i, ROW] < bottom and start < stop:
+            kept[count, ROW], kept[count, START], kept[count, STOP] = runs[i, ROW], start, stop
+            kept[count, CELL], kept[count, NUCLEUS] = runs[i, CELL], runs[i, NUCLEUS]
+            count += 1
+    return kept[:count]
+
+
 def clipped(runs: np.ndarray, window: Window) -> np.ndarray:
     rows, columns = window.slices
-    y, start, stop = runs[:, :CELL].T
-    runs = runs[(rows.start <= y) & (y < rows.stop) & (start < columns.stop) & (columns.start < stop)]
-    runs[:, START:CELL] = runs[:, START:CELL].clip(columns.start, columns.stop)
-    return runs
+    return _clipped(runs, rows.start, columns.start, rows.stop, columns.stop)
 
 
 def thinned(runs: np.ndarray, window: Window, step: int) -> np.ndarray:

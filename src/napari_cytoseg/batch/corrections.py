@@ -1,5 +1,6 @@
 """What a person did to single cells of a slide, in the form that each tile lays over the model's cells."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +12,7 @@ from napari_cytoseg.cell_types.lists import type_list
 from napari_cytoseg.cells.annotation import PROPOSAL, Annotation
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.numbering import Numbering
+from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.threads import once
 from napari_cytoseg.core.window import Window
@@ -18,6 +20,11 @@ from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.proposal import Proposal
 from napari_cytoseg.segmentation.result import Result
+
+
+def texts_of(cells: Mapping[int, CellOutline]) -> object:
+    """Outlines as a key takes them."""
+    return [(n, [area and area.wkb_hex for area in (c.cell, c.nucleus)]) for n, c in cells.items()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,22 +51,31 @@ class Corrections:
         return cls(own, anchors[matters])
 
     @property
-    def key(self) -> str:
-        """Differs between states whose results could."""
+    def outlines_key(self) -> str:
+        """Differs between states whose cells could. Anchors are left out, since looking around moves them."""
         own = self.annotation
-        return key_of(
-            [(n, [area and area.wkb_hex for area in (c.cell, c.nucleus)]) for n, c in own.cells.items()],
-            [[area.wkb_hex for area in areas] for areas in (own.cleared, own.ignored)],
-            sorted(own.types.items()),
-            sorted(self.anchors.tolist()),
-        )
+        unwanted = [[area.wkb_hex for area in areas] for areas in (own.cleared, own.ignored)]
+        return key_of(texts_of(own.cells), unwanted)
+
+    @property
+    def key(self) -> str:
+        """Differs between states whose cells or types could."""
+        return key_of(self.outlines_key, sorted(self.annotation.types.items()), sorted(self.clicks.tolist()))
+
+    @once
+    def clicks(self) -> np.ndarray:
+        """The anchors of the model's own cells that were given a type, and were not deleted since."""
+        own = self.annotation
+        typed = self.anchors[np.isin(self.anchors[:, 0], list(own.types.keys() - own.cells.keys()))]
+        points = shapely.points(typed[:, :0:-1] + 0.5)
+        return np.delete(typed, shapely.STRtree([*own.cleared, *own.ignored]).query(points, "within")[0], 0)
 
     @once
     def type_names(self) -> tuple[str, ...]:
         return type_list(sorted(set(self.annotation.types.values())))
 
     def within(self, window: Window) -> Self | None:
-        """Those that bear on a window, or None."""
+        """Those that bear on the outlines in a window, or None."""
         own, (rows, columns) = self.annotation, window.slices
         frame = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
         points = self.anchors[:, 1:] - window[:2]
@@ -67,7 +83,7 @@ class Corrections:
         cleared, ignored = (tuple(filter(frame.intersects, areas)) for areas in (own.cleared, own.ignored))
         anchored = set(anchors[:, 0].tolist())
         cells = {n: cell for n, cell in own.cells.items() if n in anchored or frame.intersects(cell.extent)}
-        if not (cells or cleared or ignored or anchored):
+        if not (cells or cleared or ignored):
             return None
         near = replace(own, cells=cells, cleared=cleared, ignored=ignored)
         return replace(self, annotation=near, anchors=anchors)

@@ -1,5 +1,6 @@
 """A segmented slide's cells, to look through and to judge."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,8 @@ from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.review.reports.pictures import cell_picture, crop_around
 
 VERDICTS = "verdicts.csv"
+
+_NUMBER = re.compile(rf'"{NUMBER}":(\d+)'.encode())
 
 
 class SlideCells(CellSet):
@@ -68,18 +71,24 @@ class SlideCells(CellSet):
         return cell_picture(image, whole, on_top & (nuclei > 0), (), side)
 
     @once
-    def _line_ends(self) -> np.ndarray:
+    def _line_starts(self) -> dict[int, int]:
+        """The outlines have a line for each cell."""
+        starts, start = {}, 0
         with (self.result.folder / OUTLINES).open("rb") as file:
-            return np.fromiter(map(len, file), np.int64).cumsum()
+            for line in file:
+                if found := _NUMBER.search(line):
+                    starts[int(found[1])] = start
+                start += len(line)
+        return starts
 
     def _outline(self, row: int) -> shapely.Geometry:
-        """The labels lack what lies under other cells. The outlines have a line for each, in order."""
+        """The labels lack what lies under other cells."""
         path, number = self.result.folder / OUTLINES, self._numbers[row]
         with reading(path, "a slide's outlines"), path.open("rb") as file:
-            file.seek(self._line_ends[np.count_nonzero(self._numbers < number)])
+            file.seek(self._line_starts.get(number, 0))
             feature = orjson.loads(file.readline().rstrip(b",\n"))
             if feature["properties"]["measurements"][NUMBER] != number:
-                raise CytosegError(f"{path} was edited: its cells are no longer in their order.")
+                raise CytosegError(f"{path} has changed since it was opened.")
             return shapely.geometry.shape(feature["geometry"])
 
     def verdict_of(self, row: int) -> Verdict | None:

@@ -1,35 +1,32 @@
 """Segmenting a whole slide into cells.csv, summary.csv, cells.geojson and labels.ome.zarr.
 
-Tiles are segmented and kept, their seams are matched, and then each writes its share of the outputs.
-All of that happens in a hidden folder, named after everything that the result depends on.
+Its cells are measured tile by tile, then typed and counted, and then written. All of that happens in a hidden
+folder. Where that is kept, a correction or a type makes only what it changes be done again.
 """
 
 import json
 import secrets
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import shapely
 import xxhash
 
 from napari_cytoseg.batch.corrections import Corrections
 from napari_cytoseg.batch.counting import COUNT_FILES, Counting
+from napari_cytoseg.batch.lasting_numbers import LastingNumbers
 from napari_cytoseg.batch.recipes import LABELS, OUTLINES, SLIDE_SUMMARY, TABLE, WORKBOOK, key_of
-from napari_cytoseg.batch.stitching import Pieces, find_pieces, join_pieces
 from napari_cytoseg.batch.tasks import Engine, working_in
-from napari_cytoseg.batch.tile_store import TileStore
-from napari_cytoseg.batch.tiles import BAND, Segmenter, fitting_side
-from napari_cytoseg.cell_types.filters import kept_rows
+from napari_cytoseg.batch.tiles import Segmenter, fitting_tiles
+from napari_cytoseg.cell_types.classifier import TypeClassifier
+from napari_cytoseg.cell_types.counts import ExaminedImage
 from napari_cytoseg.cell_types.regions import Regions, named_regions
 from napari_cytoseg.core.errors import CytosegError, needing_extra
 from napari_cytoseg.core.inputs import checked_pixel_size
-from napari_cytoseg.core.progress import report
-from napari_cytoseg.core.tiles import Place, TileGrid
+from napari_cytoseg.core.tiles import TileGrid
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.checksums import checksum
 from napari_cytoseg.formats.file_names import lies_in
@@ -40,16 +37,17 @@ from napari_cytoseg.formats.slides.slide import Slide
 from napari_cytoseg.project.strokes import Strokes
 from napari_cytoseg.segmentation.model import Model
 
+if TYPE_CHECKING:
+    from napari_cytoseg.batch.measured_slide import MeasuredSlide
+
+WORK = Path(STATE_FOLDER, "slide")
+"""In an output folder. It has a folder for each `SlideRun`."""
+
 # The order in which they appear, so that the summary means that all of them are there.
 _PARTS = OUTLINES + ZIPPED
 _OUTPUTS = (LABELS, OUTLINES, _PARTS, TABLE, WORKBOOK, *COUNT_FILES, SLIDE_SUMMARY)
+_NUMBERS = "numbers.npz"
 _TILES_AT_ONCE = 4
-_STEPS = {
-    "Segmenting": (0.0, 0.72),
-    "Matching seams": (0.72, 0.75),
-    "Measuring": (0.75, 0.95),
-    "Labelling": (0.95, 1.0),
-}
 
 
 class OneSizeUnknownError(CytosegError):
@@ -62,7 +60,7 @@ class SlideResult:
 
     folder: Path
     key: str
-    """Differs between runs whose outputs could."""
+    """Equal for as long as the cells keep their numbers."""
     height: int
     width: int
     pixel_size: float | None
@@ -129,63 +127,187 @@ def segment_slide(
     result : SlideResult
     """
     slide = slide if isinstance(slide, Slide) else open_slide(slide)
-    size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
-    check_sizes(model, size)
-    if tile is not None and tile not in range(64, 4097, 32):
-        raise CytosegError(f"A tile's side must be a multiple of 32 from 64 to 4096, not {tile}.")
-    normalization = model.normalization(slide)
-    model = model.adapted_to(slide, size, normalization=normalization)
-    tiling, output = model.tiling(size), Path(output).absolute()
-    grid = TileGrid(slide.shape, fitting_side(tiling) if tile is None else tile)
     (counting := counting or Counting()).check(model, corrections.type_names if corrections else ())
     if regions is not None:
         regions = named_regions(regions.items() if isinstance(regions, Mapping) else [("", regions)])
-    places = _places(grid, _union(regions), max(2 * tiling.halo, BAND))
-    _check_output(output, slide)
-    # Pixels that come from no file cannot be known again, but for the sample that tells slides apart.
-    contents = checksum(slide.files) if slide.files else None
-    mark = contents or xxhash.xxh3_128_hexdigest(slide.sample.tobytes()), slide.plane
-    manifest = OutputManifest(
-        output, "", _OUTPUTS, Source("another slide or plane", lambda: [mark]), overwrite
-    )
-    manifest.check([LABELS, OUTLINES, _PARTS, TABLE, *[WORKBOOK] * workbook, *counting.files, SLIDE_SUMMARY])
-    key = key_of(
-        contents or secrets.token_hex(),
-        [slide.shape, slide.plane, size, grid.side, model.checksum, counting.recipe],
-        regions and [(name, area.wkb_hex) for name, area in regions.items()],
-        sorted(
-            (at, xxhash.xxh3_128_hexdigest(t.packed)) for at, t in (strokes.tiles if strokes else {}).items()
-        ),
-        corrections and corrections.key,
-    )
-    # What is only in the joined files changes neither a cell's number, nor the work that a stopped run left.
-    whole_key = key_of(key, slide.name, workbook, counting.report, counting.named_types, counting.ranked_type)
-    with working_in(output / STATE_FOLDER, scheduler, _TILES_AT_ONCE) as engine:
-        work = output / STATE_FOLDER / "slide" / key[:12]  # Paths may end at 260 characters on Windows.
-        if (summary := manifest.contents_if_current(whole_key)) is None:
-            for other in set(work.parent.glob("*")) - {work}:
-                shutil.rmtree(other, ignore_errors=True)
-            segmenter = Segmenter(
-                slide, grid, model, normalization, size, strokes, regions=regions, corrections=corrections
+    run = SlideRun.of(slide, model, Path(output), pixel_size, strokes, tile)
+    request = Request(model.types, regions, counting, corrections, workbook)
+    return run.write(request, scheduler, overwrite=overwrite)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """All that can change without the slide being segmented again."""
+
+    types: TypeClassifier | None = None
+    regions: Regions | None = None
+    counting: Counting = field(default_factory=Counting)
+    corrections: Corrections | None = None
+    workbook: bool = False
+
+    @property
+    def cells_key(self) -> str:
+        """Differs between requests whose cells could, before they are typed and filtered."""
+        return key_of(
+            self.regions and [(name, area.wkb_hex) for name, area in self.regions.items()],
+            self.corrections and self.corrections.outlines_key,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SlideRun:
+    """One model on one slide, with a folder for the results. Make it with `of`."""
+
+    segmenter: Segmenter
+    block: int
+    """How many tiles along each side are segmented together."""
+    output: Path
+    key: str
+    """Names all that its tiles depend on, but for corrections."""
+    source: Source
+    _latest: dict[str, "MeasuredSlide"] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        slide: Slide,
+        model: Model,
+        output: Path,
+        pixel_size: float | None = None,
+        strokes: Strokes | None = None,
+        tile: int | None = None,
+    ) -> Self:
+        """The model's types are not used: each `Request` has its own."""
+        size = slide.pixel_size if pixel_size is None else checked_pixel_size(pixel_size)
+        check_sizes(model, size)
+        if tile is not None and tile not in range(64, 4097, 32):
+            raise CytosegError(f"A tile's side must be a multiple of 32 from 64 to 4096, not {tile}.")
+        _check_output(output := output.absolute(), slide)
+        normalization = model.normalization(slide)
+        model = replace(model, types=None).adapted_to(slide, size, normalization=normalization)
+        side, block = fitting_tiles(model.tiling(size)) if tile is None else (tile, 1)
+        # Pixels that come from no file cannot be known again, but for the sample that tells slides apart.
+        contents = checksum(slide.files) if slide.files else None
+        mark = contents or xxhash.xxh3_128_hexdigest(slide.sample.tobytes()), slide.plane
+        painted = (strokes.tiles if strokes else {}).items()
+        key = key_of(
+            contents or secrets.token_hex(),
+            [slide.shape, slide.plane, size, side, block, model.checksum],
+            sorted((at, xxhash.xxh3_128_hexdigest(own.packed)) for at, own in painted),
+        )
+        segmenter = Segmenter(slide, TileGrid(slide.shape, side), model, normalization, size, strokes)
+        return cls(segmenter, block, output, key, Source("another slide or plane", lambda: [mark]))
+
+    @property
+    def work(self) -> Path:
+        return self.output / WORK / self.key[:12]  # Paths may end at 260 characters on Windows.
+
+    def write(
+        self, request: Request, scheduler: str | None = None, *, overwrite: bool = False
+    ) -> SlideResult:
+        """Once, leaving only the outputs."""
+        manifest = self._manifest(request, overwrite)
+        with working_in(self.output / STATE_FOLDER, scheduler, _TILES_AT_ONCE) as engine:
+            numbers = LastingNumbers(key_of(self.key, request.cells_key))
+            if (summary := manifest.contents_if_current(self._whole_key(request, numbers))) is None:
+                measured, examined = self._count(request, numbers, engine)
+                summary = self._publish(request, measured, examined, manifest, engine, shutil.move)
+            shutil.rmtree(self.work.parent, ignore_errors=True)
+        return SlideResult(self.output, **summary)
+
+    def update(
+        self,
+        request: Request,
+        counted: Callable[[ExaminedImage], object] = lambda _: None,
+        *,
+        overwrite: bool = False,
+    ) -> SlideResult:
+        """As `write`, but it keeps its work for the next request, in which cells keep their numbers.
+
+        `counted` gets the cells as soon as they are known, which on a large slide is well before the files are.
+        """
+        manifest = self._manifest(request, overwrite)
+        with working_in(self.output / STATE_FOLDER, None, _TILES_AT_ONCE) as engine:
+            numbers = LastingNumbers.read(self.work / _NUMBERS, key_of(self.key, request.cells_key))
+            measured, examined = self._count(request, numbers, engine)
+            measured.numbers.write(self.work / _NUMBERS)
+            counted(examined)
+            if (summary := manifest.contents_if_current(self._whole_key(request, numbers))) is None:
+                summary = self._publish(request, measured, examined, manifest, engine, shutil.copytree)
+            measured.tidy()
+            self._remove_other_runs(lambda _: True)
+        return SlideResult(self.output, **summary)
+
+    def _manifest(self, request: Request, overwrite: bool) -> OutputManifest:
+        manifest = OutputManifest(self.output, "", _OUTPUTS, self.source, overwrite)
+        optional = *[WORKBOOK] * request.workbook, *request.counting.files
+        manifest.check([LABELS, OUTLINES, _PARTS, TABLE, *optional, SLIDE_SUMMARY])
+        return manifest
+
+    def _whole_key(self, request: Request, numbers: LastingNumbers) -> str:
+        counting, types, corrections = request.counting, request.types, request.corrections
+        return key_of(
+            [numbers.key, request.cells_key, corrections and corrections.key, self.segmenter.slide.name],
+            types
+            and [types.names, types.labels.tolist(), xxhash.xxh3_128_hexdigest(types.examples.tobytes())],
+            [counting.recipe, counting.report, counting.named_types, counting.ranked_type, request.workbook],
+        )
+
+    def _remove_other_runs(self, may_go: Callable[[Path], bool]) -> None:
+        for other in filter(may_go, set(self.work.parent.glob("*")) - {self.work}):
+            shutil.rmtree(other, ignore_errors=True)
+
+    def _count(
+        self, request: Request, numbers: LastingNumbers, engine: Engine
+    ) -> tuple["MeasuredSlide", ExaminedImage]:
+        with needing_extra("slide", "Segmenting a slide"):
+            from napari_cytoseg.batch.measured_slide import MeasuredSlide
+            from napari_cytoseg.batch.slide_tables import examined_slide
+
+        # The results that are there must stay correctable, in case this run is stopped.
+        self._remove_other_runs(lambda other: not (other / _NUMBERS).exists())
+        needs = {"has_features": request.types is not None, "each_nucleus": request.counting.each_nucleus}
+        key = key_of(numbers.key, request.cells_key, needs)
+        if (measured := self._latest.get(key)) is None or not measured.is_whole:
+            segmenter = replace(self.segmenter, corrections=request.corrections)
+            measured = MeasuredSlide.of(
+                segmenter, self.block, request.regions, numbers, self.work, engine, **needs
             )
-            for name in (WORKBOOK, *COUNT_FILES):  # A run that was stopped may have asked for more.
-                (work / "outputs" / name).unlink(missing_ok=True)
-            count = _run(segmenter, places, counting, work, engine, workbook=workbook)
-            summary = {
-                "height": grid.shape[0],
-                "width": grid.shape[1],
-                "pixel_size": size,
-                "cells": count,
-            }
-            if corrections is not None:
-                summary["corrections"] = corrections.key
-            if model.likeness and model.flags:
-                summary["warning"] = model.likeness.told("The slide")
-            with atomic_write(work / "outputs" / SLIDE_SUMMARY) as file:
-                file.write(json.dumps({"key": key, **summary}, indent=1).encode())
-            manifest.publish(Draft(work / "outputs", "", whole_key, summary))
-        shutil.rmtree(work.parent, ignore_errors=True)
-    return SlideResult(output, key, **summary)
+            self._latest.clear()
+            self._latest[key] = measured
+        return measured, examined_slide(measured, request.types, request.corrections, request.counting)
+
+    def _publish(
+        self,
+        request: Request,
+        measured: "MeasuredSlide",
+        examined: ExaminedImage,
+        manifest: OutputManifest,
+        engine: Engine,
+        take: Callable[[Path, Path], object],
+    ) -> dict[str, Any]:
+        """`take` moves or copies the labels out of the work."""
+        from napari_cytoseg.batch.slide_labels import write_labels
+        from napari_cytoseg.batch.slide_tables import write_tables
+
+        segmenter, numbers = self.segmenter, measured.numbers
+        draft = Draft(self.work / "outputs", "", self._whole_key(request, numbers))
+        shutil.rmtree(draft.folder, ignore_errors=True)
+        labels = write_labels(measured, kept := request.counting.divide(examined.table)[0]["cell"], engine)
+        write_tables(measured, examined, request.types, request.counting, draft, workbook=request.workbook)
+        take(labels, draft.path(LABELS))
+        height, width = segmenter.grid.shape
+        summary = {"key": numbers.key, "height": height, "width": width}
+        summary |= {"pixel_size": segmenter.pixel_size, "cells": len(kept)}
+        if request.corrections is not None:
+            summary["corrections"] = request.corrections.key
+        if (likeness := segmenter.model.likeness) and likeness.flags:
+            summary["warning"] = likeness.told("The slide")
+        with atomic_write(draft.path(SLIDE_SUMMARY)) as file:
+            file.write(json.dumps(summary, indent=1).encode())
+        manifest.publish(replace(draft, contents=summary))
+        shutil.rmtree(draft.folder, ignore_errors=True)
+        return summary
 
 
 def check_sizes(model: Model, pixel_size: float | None) -> None:
@@ -200,104 +322,9 @@ def check_sizes(model: Model, pixel_size: float | None) -> None:
         )
 
 
-def _union(regions: Regions | None) -> shapely.Geometry | None:
-    return None if regions is None else shapely.union_all([*regions.values()])
-
-
-def _places(grid: TileGrid, regions: shapely.Geometry | None, halo: int) -> list[Place]:
-    """The tiles to segment. Those near a region hold the cells on its border, and those that overlap them."""
-    if regions is None:
-        return grid.places()
-    if not regions.intersects(shapely.box(0, 0, *grid.shape[::-1])):
-        raise CytosegError("No region lies on the slide.")
-    shapely.prepare(regions)
-    near = ((place, *grid.tile(place, halo).slices) for place in grid.places())
-    return [
-        place for place, y, x in near if regions.intersects(shapely.box(x.start, y.start, x.stop, y.stop))
-    ]
-
-
 def _check_output(output: Path, slide: Slide) -> None:
     for file in slide.files:
         if lies_in(output / LABELS, file) or lies_in(file, output / LABELS):
             raise CytosegError(
                 f"The results would be written over the slide in {file}: choose another folder."
             )
-
-
-def _run(
-    segmenter: Segmenter,
-    places: list[Place],
-    counting: Counting,
-    work: Path,
-    engine: Engine,
-    *,
-    workbook: bool,
-) -> int:
-    """Fill `work / "outputs"`, and return the number of cells that count."""
-    with needing_extra("slide", "Segmenting a slide"):
-        from napari_cytoseg.batch.slide_tables import examined_slide, join_shares
-        from napari_cytoseg.batch.tile_outputs import Share, ShareWriter
-        from napari_cytoseg.formats.slides.label_pyramid import LabelPyramid
-
-    grid, store, outputs = segmenter.grid, TileStore(work / "tiles", frozenset(places)), work / "outputs"
-    waiting = [place for place in places if place not in store]
-    _step(engine, "Segmenting", partial(_segment, segmenter, store), waiting, len(places))
-    pieces: list[tuple[Place, tuple[Pieces, Pieces, np.ndarray]]]
-    pieces = _step(engine, "Matching seams", partial(_pieces_and_areas, grid, store), places, len(places))
-    areas = np.sum([found[2] for _, found in sorted(pieces, key=lambda pair: pair[0])], axis=0)
-    of_cells = {place: found[0] for place, found in pieces}
-    cells = join_pieces(grid, of_cells, _union(segmenter.regions))
-    nuclei = join_pieces(grid, {place: found[1] for place, found in pieces})
-    shares = list(Share.of_each_tile(grid, of_cells, cells, nuclei))
-    del pieces, of_cells
-
-    pyramid = LabelPyramid(outputs / LABELS, grid.shape, grid.side)
-    writer = ShareWriter(segmenter, store, pyramid, outputs / "shares", counting)
-    if not (writer.folder.exists() and pyramid.path.exists()):
-        shutil.rmtree(writer.folder, ignore_errors=True)
-        pyramid.create(segmenter.pixel_size)
-        writer.folder.mkdir()
-    _step(
-        engine,
-        "Measuring",
-        writer.measure,
-        [s for s in shares if not writer.is_measured(s.place)],
-        len(shares),
-    )
-    examined = examined_slide(writer, [share.place for share in shares], areas)
-    is_kept = np.zeros(len(cells.boxes) + 1, bool)
-    is_kept[kept_rows(examined.table, counting.cell_filter)["cell"].to_numpy(int)] = True
-    unlabelled = [s.keeping(is_kept) for s in shares if not writer.labelled_path(s.place).exists()]
-    _step(engine, "Labelling", writer.label, unlabelled, len(shares))
-    # First, since it fails if a share does not show yet, whose labels the smallest levels would lack.
-    join_shares(writer, [share.place for share in shares], examined, Draft(outputs, ""), workbook=workbook)
-    pyramid.finish()
-    return int(is_kept.sum())
-
-
-def _pieces_and_areas(grid: TileGrid, store: TileStore, place: Place) -> tuple[Pieces, Pieces, np.ndarray]:
-    tiles = cache(store.get)
-    tile = tiles(place)
-    assert tile is not None
-    return *find_pieces(grid, tiles, place), tile.areas
-
-
-def _segment(segmenter: Segmenter, store: TileStore, place: Place) -> None:
-    store.put(place, segmenter(place))
-
-
-def _step(
-    engine: Engine, name: str, work: Callable[[Any], Any], items: Sequence[Any], total: int
-) -> list[Any]:
-    """Each item with its output. Of `total` items, those that are not given were done before."""
-    start, end = _STEPS[name]
-    outputs: list[Any] = []
-
-    def done(*finished: Any) -> None:
-        outputs.append(finished)
-        report(name, end - (end - start) * (len(items) - len(outputs)) / total)
-
-    report(name, end - (end - start) * len(items) / max(total, 1))
-    engine(work, items, done)
-    return outputs

@@ -7,7 +7,8 @@ in the project. A cell is all the pixels of its pieces.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import shapely
@@ -30,6 +31,8 @@ from napari_cytoseg.core.window import Window
 
 Tiles = Callable[[Place], SegmentedTile | None]
 """None for a tile that was not segmented."""
+Numbers = Mapping[Place, Sequence[np.ndarray]]
+"""For each tile, what the numbers of its cells, and those of its nuclei, stand for."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,16 @@ class StitchedObjects:
     numbers: dict[Place, np.ndarray]
     """For each tile, what its own numbers stand for. Those that are not kept have negative ones."""
     boxes: np.ndarray
-    """Top, left, bottom and right. Row 0 is object 1."""
+    """Top, left, bottom and right. They stay in that order when they are renumbered."""
     confidence: np.ndarray
     """Of cells only."""
+    ids: np.ndarray
+    """The number of each row."""
+
+    def renumbered(self, ids: np.ndarray) -> Self:
+        lasting = np.r_[0, ids].astype(np.int32)
+        numbers = {place: np.where(own > 0, lasting[own.clip(0)], own) for place, own in self.numbers.items()}
+        return replace(self, numbers=numbers, ids=ids)
 
 
 def find_pieces(grid: TileGrid, tiles: Tiles, place: Place) -> tuple[Pieces, Pieces]:
@@ -132,14 +142,11 @@ def join_pieces(
     weights = areas.astype(float) * ~np.isnan(confidence)
     with np.errstate(invalid="ignore"):
         means = np.bincount(owner, weights * np.nan_to_num(confidence)) / np.bincount(owner, weights)
-    return StitchedObjects(
-        dict(zip(places, np.split(numbers[owner], starts[1:-1]), strict=True)), boxes[kept], means[kept]
-    )
+    by_tile = dict(zip(places, np.split(numbers[owner], starts[1:-1]), strict=True))
+    return StitchedObjects(by_tile, boxes[kept], means[kept], numbers[kept])
 
 
-def gather(
-    grid: TileGrid, tiles: Tiles, numbers: Mapping[Place, Sequence[np.ndarray]], window: Window
-) -> np.ndarray:
+def gather(grid: TileGrid, tiles: Tiles, numbers: Numbers, window: Window) -> np.ndarray:
     """The runs that these tiles have in a window, with the `numbers` of their cells and of their nuclei."""
     found = [NO_RUNS]
     for place, (cells, nuclei) in sorted(numbers.items()):

@@ -66,6 +66,33 @@ def working_in(folder: Path, scheduler: str | None = None, at_once: int = 8) -> 
                     yield partial(_on_cluster, client, _Workers(client), folder.absolute())
 
 
+def in_step(
+    engine: Engine,
+    name: str,
+    span: tuple[float, float],
+    work: Callable[[Item], Output],
+    items: Sequence[Item],
+    total: int = 0,
+) -> list[Output]:
+    """The outputs in the items' order, while progress moves through `span`.
+
+    Of a `total` of items, those that are not given were done before.
+    """
+    (start, end), outputs = span, dict[int, Output]()
+    index_of = {id(item): index for index, item in enumerate(items)}
+
+    def tell() -> None:
+        report(name, end - (end - start) * (len(items) - len(outputs)) / max(total, len(items), 1))
+
+    def done(item: Item, output: Output) -> None:
+        outputs[index_of[id(item)]] = output
+        tell()
+
+    tell()
+    engine(work, items, done)
+    return [outputs[index] for index in range(len(items))]
+
+
 def _on_threads(
     at_once: int,
     work: Callable[[Item], Output],

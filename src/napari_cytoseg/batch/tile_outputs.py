@@ -1,10 +1,12 @@
-"""A tile's share of the outputs: its labels, and the rows and outlines of the cells that begin in it."""
+"""A tile's share of the outputs: the rows and outlines of the cells that begin in it.
 
-import json
+A share knows no types and no filters, so those can change with nothing measured again.
+"""
+
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,25 +15,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from shapely.affinity import affine_transform
 
-from napari_cytoseg.batch.cell_runs import CELL, NO_RUNS, NUCLEUS, around, cells_of, clipped, painted, thinned
-from napari_cytoseg.batch.counting import Counting, of_kept_cells, typed_by
-from napari_cytoseg.batch.stitching import Pieces, StitchedObjects, gather
-from napari_cytoseg.batch.tile_store import TileStore
+from napari_cytoseg.batch.cell_runs import CELL, NUCLEUS, around, cells_of, clipped, painted, thinned
+from napari_cytoseg.batch.corrections import texts_of
+from napari_cytoseg.batch.recipes import key_of
+from napari_cytoseg.batch.stitching import Numbers, Pieces, StitchedObjects, gather
+from napari_cytoseg.batch.tile_store import TileStore, is_stored, tile_path, write_arrays
 from napari_cytoseg.batch.tiles import Segmenter
-from napari_cytoseg.cell_types.counts import PROBABILITY_OF
-from napari_cytoseg.cell_types.regions import region_of_boxes
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.cells.measuring import placed
 from napari_cytoseg.cells.nucleus_table import measure_nuclei
 from napari_cytoseg.cells.outlines import CellOutline, Outlines
 from napari_cytoseg.cells.polygons import Area
-from napari_cytoseg.cells.type_colors import type_colors
+from napari_cytoseg.core.cache import fingerprint
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.core.window import Window
-from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.geojson import feature_texts
-from napari_cytoseg.formats.slides.label_pyramid import GROUPS, LabelPyramid
-from napari_cytoseg.formats.tables import write_table
+from napari_cytoseg.formats.tables import csv_lines
 
 BOX_COLUMNS = ["top", "left", "bottom", "right"]
 
@@ -48,20 +47,23 @@ class Share:
     """All that one task needs to know of the stitched slide."""
 
     place: Place
-    first: int
-    """The number of its first cell. The others follow."""
+    ids: np.ndarray
+    """The numbers of its cells, rising."""
     boxes: np.ndarray
     confidence: np.ndarray
-    numbers: Mapping[Place, Sequence[np.ndarray]]
-    """Of cells and of nuclei, for each tile whose pieces lie on this one or on its cells."""
+    numbers: Numbers
+    """For each tile whose pieces lie on this one or on its cells."""
+    drawn: Mapping[int, int] = field(default_factory=dict)
+    """By number, the one in the project of each of its cells that a person drew."""
 
     @classmethod
     def of_each_tile(
         cls, grid: TileGrid, pieces: Mapping[Place, Pieces], cells: StitchedObjects, nuclei: StitchedObjects
     ) -> Iterator[Self]:
         """Tiles that no cell comes near have nothing to write."""
-        sources = defaultdict(set)
+        sources, drawn = defaultdict(set), {}
         for source, own in pieces.items():
+            drawn |= {int(cells.numbers[source][n]): int(own.drawn[n]) for n in np.flatnonzero(own.drawn)}
             for place in grid.places(around(own.boxes)) if own.boxes[:, 2].any() else ():
                 sources[place].add(source)
         places = grid.places()
@@ -69,23 +71,18 @@ class Share:
         starts = np.searchsorted(row * (places[-1][1] + 1) + column, range(len(places) + 1)).tolist()
         for place, start, stop in zip(places, starts, starts[1:], strict=False):
             if stop > start or any(cells.numbers[source].max() > 0 for source in sources[place]):
-                boxes = cells.boxes[start:stop]
+                rows = start + np.argsort(cells.ids[start:stop])
+                ids, boxes = cells.ids[rows], cells.boxes[rows]
                 reached = place, *(grid.places(_surroundings(boxes, grid)) if len(boxes) else ())
                 numbers = {s: (cells.numbers[s], nuclei.numbers[s]) for at in reached for s in sources[at]}
-                yield cls(place, start + 1, boxes, cells.confidence[start:stop], numbers)
-
-    def keeping(self, is_kept: np.ndarray) -> Self:
-        """With no number for the cells that are left out. `is_kept` has a place for each, and for 0."""
-        numbers = {
-            place: (cells * is_kept[np.maximum(cells, 0)], nuclei)
-            for place, (cells, nuclei) in self.numbers.items()
-        }
-        return replace(self, numbers=numbers)
+                by_hand = {cell: drawn[cell] for cell in ids.tolist() if cell in drawn}
+                yield cls(place, ids, boxes, cells.confidence[rows], numbers, by_hand)
 
 
 class _Measured(NamedTuple):
     table: pd.DataFrame
     nuclei: pd.DataFrame | None = None
+    features: np.ndarray | None = None
     outlines: Sequence[CellOutline] = ()
 
 
@@ -93,106 +90,75 @@ class _Measured(NamedTuple):
 class ShareWriter:
     segmenter: Segmenter
     store: TileStore
-    pyramid: LabelPyramid
     folder: Path
-    counting: Counting
+    has_features: bool
+    """Whether to work out what types are told from."""
+    each_nucleus: bool
 
-    def rows_path(self, place: Place) -> Path:
-        """Written last, so it says that the share is done."""
-        return self.folder / "{}_{}.csv".format(*place)
+    def measure(self, share: Share) -> Path:
+        """The file of the share's cells, which is made unless they are as they were.
 
-    def features_path(self, place: Place) -> Path:
-        return self.rows_path(place).with_suffix(".jsonl")
+        It has a row for each in `table` and `features`, and a line in the texts `rows` and `outlines`.
+        `nuclei` is the table of their nuclei.
+        """
+        grid, corrections = self.segmenter.grid, self.segmenter.corrections
+        runs = gather(grid, self.store.get, share.numbers, _surroundings(share.boxes, grid))
+        drawn = {
+            n: replace(corrections.annotation.cells[own], id=n)
+            for n, own in share.drawn.items()
+            if corrections
+        }
+        key = key_of(
+            [repr(fingerprint(array)) for array in (runs.clip(-1), share.ids, share.confidence)],
+            texts_of(drawn),
+            [self.has_features, self.each_nucleus],
+        )
+        if not is_stored(path := tile_path(self.folder, share.place, key)):
+            write_arrays(path, self._contents(share, runs, drawn))
+        return path
 
-    def counted_path(self, place: Place) -> Path:
-        """What is counted of all its cells, also of those that the filters leave out."""
-        return self.rows_path(place).with_suffix(".json")
-
-    def nuclei_path(self, place: Place) -> Path:
-        return self.rows_path(place).with_suffix(".nuclei.csv")
-
-    def labelled_path(self, place: Place) -> Path:
-        """An empty file, which says that the tile's labels are written."""
-        return self.rows_path(place).with_suffix(".labelled")
-
-    def is_measured(self, place: Place) -> bool:
-        paths = [self.rows_path, self.features_path, self.counted_path]
-        return all(path(place).exists() for path in paths + [self.nuclei_path] * self.counting.each_nucleus)
-
-    def measure(self, share: Share) -> None:
-        grid, place = self.segmenter.grid, share.place
-        is_long = (share.boxes[:, 2:] - share.boxes[:, :2]).max(axis=1, initial=0) > _LONGEST_SHARING
+    def _contents(
+        self, share: Share, runs: np.ndarray, drawn: Mapping[int, CellOutline]
+    ) -> dict[str, np.ndarray]:
+        is_long = (share.boxes[:, 2:] - share.boxes[:, :2]).max(axis=1) > _LONGEST_SHARING
         groups = [
             group for group in (np.flatnonzero(~is_long), *np.flatnonzero(is_long)[:, None]) if len(group)
         ]
-        runs = (
-            gather(grid, self.store.get, share.numbers, _surroundings(share.boxes, grid))
-            if groups
-            else NO_RUNS
-        )
-        drawn, given = self._by_hand(share)
-        measured = [self._measure(share, runs, group, given) for group in groups] or [self.nothing()]
-        kept, counted = self.counting.divide(pd.concat(m.table for m in measured).sort_values("cell"))
-        numbers = kept.drop(columns=BOX_COLUMNS).select_dtypes(["number", "bool"]).astype(float)
+        measured = [self._measure(share, runs, group) for group in groups]
+        order = np.argsort(np.concatenate(groups))
+        table = pd.concat(m.table for m in measured).iloc[order]
+        numbers = table.drop(columns=BOX_COLUMNS).dropna(axis=1, how="all")
         names = list(numbers)
-        rows = {int(row[0]): dict(zip(names, row, strict=True)) for row in numbers.to_numpy().tolist()}
-        cells = sorted((cell for m in measured for cell in m.outlines if cell.id in rows), key=lambda o: o.id)
-        outlines = Outlines(tuple(drawn.get(cell.id, cell) for cell in cells))
-        if self.segmenter.type_names:
-            types = {cell: name for cell, name in zip(rows, kept["type"], strict=True) if name}
-            outlines = replace(outlines, types=types, colors=type_colors(self.segmenter.type_names))
-        with atomic_write(self.features_path(place)) as file:
-            file.write(b"\n".join(feature_texts(outlines, rows, self.segmenter.slide.layout)))
-        with atomic_write(self.counted_path(place)) as file:
-            file.write(json.dumps(counted.to_dict("list")).encode())
-        if self.counting.each_nucleus:
+        rows = {int(row[0]): dict(zip(names, row, strict=True)) for row in numbers.to_numpy(float).tolist()}
+        traced = {cell.id: cell for m in measured for cell in m.outlines}
+        outlines = Outlines(tuple(drawn.get(cell) or traced[cell] for cell in rows))
+        contents = {
+            "table": table.to_records(index=False),
+            "rows": np.frombuffer(b"\n".join(csv_lines(table)), np.uint8),
+            "outlines": np.frombuffer(
+                b"\n".join(feature_texts(outlines, rows, self.segmenter.slide.layout)), np.uint8
+            ),
+        }
+        if self.has_features:
+            contents["features"] = np.vstack([m.features for m in measured if m.features is not None])[order]
+        if self.each_nucleus:
             nuclei = pd.concat(m.nuclei for m in measured).sort_values(["cell", "nucleus"])
-            write_table(self.nuclei_path(place), of_kept_cells(nuclei, kept))
-        write_table(self.rows_path(place), kept)
-
-    def _by_hand(self, share: Share) -> tuple[dict[int, CellOutline], dict[int, str]]:
-        """The outlines that a person drew and the types that they gave, by the slide's numbers."""
-        drawn: dict[int, CellOutline] = {}
-        given: dict[int, str] = {}
-        if (corrections := self.segmenter.corrections) is not None:
-            own = corrections.annotation
-            for place, (numbers, _) in sorted(share.numbers.items()):
-                tile = self.store.get(place)
-                assert tile is not None
-                for piece in np.flatnonzero(tile.drawn):
-                    cell = int(numbers[piece])
-                    drawn[cell] = replace(own.cells[tile.drawn[piece]], id=cell)
-                given |= {
-                    int(numbers[piece]): own.types[tile.typed[piece]] for piece in np.flatnonzero(tile.typed)
-                }
-        return drawn, given
-
-    def label(self, share: Share) -> None:
-        """After all shares are measured, since a cell that another leaves out may reach into this tile."""
-        core = self.segmenter.grid.tile(share.place)
-        runs = gather(self.segmenter.grid, self.store.get, share.numbers, core)
-        runs = runs[runs[:, CELL] > 0]  # The others lie outside the chosen regions, or were filtered out.
-        for name, column in zip(GROUPS, (CELL, NUCLEUS), strict=True):
-            self.pyramid.write_tile(name, core.top, core.left, painted(runs, column, core))
-        with atomic_write(self.labelled_path(share.place)):
-            pass
+            contents["nuclei"] = nuclei.to_records(index=False)
+        return contents
 
     def nothing(self) -> _Measured:
         """Tables with their columns, and no rows."""
         blank = np.zeros((1, 1), np.int32)
         found, image = Cells.from_labels(blank, blank), np.zeros((1, 1, 3), np.uint8)
         return self._tables(
-            found, found, image, Window.of(blank.shape), 1, np.zeros(1, int), np.zeros((0, 4), int), [], {}
+            found, image, Window.of(blank.shape), 1, np.zeros(1, int), np.zeros((0, 4), int), []
         )
 
-    def _measure(
-        self, share: Share, runs: np.ndarray, group: np.ndarray, given: Mapping[int, str]
-    ) -> _Measured:
+    def _measure(self, share: Share, runs: np.ndarray, group: np.ndarray) -> _Measured:
         """Some of the share's cells, from the stitched runs, so that every output tells the same story."""
         segmenter, boxes = self.segmenter, share.boxes[group]
-        is_typed = segmenter.model.types is not None
-        window = _surroundings(boxes, segmenter.grid) if is_typed else around(boxes)
-        ids = np.r_[0, share.first + group]
+        window = _surroundings(boxes, segmenter.grid) if self.has_features else around(boxes)
+        ids = np.r_[0, share.ids[group]]
         # Numbers from 1 for these cells, and a negative one for each of the others.
         runs, numbers = clipped(runs, window), np.unique(runs[:, CELL])
         local = np.where(np.isin(numbers, ids), np.searchsorted(ids, numbers), -1 - np.arange(len(numbers)))
@@ -209,9 +175,12 @@ class ShareWriter:
             shading=light.shading and light.shading.moved(window.top, window.left, step),
             taught=segmenter.model.classes,
         )
-        # Types go by the nuclei around a cell too, which may be those of another share.
-        seen = replace(found, _nuclei=painted(runs, NUCLEUS, found.window)) if is_typed else found
-        tables = self._tables(found, seen, image, window, step, ids, boxes, share.confidence[group], given)
+        tables = self._tables(found, image, window, step, ids, boxes, share.confidence[group])
+        if self.has_features:
+            # Types go by the nuclei around a cell too, which may be those of another share.
+            seen, size = replace(found, _nuclei=painted(runs, NUCLEUS, found.window)), segmenter.pixel_size
+            features = segmenter.model.cell_features(seen, image, size and size * step)
+            tables = tables._replace(features=features.values)
 
         def enlarged(area: Area | None) -> Area | None:
             matrix = step, 0, 0, step, window.left, window.top
@@ -225,28 +194,15 @@ class ShareWriter:
     def _tables(
         self,
         found: Cells,
-        seen: Cells,
         image: np.ndarray,
         window: Window,
         step: int,
         ids: np.ndarray,
         boxes: np.ndarray,
         confidence: ArrayLike,
-        given: Mapping[int, str],
     ) -> _Measured:
         """Of cells on every `step`th row and column of `window`, whose numbers from 1 stand for `ids`."""
         segmenter, size = self.segmenter, self.segmenter.pixel_size
-        names = [given.get(cell, "") for cell in ids[1:].tolist()]
-        if segmenter.type_names:
-            seen = seen.with_attributes({"type": {n: name for n, name in enumerate(names, 1) if name}})
-        seen, probabilities = typed_by(segmenter.model, seen, image, size and size * step)
-        if any(names):  # A given type is certain.
-            types = np.array(names)
-            probabilities = {
-                column: np.where(types != "", types == column.removeprefix(PROBABILITY_OF), values)
-                for column, values in probabilities.items()
-            }
-        found = found.with_attributes(seen.attributes)
 
         def on_the_slide(table: pd.DataFrame) -> pd.DataFrame:
             own = table["cell"].to_numpy(int)
@@ -259,13 +215,9 @@ class ShareWriter:
             return table
 
         table = on_the_slide(found.measure(image, (size or 1) * step)).assign(
-            confidence=confidence, **dict(zip(BOX_COLUMNS, boxes.T, strict=True)), **probabilities
+            confidence=confidence, **dict(zip(BOX_COLUMNS, boxes.T, strict=True))
         )
-        if segmenter.model.flags:
-            table["flags"] = ", ".join(segmenter.model.flags)
-        if segmenter.regions:
-            table["region"] = region_of_boxes(boxes, segmenter.regions)
-        if not self.counting.each_nucleus:
+        if not self.each_nucleus:
             return _Measured(table)
         return _Measured(table, on_the_slide(measure_nuclei(found, image, (size or 1) * step)))
 

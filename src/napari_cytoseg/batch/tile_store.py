@@ -1,7 +1,13 @@
-"""Segmented tiles on disk, where they outlast a killed run and any worker can read them."""
+"""What is known of each tile, on disk, where it outlasts a killed run and any worker can read it.
 
+Each file is named after all that it was made from, so a correction spoils only those of its own tiles.
+"""
+
+import io
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import lru_cache
 from pathlib import Path
 from time import sleep
 
@@ -15,6 +21,8 @@ from napari_cytoseg.formats.atomic import atomic_write
 
 # A shared disk can take a while to show what another machine wrote.
 _PAUSES = (0.1, 0.4, 1.5, 3, 5)
+# Each tile is wanted by its eight neighbours too.
+_TILES_IN_MEMORY = 16
 
 
 def wait_for(path: Path) -> None:
@@ -27,45 +35,60 @@ def wait_for(path: Path) -> None:
         raise CytosegError(f"{path} is missing, or the shared disk does not show it yet: run again to go on.")
 
 
+def tile_path(folder: Path, place: Place, key: str) -> Path:
+    return folder / "{}_{}-{}.npz".format(*place, key[:12])  # Paths may end at 260 characters on Windows.
+
+
+def is_stored(path: Path) -> bool:
+    return path.exists() and not _mark_of_damage(path).exists()
+
+
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    def packed(array: np.ndarray) -> np.ndarray:
+        np.save(plain := io.BytesIO(), array, allow_pickle=False)
+        return np.frombuffer(imagecodecs.zstd_encode(plain.getbuffer(), 1), np.uint8)
+
+    with atomic_write(path) as file:
+        np.savez(file, **{name: packed(array) for name, array in arrays.items()})  # type: ignore[arg-type]
+    _mark_of_damage(path).unlink(missing_ok=True)
+
+
+def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
+    wait_for(path)
+    try:
+        with path.open("rb") as file, np.load(file) as saved:
+            return [np.load(io.BytesIO(imagecodecs.zstd_decode(saved[name]))) for name in names]
+    except (zipfile.BadZipFile, EOFError, KeyError, ValueError, imagecodecs.ZstdError) as error:
+        _mark_of_damage(path).touch()
+        raise CytosegError(f"{path} was damaged: run again to make it anew.") from error
+
+
+def _mark_of_damage(path: Path) -> Path:
+    return path.with_suffix(".damaged")
+
+
 @dataclass(frozen=True)
 class TileStore:
     folder: Path
-    places: frozenset[Place]
-    """The tiles that are to be segmented. Only the others may be taken for empty."""
+    keys: Mapping[Place, str]
+    """Of the tiles that are to be segmented. Only the others may be taken for empty."""
 
     def __contains__(self, place: Place) -> bool:
-        return self._path(place).exists() and not self._mark(place).exists()
+        return is_stored(self._path(place))
 
     def put(self, place: Place, tile: SegmentedTile) -> None:
-        runs = np.frombuffer(imagecodecs.zstd_encode(tile.runs.tobytes(), 1), np.uint8)
-        with atomic_write(self._path(place)) as file:
-            np.savez(
-                file,
-                runs=runs,
-                cell_of=tile.cell_of,
-                is_loose=tile.is_loose,
-                confidence=tile.confidence,
-                areas=tile.areas,
-                drawn=tile.drawn,
-                typed=tile.typed,
-            )
-        self._mark(place).unlink(missing_ok=True)
+        write_arrays(self._path(place), vars(tile))
 
     def get(self, place: Place) -> SegmentedTile | None:
-        if place not in self.places:
+        if place not in self.keys:
             return None
         wait_for(path := self._path(place))
-        try:
-            with path.open("rb") as file, np.load(file) as saved:
-                runs = np.frombuffer(imagecodecs.zstd_decode(saved["runs"]), np.int32).reshape(-1, 5)
-                names = "cell_of", "is_loose", "confidence", "areas", "drawn", "typed"
-                return SegmentedTile(runs, *(saved[name] for name in names))
-        except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-            self._mark(place).touch()
-            raise CytosegError(f"{path} was damaged: run again to make it anew.") from error
-
-    def _mark(self, place: Place) -> Path:
-        return self._path(place).with_suffix(".damaged")
+        return _read_tile(path, path.stat().st_mtime_ns)
 
     def _path(self, place: Place) -> Path:
-        return self.folder / "{}_{}.npz".format(*place)
+        return tile_path(self.folder, place, self.keys[place])
+
+
+@lru_cache(_TILES_IN_MEMORY)
+def _read_tile(path: Path, written: int) -> SegmentedTile:
+    return SegmentedTile(*read_arrays(path, *(field.name for field in fields(SegmentedTile))))

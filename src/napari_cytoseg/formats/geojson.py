@@ -49,6 +49,16 @@ def feature_texts(
         yield orjson.dumps(feature, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
+def with_properties(
+    text: bytes, measurements: Mapping[str, Any], type_name: str, color: Sequence[int] | None
+) -> bytes:
+    """One of `feature_texts` for a cell that had no type, with a type and more measurements."""
+    numbers = _finite(measurements)
+    more = b"," + orjson.dumps(numbers)[1:] if numbers else b"}"
+    typed = b',"classification":' + orjson.dumps(_classification(type_name, color)) if type_name else b""
+    return text.removesuffix(b"}}}") + more + typed + b"}}"
+
+
 def write_features(path: str | Path, texts: Iterable[bytes]) -> None:
     """A collection with a line for each feature, of which only one is held at a time."""
     with atomic_write(path) as file:
@@ -74,11 +84,14 @@ def _features(outlines: Outlines, measurements: Measurements) -> Iterator[dict[s
 
 
 def _properties(cell: CellOutline, outlines: Outlines, row: Mapping[str, Any]) -> dict[str, Any]:
-    numbers = {name: float(v) for name, v in row.items() if isinstance(v, _NUMBERS) and math.isfinite(v)}
     properties: dict[str, Any] = {"objectType": "detection" if cell.cell is None else "cell"}
     if type_name := outlines.types.get(cell.id):
         properties["classification"] = _classification(type_name, outlines.colors.get(type_name))
-    return properties | {"measurements": numbers | {NUMBER: int(cell.id)}}
+    return properties | {"measurements": _finite(row) | {NUMBER: int(cell.id)}}
+
+
+def _finite(row: Mapping[str, Any]) -> dict[str, float]:
+    return {name: float(v) for name, v in row.items() if isinstance(v, _NUMBERS) and math.isfinite(v)}
 
 
 def _classification(name: str, color: Sequence[int] | None) -> dict[str, Any]:

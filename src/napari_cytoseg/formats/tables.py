@@ -1,6 +1,5 @@
 """Tables out, as CSV or XLSX, with text that stays text in a spreadsheet."""
 
-import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -71,12 +70,29 @@ def _write_csv(file: BinaryIO, table: "pd.DataFrame") -> None:
     file.write(text.encode(_encoding(text), "replace"))
 
 
-def write_rows(path: Path, rows: Iterable[Sequence[str]], texts: Iterable[str]) -> None:
-    """A long CSV, from rows that are ready to write. `texts` are all of users' own that may be in them."""
+def csv_lines(table: "pd.DataFrame") -> list[bytes]:
+    """Each row in UTF-8, for a long table that is put together from parts."""
+
+    def texts(column: "pd.Series") -> Iterable[str]:
+        if column.dtype.kind in "biu":
+            return map(str, column.tolist())
+        if column.dtype.kind == "f":
+            return decimals(column.tolist())
+        return column.map({text: _quoted(str(not_a_formula(text))) for text in column.unique()})
+
+    columns = [texts(column) for _, column in table.items()]
+    return [",".join(row).encode(errors="replace") for row in zip(*columns, strict=True)]
+
+
+def _quoted(text: str) -> str:
+    return '"{}"'.format(text.replace('"', '""')) if set(text) & set('",\r\n') else text
+
+
+def write_lines(path: Path, names: Sequence[str], lines: Iterable[bytes], texts: Iterable[str]) -> None:
+    """A CSV of `csv_lines`. `texts` are all of users' own that may be in them."""
     with atomic_write(path) as file:
-        text = io.TextIOWrapper(file, _encoding("".join(texts)), "replace", newline="")
-        csv.writer(text).writerows(rows)
-        text.detach()
+        file.write(f"{','.join(names)}\r\n".encode(_encoding("".join(texts))))
+        file.writelines(line + b"\r\n" for line in lines)
 
 
 def _encoding(text: str) -> str:
@@ -88,8 +104,9 @@ def _decimals(column: "pd.Series") -> "pd.Series":
     return pd.Series(decimals(column.tolist()), column.index, object)
 
 
-def decimals(values: Iterable[float]) -> list[str]:
-    return [f"{value:.8g}" if value == value else "" for value in values]
+def decimals(values: Sequence[float]) -> list[str]:
+    """All in one go, which takes half the time. NaN is left empty."""
+    return ("%.8g " * len(values) % tuple(values)).replace("nan", "").split(" ")[:-1]
 
 
 def not_a_formula(value: object) -> object:
