@@ -1,4 +1,4 @@
-"""The figures of docs/slides.md. Run `python benchmarks/slides.py --help`.
+"""How fast slides and folders are, and how little tiles change. Run `python benchmarks/slides.py --help`.
 
 DATA is a folder of sets, each with `images/` of one size and `strokes/` for them.
 """
@@ -87,15 +87,13 @@ def run(*words: object) -> tuple[np.ndarray, float]:
 
 
 def in_memory(model: cytoseg.Model, images: list[np.ndarray]) -> np.ndarray:
-    """The `clocks` a megapixel: a row for label images alone, and one for those and the table."""
-    seconds = np.zeros((2, 2))
-    for index, image in enumerate([images[0], *images]):
+    """The `clocks` a megapixel, for the label images and the table."""
+    seconds = np.zeros(2)
+    for index, image in enumerate([images[0][:512, :512], *images]):  # The first loads the kernels.
         start = clocks()
         result = model.segment(image)
-        _ = result.cells, result.nuclei
-        labelled = clocks()
-        _ = result.table
-        seconds += (index > 0) * (np.array([labelled, clocks()]) - start)
+        _ = result.cells, result.nuclei, result.table
+        seconds += (index > 0) * (clocks() - start)
     return seconds / sum(image.size / 3e6 for image in images)
 
 
@@ -122,7 +120,7 @@ def seams(data: Path, sets: list[str] = SETS, side: int = 2400, tiles: list[int]
 
 
 @app.command()
-def rate(data: Path, sets: list[str] = SETS[:1], megapixels: list[int] = (100, 1000)) -> None:
+def rate(data: Path, sets: list[str] = SETS, megapixels: list[int] = (100,)) -> None:
     """Time and memory of `cytoseg slide`, beside segmenting parts of the same slide in memory."""
     for name, size in itertools.product(sets, megapixels):
         mosaic, side = Mosaic(data / name), round((size * 1e6) ** 0.5)
@@ -130,20 +128,21 @@ def rate(data: Path, sets: list[str] = SETS[:1], megapixels: list[int] = (100, 1
             slide, model, output = (Path(folder, name) for name in ("slide.tif", "model", "out"))
             mosaic.model.save(model)
             mosaic.write(slide, 512)
-            run("slide", slide, "--model", model, "-o", output, "--tile", 256)  # Compiles.
+            run("slide", slide, "--model", model, "-o", Path(folder, "first"), "--tile", 256)  # Compiles.
+            start, _ = run("slide", slide, "--model", model, "-o", Path(folder, "small"))
             mosaic.write(slide, side)
             level = open_slide(slide).levels[0]
-            parts = [level[top : top + 2048, :2048] for top in range(0, min(side, 8192), 2048)]
+            parts = [level[at : at + 2048, at : at + 2048] for at in range(0, min(side - 2047, 6144), 2048)]
             before = in_memory(mosaic.model, parts)
             seconds, peak = run("slide", slide, "--model", model, "-o", output)
-            labels, table = np.mean([before, in_memory(mosaic.model, parts)], axis=0)
+            memory = size * np.mean([before, in_memory(mosaic.model, parts)], axis=0)
             written = sum(path.stat().st_size for path in output.rglob("*"))
             cells, halo = SlideResult.read(output).cells, mosaic.model.tiling().halo
             print(f"{name}, {size} MP, halo {halo}, {cells:,} cells: {told(seconds)}, {peak:.0f} MB")
             print(f"  read {slide.stat().st_size / 1e6:.0f} MB, wrote {written / 1e6:.0f} MB")
-            for title, each in (("labels", labels), ("labels and table", table)):
-                shares = "{:.0%} by the wall, {:.0%} by CPU".format(*(size * each / seconds))
-                print(f"  {title} in memory: {told(size * each)}; the slide's rate is {shares}", flush=True)
+            print(f"  labels and table in memory: {told(memory)}; a slide of 512×512: {told(start)}")
+            for title, taken in (("the slide's rate", seconds), ("without that start", seconds - start)):
+                print("  {}: {:.0%} by the wall, {:.0%} by CPU".format(title, *(memory / taken)), flush=True)
 
 
 @app.command()
@@ -168,7 +167,7 @@ def fields(data: Path, sets: list[str] = SETS[:1], count: int = 2000) -> None:
             for attempt in ("first run", "again") if count else ():
                 seconds, peak = run("segment", folder / "in", "--model", model, "-o", folder / "out")
                 print(f"{name}, {count:,} fields, {attempt}: {told(seconds)}, {peak:.0f} MB")
-            alone = count * mosaic.fields[0].size / 3e6 * in_memory(mosaic.model, mosaic.fields)[1]
+            alone = count * mosaic.fields[0].size / 3e6 * in_memory(mosaic.model, mosaic.fields)
             print(f"{name}, {count:,} fields in memory, one after another: {told(alone)}")
 
 

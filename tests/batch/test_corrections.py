@@ -11,13 +11,14 @@ import shapely
 from scans import Discs, Thresholds, read_outputs, same_objects, visible_files
 
 from napari_cytoseg.batch.corrections import Corrections
-from napari_cytoseg.batch.slides import segment_slide
+from napari_cytoseg.batch.slides import Request, SlideRun, segment_slide
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.cells.outlines import CellOutline
 from napari_cytoseg.core.progress import CancelledError, watching
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.geojson_reading import read_geojson
+from napari_cytoseg.formats.slides.opening import open_slide
 from napari_cytoseg.project.composing import compose
 from napari_cytoseg.project.proposal import Proposal
 from napari_cytoseg.project.strokes import Strokes
@@ -103,6 +104,42 @@ def test_a_stopped_run_is_not_taken_over_after_a_correction(image, tmp_path, cha
     for folder in ("out", "fresh"):
         run(image, tmp_path / folder, replace(BY_HAND, **change), tile=256)
     assert visible_files(tmp_path / "out") == visible_files(tmp_path / "fresh")
+
+
+def test_an_update_redoes_only_what_changed_and_gives_what_a_new_run_would(image, tmp_path):
+    model, out = Discs(), tmp_path / "out"
+    kept = SlideRun.of(
+        open_slide(scans.write_pyramid(tmp_path / "slide.ome.tif", image)), model, out, tile=128
+    )
+
+    def update(annotation):
+        model.seen.clear()
+        kept.update(Request(corrections=corrections_of(annotation)), lambda _: None)
+        return read_outputs(out)
+
+    before, files = update(Annotation()), visible_files(out)
+    alone = Annotation(cleared=(disc(CENTRES[5], 8),))
+    found = update(alone)
+    assert len(model.seen) <= 2 and found.cells.any() and not found.cells[:60, 420:].any()
+    others = before.table[before.table["cell"] != before.cells[40, 450]].reset_index(drop=True)
+    pd.testing.assert_frame_equal(found.table, others)
+    update(replace(alone, types={3: "b"}))
+    assert not model.seen and list(read_geojson(out / "cells.geojson").types.values()) == ["b"]
+
+    found, fresh = update(BY_HAND), run(image, tmp_path / "fresh", BY_HAND, Discs())
+    assert same_objects(found.cells, fresh.cells) and same_objects(found.nuclei, fresh.nuclei)
+    assert found.cells[256, 256] == before.cells[256, 256]
+    tables = (own.table.drop(columns="cell").sort_values("x_px", ignore_index=True) for own in (found, fresh))
+    pd.testing.assert_frame_equal(*tables)
+    assert (out / "summary.csv").read_bytes() == (tmp_path / "fresh/summary.csv").read_bytes()
+    update(Annotation())
+    assert not model.seen and visible_files(out) == files
+
+
+def test_a_deleted_cells_type_does_not_pass_to_the_cell_that_lay_under_it(image, tmp_path):
+    cv2.circle(image, (280, 256), 6, scans.NUCLEUS, -1)
+    found = run(image, tmp_path / "out", Annotation(cleared=(disc(CENTRES[4], 8),), types={5: "a"}), Discs())
+    assert found.cells[256, 256] == found.cells[256, 280] > 0 and found.table["type"].isna().all()
 
 
 def test_looking_around_does_not_make_a_run_start_anew():

@@ -27,6 +27,15 @@ def texts_of(cells: Mapping[int, CellOutline]) -> object:
     return [(n, [area and area.wkb_hex for area in (c.cell, c.nucleus)]) for n, c in cells.items()]
 
 
+def corrected_annotation(entry: Entry) -> Annotation | None:
+    """The one that follows the model, if any hand has been on it."""
+    work = entry.work
+    own = work.annotation if work.annotation.follows_model else work.annotations.get(PROPOSAL)
+    return (
+        own if own and own.follows_model and (own.cells or own.cleared or own.ignored or own.types) else None
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Corrections:
     """One state of them, which later work on the slide does not change."""
@@ -38,11 +47,10 @@ class Corrections:
     @classmethod
     def of(cls, entry: Entry) -> Self | None:
         """None if no hand has been on the model's cells."""
-        work, anchors = entry.work, entry.numbering.anchors
+        own, anchors = corrected_annotation(entry), entry.numbering.anchors
         if entry.has_unread_work:
             raise CytosegError(f"Some of the strokes or corrections of {entry.record.name} cannot be read.")
-        own = work.annotation if work.annotation.follows_model else work.annotations.get(PROPOSAL)
-        if own is None or not own.follows_model or not (own.cells or own.cleared or own.ignored or own.types):
+        if own is None:
             return None
         # Looking around a slide adds anchors. Those that decide nothing must not make a run start anew.
         matters = np.isin(anchors[:, 0], [*own.cells, *own.types])
@@ -72,7 +80,8 @@ class Corrections:
 
     @once
     def type_names(self) -> tuple[str, ...]:
-        return type_list(sorted(set(self.annotation.types.values())))
+        given = sorted(set(self.annotation.types.values()))
+        return type_list(given) if given else ()
 
     def within(self, window: Window) -> Self | None:
         """Those that bear on the outlines in a window, or None."""

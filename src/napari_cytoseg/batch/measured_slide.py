@@ -53,7 +53,7 @@ class MeasuredSlide:
         grid, union = segmenter.grid, None if regions is None else shapely.union_all([*regions.values()])
         places = _places(segmenter, union)
         store = TileStore(work / "tiles", {place: _tile_key(segmenter, place) for place in places})
-        blocks = defaultdict(list)
+        blocks = defaultdict[Place, list[Place]](list)
         for row, column in places:
             blocks[row // block, column // block] += [] if (row, column) in store else [(row, column)]
         waiting = list(filter(None, blocks.values()))
@@ -62,9 +62,8 @@ class MeasuredSlide:
         found = in_step(
             engine, "Matching seams", (0.7, 0.72), partial(_seams, segmenter, store, regions), places
         )
-        of_cells, of_nuclei = (
-            {place: own[i] for place, own in zip(places, found, strict=True)} for i in (0, 1)
-        )
+        of_cells = {place: own[0] for place, own in zip(places, found, strict=True)}
+        of_nuclei = {place: own[1] for place, own in zip(places, found, strict=True)}
         numbers, cells, nuclei = numbers.given_to(
             join_pieces(grid, of_cells, union), join_pieces(grid, of_nuclei)
         )
@@ -91,7 +90,7 @@ class MeasuredSlide:
         """By the slide's numbers. A type that was given to one of the model's cells lies on its anchor."""
         grid, types, clicks = self.writer.segmenter.grid, corrections.annotation.types, corrections.clicks
         drawn = {cell: own for share in self.shares for cell, own in share.drawn.items()}
-        given = {}
+        given: dict[int, str] = {}
         for share in self.shares:
             if len(here := clicks[(clicks[:, 1:] // grid.side == share.place).all(axis=1)]):
                 window = around(np.hstack([here[:, 1:], here[:, 1:] + 1]))

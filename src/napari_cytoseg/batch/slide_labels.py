@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from napari_cytoseg.batch.cell_runs import CELL, NUCLEUS, painted
-from napari_cytoseg.batch.measured_slide import MeasuredSlide
 from napari_cytoseg.batch.recipes import LABELS, key_of
+from napari_cytoseg.batch.slide_counts import SlideCounts
 from napari_cytoseg.batch.stitching import Numbers, gather
 from napari_cytoseg.batch.tasks import Engine, in_step
 from napari_cytoseg.batch.tile_store import TileStore, wait_for
-from napari_cytoseg.core import lazy_pandas as pd
 from napari_cytoseg.core.cache import fingerprint
 from napari_cytoseg.core.tiles import Place, TileGrid
 from napari_cytoseg.formats.atomic import atomic_write
 from napari_cytoseg.formats.slides.label_pyramid import GROUPS, LabelPyramid
 
 
-def write_labels(measured: MeasuredSlide, kept: "pd.Series", engine: Engine) -> Path:
-    """Of the cells whose numbers are `kept`. Returns the pyramid's place among the work."""
+def write_labels(counts: SlideCounts, engine: Engine) -> Path:
+    """Of the cells that count. Returns the pyramid's place among the work."""
+    measured = counts.measured
     segmenter, work = measured.writer.segmenter, measured.writer.folder.parent
     pyramid = LabelPyramid(work / LABELS, segmenter.grid.shape, segmenter.grid.side)
     writer = _LabelWriter(segmenter.grid, measured.writer.store, pyramid, work / "labelled")
@@ -29,7 +29,7 @@ def write_labels(measured: MeasuredSlide, kept: "pd.Series", engine: Engine) -> 
         pyramid.create(segmenter.pixel_size)
         writer.folder.mkdir()
     is_kept = np.zeros(len(measured.numbers.cells) + 1, bool)
-    is_kept[kept.to_numpy(int)] = True
+    is_kept[counts.kept["cell"].to_numpy(int)] = True
     # A tile that has lost its last cell must be wiped.
     tiles: dict[Place, Numbers] = {p: {} for p in segmenter.grid.places() if writer.note(p).exists()}
     for share in measured.shares:

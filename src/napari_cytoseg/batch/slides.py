@@ -22,7 +22,6 @@ from napari_cytoseg.batch.recipes import LABELS, OUTLINES, SLIDE_SUMMARY, TABLE,
 from napari_cytoseg.batch.tasks import Engine, working_in
 from napari_cytoseg.batch.tiles import Segmenter, fitting_tiles
 from napari_cytoseg.cell_types.classifier import TypeClassifier
-from napari_cytoseg.cell_types.counts import ExaminedImage
 from napari_cytoseg.cell_types.regions import Regions, named_regions
 from napari_cytoseg.core.errors import CytosegError, needing_extra
 from napari_cytoseg.core.inputs import checked_pixel_size
@@ -39,14 +38,16 @@ from napari_cytoseg.segmentation.model import Model
 
 if TYPE_CHECKING:
     from napari_cytoseg.batch.measured_slide import MeasuredSlide
+    from napari_cytoseg.batch.slide_counts import SlideCounts
 
 WORK = Path(STATE_FOLDER, "slide")
 """In an output folder. It has a folder for each `SlideRun`."""
+NUMBERS = "numbers.npz"
+"""In that of a run whose work is kept."""
 
 # The order in which they appear, so that the summary means that all of them are there.
 _PARTS = OUTLINES + ZIPPED
 _OUTPUTS = (LABELS, OUTLINES, _PARTS, TABLE, WORKBOOK, *COUNT_FILES, SLIDE_SUMMARY)
-_NUMBERS = "numbers.npz"
 _TILES_AT_ONCE = 4
 
 
@@ -206,43 +207,43 @@ class SlideRun:
         self, request: Request, scheduler: str | None = None, *, overwrite: bool = False
     ) -> SlideResult:
         """Once, leaving only the outputs."""
-        manifest = self._manifest(request, overwrite)
+        self._check(request, manifest := self._manifest(overwrite))
         with working_in(self.output / STATE_FOLDER, scheduler, _TILES_AT_ONCE) as engine:
             numbers = LastingNumbers(key_of(self.key, request.cells_key))
             if (summary := manifest.contents_if_current(self._whole_key(request, numbers))) is None:
-                measured, examined = self._count(request, numbers, engine)
-                summary = self._publish(request, measured, examined, manifest, engine, shutil.move)
+                counts = self._count(request, numbers, engine)
+                summary = self._publish(request, counts, manifest, engine, shutil.move)
             shutil.rmtree(self.work.parent, ignore_errors=True)
         return SlideResult(self.output, **summary)
 
     def update(
-        self,
-        request: Request,
-        counted: Callable[[ExaminedImage], object] = lambda _: None,
-        *,
-        overwrite: bool = False,
+        self, request: Request, counted: Callable[["SlideCounts"], object], *, overwrite: bool = False
     ) -> SlideResult:
         """As `write`, but it keeps its work for the next request, in which cells keep their numbers.
 
-        `counted` gets the cells as soon as they are known, which on a large slide is well before the files are.
+        It calls `counted` before it writes, which takes longer, and may fail if a file is open in Excel.
         """
-        manifest = self._manifest(request, overwrite)
+        manifest = self._manifest(overwrite)
+        if not (self.work / NUMBERS).exists():
+            self._check(request, manifest)
         with working_in(self.output / STATE_FOLDER, None, _TILES_AT_ONCE) as engine:
-            numbers = LastingNumbers.read(self.work / _NUMBERS, key_of(self.key, request.cells_key))
-            measured, examined = self._count(request, numbers, engine)
-            measured.numbers.write(self.work / _NUMBERS)
-            counted(examined)
+            numbers = LastingNumbers.read(self.work / NUMBERS, key_of(self.key, request.cells_key))
+            counts = self._count(request, numbers, engine)
+            counts.measured.numbers.write(self.work / NUMBERS)
+            counted(counts)
             if (summary := manifest.contents_if_current(self._whole_key(request, numbers))) is None:
-                summary = self._publish(request, measured, examined, manifest, engine, shutil.copytree)
-            measured.tidy()
+                self._check(request, manifest)
+                summary = self._publish(request, counts, manifest, engine, shutil.copytree)
+            counts.measured.tidy()
             self._remove_other_runs(lambda _: True)
         return SlideResult(self.output, **summary)
 
-    def _manifest(self, request: Request, overwrite: bool) -> OutputManifest:
-        manifest = OutputManifest(self.output, "", _OUTPUTS, self.source, overwrite)
+    def _manifest(self, overwrite: bool) -> OutputManifest:
+        return OutputManifest(self.output, "", _OUTPUTS, self.source, overwrite)
+
+    def _check(self, request: Request, manifest: OutputManifest) -> None:
         optional = *[WORKBOOK] * request.workbook, *request.counting.files
         manifest.check([LABELS, OUTLINES, _PARTS, TABLE, *optional, SLIDE_SUMMARY])
-        return manifest
 
     def _whole_key(self, request: Request, numbers: LastingNumbers) -> str:
         counting, types, corrections = request.counting, request.types, request.corrections
@@ -257,15 +258,14 @@ class SlideRun:
         for other in filter(may_go, set(self.work.parent.glob("*")) - {self.work}):
             shutil.rmtree(other, ignore_errors=True)
 
-    def _count(
-        self, request: Request, numbers: LastingNumbers, engine: Engine
-    ) -> tuple["MeasuredSlide", ExaminedImage]:
+    def _count(self, request: Request, numbers: LastingNumbers, engine: Engine) -> "SlideCounts":
         with needing_extra("slide", "Segmenting a slide"):
             from napari_cytoseg.batch.measured_slide import MeasuredSlide
-            from napari_cytoseg.batch.slide_tables import examined_slide
+            from napari_cytoseg.batch.slide_counts import SlideCounts
+            from napari_cytoseg.formats.slides import label_pyramid  # noqa: F401 (before the long work)
 
         # The results that are there must stay correctable, in case this run is stopped.
-        self._remove_other_runs(lambda other: not (other / _NUMBERS).exists())
+        self._remove_other_runs(lambda other: not (other / NUMBERS).exists())
         needs = {"has_features": request.types is not None, "each_nucleus": request.counting.each_nucleus}
         key = key_of(numbers.key, request.cells_key, needs)
         if (measured := self._latest.get(key)) is None or not measured.is_whole:
@@ -275,13 +275,12 @@ class SlideRun:
             )
             self._latest.clear()
             self._latest[key] = measured
-        return measured, examined_slide(measured, request.types, request.corrections, request.counting)
+        return SlideCounts.of(measured, request.types, request.corrections, request.counting)
 
     def _publish(
         self,
         request: Request,
-        measured: "MeasuredSlide",
-        examined: ExaminedImage,
+        counts: "SlideCounts",
         manifest: OutputManifest,
         engine: Engine,
         take: Callable[[Path, Path], object],
@@ -290,15 +289,15 @@ class SlideRun:
         from napari_cytoseg.batch.slide_labels import write_labels
         from napari_cytoseg.batch.slide_tables import write_tables
 
-        segmenter, numbers = self.segmenter, measured.numbers
+        segmenter, numbers = self.segmenter, counts.measured.numbers
         draft = Draft(self.work / "outputs", "", self._whole_key(request, numbers))
         shutil.rmtree(draft.folder, ignore_errors=True)
-        labels = write_labels(measured, kept := request.counting.divide(examined.table)[0]["cell"], engine)
-        write_tables(measured, examined, request.types, request.counting, draft, workbook=request.workbook)
+        labels = write_labels(counts, engine)
+        write_tables(counts, draft, workbook=request.workbook)
         take(labels, draft.path(LABELS))
         height, width = segmenter.grid.shape
         summary = {"key": numbers.key, "height": height, "width": width}
-        summary |= {"pixel_size": segmenter.pixel_size, "cells": len(kept)}
+        summary |= {"pixel_size": segmenter.pixel_size, "cells": len(counts.kept)}
         if request.corrections is not None:
             summary["corrections"] = request.corrections.key
         if (likeness := segmenter.model.likeness) and likeness.flags:

@@ -61,7 +61,7 @@ class Share:
         cls, grid: TileGrid, pieces: Mapping[Place, Pieces], cells: StitchedObjects, nuclei: StitchedObjects
     ) -> Iterator[Self]:
         """Tiles that no cell comes near have nothing to write."""
-        sources, drawn = defaultdict(set), {}
+        sources, drawn = defaultdict(set), dict[int, int]()
         for source, own in pieces.items():
             drawn |= {int(cells.numbers[source][n]): int(own.drawn[n]) for n in np.flatnonzero(own.drawn)}
             for place in grid.places(around(own.boxes)) if own.boxes[:, 2].any() else ():

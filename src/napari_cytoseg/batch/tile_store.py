@@ -46,7 +46,7 @@ def is_stored(path: Path) -> bool:
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     def packed(array: np.ndarray) -> np.ndarray:
         np.save(plain := io.BytesIO(), array, allow_pickle=False)
-        return np.frombuffer(imagecodecs.zstd_encode(plain.getbuffer(), 1), np.uint8)
+        return np.frombuffer(imagecodecs.zstd_encode(plain.getvalue(), 1), np.uint8)
 
     with atomic_write(path) as file:
         np.savez(file, **{name: packed(array) for name, array in arrays.items()})  # type: ignore[arg-type]

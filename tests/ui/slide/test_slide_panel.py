@@ -139,10 +139,77 @@ def test_corrections_and_types_reach_a_run(session, slide_path, tmp_path, monkey
     np.testing.assert_allclose(table["x_um"], [150, 1500, 2048, 3000], atol=2)
     assert table["type"].tolist()[1:3] == ["a", "b"] and set(table["type"]) == {"a", "b"}
     assert (table["type_probability"] == 1).tolist() == [False, True, True, False]
-    assert panel.behind.isHidden()
-    session.undo()
+    assert not panel.state.is_behind and not panel.state.note
+
+
+def total_of(dock):
+    return dock.counts.total.text().partition(" in ")[0]
+
+
+def test_results_follow_corrections_and_types(session, slide_path, tmp_path, monkeypatch):
+    panel, _ = open_painted_slide(session, slide_path)
+    dock, state, out = CellTypesDock(session.viewer), panel.state, tmp_path / "out"
+    session.project.set_types(["a", "b"])
+    answer_dialogs(monkeypatch, out, tmp_path / "summary.csv")
+    panel.start.click()
+    settle_dock(dock)
+    assert dock.counts.scope.currentText() == WHOLE_SLIDE and total_of(dock) == "5 cells"
+    state.cells.judge(4, "flagged", "")
+    session.overlays.get(CELLS).opacity = 0.7
+
+    session.tools.edit(lambda editor: editor.delete(CENTRES[2]))
+    assert state.counts is None and "not up to date" in dock.counts.total.text()
+    for name, (x, y) in (("a", CENTRES[1]), ("b", (4092, 700))):
+        give_types(session.entry, {cell_at(session.live.cells, y, x): name}, "")
+    settle_dock(dock)
+    table, layer = pd.read_csv(out / "cells.csv"), session.overlays.get(CELLS)
+    assert total_of(dock) == "4 cells" and table["cell"].tolist() == [1, 2, 4, 5]
+    assert table["type"].tolist()[1:3] == ["a", "b"] and state.cells.verdict_of(3) == "flagged"
+    assert dock.counts.figures["a"][1].text() == str((table["type"] == "a").sum())
+    shown = [layer.data[0][y, x] for x, y in CENTRES[1:4]]
+    assert shown[1] == 0 and len(set(shown)) == 3 and layer.opacity == 0.7
+    dock.save_summary.click()
+    settle_dock(dock)
+    assert (tmp_path / "summary.csv").read_bytes() == (out / "summary.csv").read_bytes()
+
+    # A file that someone edited is not replaced unasked, though the counts go on.
+    (out / "summary.csv").write_text("mine")
+    session.project.set_counting(cell_filter=CellFilter(min_area=1e4))
+    settle_dock(dock)
+    assert total_of(dock) == "0 cells" and "summary.csv was changed" in dock.slide_note.text.text()
+    assert (out / "summary.csv").read_text() == "mine" and len(pd.read_csv(out / "cells.csv")) == 4
+    monkeypatch.setattr("napari_cytoseg.ui.slide.results_note.confirm", lambda *_: True)
+    dock.slide_note.retry.click()
+    settle_dock(dock)
+    assert pd.read_csv(out / "cells.csv").empty and not state.note
+
+
+def test_results_catch_up_with_their_own_project_only(session, slide_path, tmp_path, monkeypatch):
+    panel, _ = open_painted_slide(session, slide_path)
+    state, out = panel.state, tmp_path / "out"
+    answer_dialogs(monkeypatch, out)
+    panel.start.click()
     settle(session)
-    assert not panel.behind.isHidden()
+    # The results keep their own model when the project's changes.
+    add_strokes(session, np.pad(np.ones((3, 40), np.uint8), ((0, 1097), (0, 2008))))
+    settle(session)
+    assert "earlier strokes" in state.note and not state.is_behind
+    session.tools.edit(lambda editor: editor.delete(CENTRES[2]))
+    session.project.save_as(tmp_path / "project")
+    session.set_project(Project())
+    session.viewer.layers.clear()
+    assert SlideResult.read(out).cells == 5
+    session.open.project(tmp_path / "project")
+    settle(session)
+    assert SlideResult.read(out).cells == len(state.counts.kept) == 4 and "earlier strokes" in state.note
+
+    session.set_project(Project())
+    session.viewer.layers.clear()
+    session.viewer.open(slide_path, plugin="napari-cytoseg")
+    settle(session)
+    state.load(out)
+    settle(session)
+    assert SlideResult.read(out).cells == 4 and state.counts is None and "cannot follow" in state.note
 
 
 def test_a_window_opens_a_slide_at_once_and_reads_its_overview_meanwhile(
@@ -195,11 +262,8 @@ def test_only_drawn_regions_and_the_missing_size_is_asked_for(session, slide_pat
     answer_dialogs(monkeypatch, tmp_path / "out")
     panel.start.click()
     settle(session)
-    # Cell 1 is now another cell.
-    assert (
-        len(panel.state.cells.table) == 5
-        and SlideCells(session.entry, tmp_path / "out").verdict_of(0) is None
-    )
+    cells = SlideCells(session.entry, tmp_path / "out")
+    assert [cells.verdict_of(row) for row in range(5)] == [None, "accepted", None, None, None]
 
 
 def test_a_table_that_is_not_the_slides_own_is_replaced_only_on_request(
@@ -208,7 +272,7 @@ def test_a_table_that_is_not_the_slides_own_is_replaced_only_on_request(
     panel, _ = open_painted_slide(session, slide_path)
     (table := tmp_path / "cells.csv").write_text("mine")
     for agrees in (False, True):
-        monkeypatch.setattr("napari_cytoseg.ui.slide.panel.confirm", lambda *_, answer=agrees: answer)
+        monkeypatch.setattr("napari_cytoseg.ui.slide.results_note.confirm", lambda *_, answer=agrees: answer)
         answer_dialogs(monkeypatch, tmp_path)
         panel.start.click()
         settle(session)

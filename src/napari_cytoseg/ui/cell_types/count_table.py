@@ -9,7 +9,8 @@ import numpy as np
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QGridLayout, QLabel, QPushButton, QSizePolicy, QWidget
 
-from napari_cytoseg.cell_types.counts import ALL_TYPES, describe_left_out, overall
+from napari_cytoseg.batch.slide_counts import SlideCounts
+from napari_cytoseg.cell_types.counts import ALL_TYPES, StainScoring, describe_left_out, overall
 from napari_cytoseg.cell_types.lists import type_list
 from napari_cytoseg.cells.type_colors import type_colors
 from napari_cytoseg.core import lazy_pandas as pd
@@ -19,6 +20,7 @@ from napari_cytoseg.project.typed_cells import OUTSIDE, TypedCells
 from napari_cytoseg.ui.cell_types.state import TypeState
 from napari_cytoseg.ui.layers.tools import Tools
 from napari_cytoseg.ui.review.markup import ACCENT
+from napari_cytoseg.ui.slide.state import WHOLE_SLIDE, SlideState
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import follow
 from napari_cytoseg.ui.state.status import Status
@@ -38,11 +40,12 @@ class Counts(NamedTuple):
     """Of the images and the region that are chosen."""
 
     cells: TypedCells
-    counted: np.ndarray
-    """Their rows."""
+    table: "pd.DataFrame"
+    """Of the cells that count."""
     rows: "pd.DataFrame"
     """Of the summary, by type."""
     outside: int
+    stain: StainScoring | None
 
 
 def type_button(place: int, name: str, color: tuple[int, int, int], made: QPushButton) -> QPushButton:
@@ -76,8 +79,11 @@ class CountTable(Column):
     counted = Signal()
     """`counts`."""
 
-    def __init__(self, workspace: Workspace, status: Status, state: TypeState, tools: Tools) -> None:
+    def __init__(
+        self, workspace: Workspace, status: Status, state: TypeState, tools: Tools, slides: SlideState
+    ) -> None:
         super().__init__()
+        self._slides, self._of_slide = slides, (False, slides.counts)
         self._workspace, self._state, self._tools = workspace, state, tools
         self._counter = Runner(status, self, quiet=True)
         self.wanted_scope = ALL_IMAGES
@@ -92,6 +98,7 @@ class CountTable(Column):
         self.region.picked.connect(self._count)
         follow(self._list_types, workspace.project_changed)
         follow(self._count, state.changed)
+        slides.changed.connect(self._follow_slide)
         tools.changed.connect(self._show_tool)
 
     def _list_types(self) -> None:
@@ -132,6 +139,15 @@ class CountTable(Column):
         self.wanted_scope = scope
         self._count()
 
+    @property
+    def is_of_whole_slide(self) -> bool:
+        return self._slides.follower is not None and self.scope.value == ALL_IMAGES
+
+    def _follow_slide(self) -> None:
+        if (latest := (self._slides.follower is not None, self._slides.counts)) != self._of_slide:
+            self._of_slide = latest
+            self._count()
+
     def _count(self, _: object = None) -> None:
         state, shown = self._state, self._workspace.entry
         if (cells := state.every or state.shown) is None:
@@ -144,9 +160,13 @@ class CountTable(Column):
             if shown is not None and shown.record.case:
                 scopes[THIS_CASE] = f"Case {shown.record.case}"
             scopes[ALL_IMAGES] = f"All {len(cells.parts):,} images"
+        if cells.is_part and self._slides.follower is not None:
+            scopes = {THIS_IMAGE: scopes[THIS_IMAGE], ALL_IMAGES: WHOLE_SLIDE}
         self.scope.offer(scopes, self.wanted_scope)
         entries = entries_in_scope(cells, self.scope.value, shown)
         names = [shape.name for entry in entries for shape in entry.record.regions]
+        if slide := self._slides.counts if self.is_of_whole_slide else None:
+            names = list(slide.measured.regions or ())
         self.region.offer({"": "All regions"} | {name: name for name in names})
         self.region.setVisible(bool(names))
         region = self.region.value
@@ -161,13 +181,31 @@ class CountTable(Column):
             if region and len(rows):
                 kept = kept[cells.table["region"].to_numpy()[kept] == region]
             outside = int((cells.left_out[own] == OUTSIDE).sum())
-            return Counts(cells, kept, rows, outside) if len(rows) else None
+            return (
+                Counts(cells, cells.table.iloc[kept], rows, outside, cells.counting.stain)
+                if len(rows)
+                else None
+            )
 
-        self._counter.submit(count, self._show)
+        def count_slide(slide: SlideCounts) -> Counts:
+            rows, kept = overall(slide.summary, by_region=bool(region)), slide.kept
+            kept = kept[kept["region"] == region] if region else kept
+            return Counts(
+                cells, kept, rows[rows["region"] == region].set_index("type"), 0, slide.counting.stain
+            )
+
+        if not self.is_of_whole_slide:
+            self._counter.submit(count, self._show)
+        elif slide is not None:
+            self._counter.submit(partial(count_slide, slide), self._show)
+        else:
+            self._counter.cancel()
+            self._show(None)
 
     def _show(self, counts: Counts | None) -> None:
         self.counts = counts
-        examples = Counter(counts.cells.learner.examples.types if counts else ())
+        cells = counts.cells if counts else self._state.every or self._state.shown
+        examples = Counter(cells.learner.examples.types if cells else ())
         for name, labels in self.figures.items():
             texts = [f"{examples[name]:,}" if examples[name] else "", "", "", ""]
             # A type that was never taught cannot be found, so a count of none would mislead.
@@ -179,7 +217,8 @@ class CountTable(Column):
                     texts[2:] = f"{100 * own['share']:.1f}", f"{low}–{high}"
             for label, text in zip(labels, texts, strict=True):
                 label.setText(text)
-        self.total.setText("" if counts is None else _total(counts))
+        waiting = "The slide's counts are not up to date yet." if self.is_of_whole_slide else ""
+        self.total.setText(waiting if counts is None else _total(counts))
         self.counted.emit()
 
 

@@ -8,8 +8,10 @@ import numpy as np
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QMenu
 
+from napari_cytoseg.batch.slide_counts import SlideCounts
 from napari_cytoseg.cell_types.lists import STARTING_LISTS
 from napari_cytoseg.core.errors import CytosegError
+from napari_cytoseg.formats.tables import write_table
 from napari_cytoseg.project.count_files import write_report, write_summary
 from napari_cytoseg.project.typed_cells import TypedCells
 from napari_cytoseg.ui.cell_types.count_table import THIS_CASE, THIS_IMAGE, CountTable, entries_in_scope
@@ -20,7 +22,8 @@ from napari_cytoseg.ui.cell_types.state import TypeState
 from napari_cytoseg.ui.cell_types.type_layer import TypeLayer
 from napari_cytoseg.ui.dock import Dock
 from napari_cytoseg.ui.layers.tools import TRACE
-from napari_cytoseg.ui.state.runner import Runner
+from napari_cytoseg.ui.slide.results_note import ResultsNote
+from napari_cytoseg.ui.state.runner import Runner, save_file
 from napari_cytoseg.ui.state.signals import OnClose, follow
 from napari_cytoseg.ui.widgets.basics import Column, Fold, button, menu_button, row
 from napari_cytoseg.ui.widgets.dialogs import TABLES, ask_save_path
@@ -42,7 +45,8 @@ class CellTypesDock(Dock):
             {title: partial(use_types, self, session, names) for title, names in STARTING_LISTS.items()},
         )
         self.edit_types = button("Edit types…", "Name your own types.", lambda: ask_for_types(self, session))
-        self.counts = CountTable(session, status, state, session.tools)
+        self.counts = CountTable(session, status, state, session.tools, session.slides)
+        self.slide_note = ResultsNote(session.slides)
         self.gallery = GalleryWindow(self, session, session.overlays, status, state)
         self.open_gallery = button(
             "Gallery…", "See the cells side by side, sort them, and type many at once.", self.gallery.open
@@ -74,6 +78,7 @@ class CellTypesDock(Dock):
             row(self.history.undo, self.open_gallery, self.approve),
             row(self.save_summary, self.save_report),
             Column(*self.folds.values(), spacing=0),
+            self.slide_note,
         )
         self._passed_on = session.status.text
         session.status.changed.connect(self._pass_on)
@@ -133,7 +138,7 @@ class CellTypesDock(Dock):
 
     def _save_summary(self) -> None:
         if path := ask_save_path(self, "Save the summary", "summary.csv", TABLES):
-            self._save(path, partial(write_summary, path))
+            self._save(path, partial(write_summary, path), lambda slide: write_table(path, slide.summary))
 
     def _save_report(self, ranked_type: str | None) -> None:
         scope, shown = self.counts.scope.value, self.session.entry
@@ -147,12 +152,21 @@ class CellTypesDock(Dock):
             write_report(path, cells, entries, ranked_type, titles.get(scope, ""))
 
         if path := ask_save_path(self, "Save the report", "report.html", "Web page (*.html)"):
-            self._save(path, partial(write, path))
+            self._save(path, partial(write, path), lambda slide: slide.write_report(path, ranked_type))
 
-    def _save(self, path: Path, write: Callable[[TypedCells], None]) -> None:
+    def _save(
+        self, path: Path, write: Callable[[TypedCells], None], of_slide: Callable[[SlideCounts], None]
+    ) -> None:
         """Closing the dock does not stop it."""
-        if (shown := self.state.shown) is not None and shown.is_part:
-            self.status.fail("Only the framed part is counted here. Press “Segment slide” in Segment cells.")
+        if (slides := self.session.slides).entry is not None:
+            if (counts := slides.counts) is not None:
+                save_file(self.status, path, partial(of_slide, counts), "It is of the whole slide.")
+            elif slides.follower is not None:
+                self.status.fail("The slide's counts are not up to date yet.")
+            else:
+                self.status.fail(
+                    "Only the framed part is counted here. Press “Segment slide” in Segment cells."
+                )
             return
         afresh, status = self.state.afresh(), self.status
 

@@ -84,12 +84,12 @@ class StainPanel(Column):
 
     def _show_score(self) -> None:
         counts = self._table.counts
-        if counts is None or (scoring := counts.cells.counting.stain) is None:
+        if counts is None or (scoring := counts.stain) is None:
             self.plot.show_drawing(None)
             self.score.setText("")
             return
         total = counts.rows.loc[ALL_TYPES]
-        densities = counts.cells.table[scoring.column].to_numpy(float)[counts.counted]
+        densities = counts.table[scoring.column].to_numpy(float)
         self.plot.show_drawing(
             lambda axes: plots.graded_histogram(axes, densities, "Optical density", scoring.thresholds)
         )

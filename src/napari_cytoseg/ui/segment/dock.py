@@ -201,5 +201,7 @@ class SegmentDock(Dock):
         """The live cells are only those of the frame."""
         if (cells := self.slide.state.cells) is None:
             self.status.fail("Only the framed part has cells so far. Press “Segment slide” for all of them.")
+        elif self.slide.state.is_behind:
+            self.status.fail(f"The table would lack your latest changes. {self.slide.state.note}")
         elif path := ask_save_path(self, "Save the table of the slide's results", "cells.csv", TABLES):
             save_file(self.status, path, lambda: write_table(path, cells.exported()))

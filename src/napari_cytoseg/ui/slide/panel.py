@@ -1,6 +1,7 @@
 """Segment slide: the whole of a slide, or the regions drawn on it, in the background."""
 
 from dataclasses import replace
+from functools import partial
 
 from napari.layers import Shapes
 from qtpy.QtWidgets import QInputDialog
@@ -12,12 +13,12 @@ from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.layers.overlays import Overlays
 from napari_cytoseg.ui.layers.placement import layer_arguments, plane_affine
 from napari_cytoseg.ui.slide.regions import drawn_regions
+from napari_cytoseg.ui.slide.results_note import ResultsNote, agrees_to_lose
 from napari_cytoseg.ui.slide.state import SlideState
 from napari_cytoseg.ui.state.signals import follow, listen
 from napari_cytoseg.ui.state.workspace import Workspace
-from napari_cytoseg.ui.widgets.basics import Column, Picker, button, heading, labelled, row, text_label
+from napari_cytoseg.ui.widgets.basics import Column, Picker, button, heading, labelled, row
 from napari_cytoseg.ui.widgets.dialogs import ask_folder, confirm
-from napari_cytoseg.ui.widgets.status_line import StatusLine
 
 
 class SlidePanel(Column):
@@ -40,10 +41,8 @@ class SlidePanel(Column):
         self.measure = Picker("Colour the slide by how dense its cells are, or by a measurement's mean.")
         self.measure.picked.connect(state.map)
         self._heat_row = labelled("Heat map", self.measure)
-        self.behind = text_label("The results lack your latest corrections. Press Segment slide again.")
-        line = StatusLine(state.status)
-        line.message.setMinimumHeight(0)
-        rows = row(self.where, self.draw), row(self.start, self.open), self.behind, self._heat_row, line
+        self.note = ResultsNote(state)
+        rows = row(self.where, self.draw), row(self.start, self.open), self._heat_row, self.note
         self.add(heading("Whole slide"), *rows)
 
         layers = overlays.viewer.layers
@@ -57,13 +56,12 @@ class SlidePanel(Column):
         state = self.state
         self.setVisible(state.entry is not None or state.is_segmenting)
         self.start.setEnabled(state.entry is not None and not state.is_segmenting)
-        self.behind.setVisible(not state.is_segmenting and state.is_behind)
         self._heat_row.setVisible(state.cells is not None)
 
     def _list_measurements(self) -> None:
         names = mappable(self.state.cells.table.dropna(axis=1, how="all")) if self.state.cells else ()
         self.measure.offer({None: "None"} | {name: name for name in names})
-        self.measure.setCurrentIndex(0)
+        self.measure.setCurrentIndex(max(self.measure.findText(self.state.mapped or ""), 0))
 
     def _list_shapes(self) -> None:
         shapes = (layer for layer in self._overlays.viewer.layers if isinstance(layer, Shapes))
@@ -108,10 +106,7 @@ class SlidePanel(Column):
                 workspace.use_model(replace(model, pixel_size=painted_at))
         folder = ask_folder(self, "A folder for this slide's results")
         if folder and (not SlideResult.read(folder) or confirm(self, f"Replace the results in {folder}?")):
-            self.state.segment(entry, folder, regions, painted_at, self._agrees_to_lose)
-
-    def _agrees_to_lose(self, in_the_way: str) -> bool:
-        return confirm(self, f"{in_the_way}\nReplace it anyway?")
+            self.state.segment(entry, folder, regions, painted_at, partial(agrees_to_lose, self))
 
     def _open(self) -> None:
         if folder := ask_folder(self, "The folder with this slide's results"):

@@ -1,5 +1,6 @@
 """A segmented slide's cells and heat map, as layers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,20 +8,40 @@ from napari.layers import Image, Labels
 
 from napari_cytoseg.batch.heat_map import HeatMap
 from napari_cytoseg.batch.slide_cells import SlideCells
+from napari_cytoseg.cells.type_colors import type_colors
 from napari_cytoseg.formats.slides.slide import Level
-from napari_cytoseg.ui.layers.overlays import FILL, PICTURE, Overlays
+from napari_cytoseg.ui.layers.overlays import FILL, PICTURE, Overlays, label_colormap
 from napari_cytoseg.ui.layers.placement import layer_arguments, plane_affine
 
 CELLS, HEAT = "slide cells", "slide heat map"
 
 _OUTLIERS = 0.01
+_NO_TYPE = 255, 255, 255
 
 
-def show_cells(overlays: Overlays, cells: SlideCells, slide: Image) -> None:
-    # For wider labels napari compiles a kernel on the GUI thread.
-    levels = list(map(_in_16_bits, cells.levels)) if cells.result.cells < 1 << 16 else cells.levels
+def show_cells(overlays: Overlays, cells: SlideCells, slide: Image, names: Sequence[str]) -> None:
+    """In the colours of their types, if they have any. The layer keeps what the user set on it."""
+    numbers, types = cells.table["cell"].to_numpy(int), cells.table.get("type")
+    values, colormap = np.arange(numbers.max(initial=0) + 1), None
+    if types is None:
+        # For wider labels napari compiles a kernel on the GUI thread.
+        values = values.astype(np.uint16 if len(values) <= 1 << 16 else np.uint32)
+    else:
+        colors = {"": _NO_TYPE} | type_colors([*names, *sorted(set(types) - {""})])
+        values, colormap = (
+            np.zeros(len(values), np.uint8),
+            label_colormap(dict(enumerate(colors.values(), 1))),
+        )
+        values[numbers] = types.map({name: value for value, name in enumerate(colors, 1)})
+    levels, old = [_looked_up(level, values) for level in cells.levels], overlays.get(CELLS)
+    if old is not None and old.data.dtype == values.dtype:
+        old.data, old.editable = levels, False
+        if colormap is not None:
+            old.colormap = colormap
+        return
+    style = {"opacity": old.opacity, "visible": old.visible} if old is not None else {"opacity": 0.4}
     placement = layer_arguments(plane_affine(slide), slide.units[-2:])
-    layer = Labels(levels, multiscale=True, name="Slide cells", opacity=0.4, **placement)
+    layer = Labels(levels, multiscale=True, name="Slide cells", colormap=colormap, **style, **placement)
     layer.editable = False
     overlays.show_fixed(CELLS, layer, FILL)
 
@@ -47,9 +68,6 @@ def squares_affine(sides: tuple[float, float], top: int = 0, left: int = 0) -> n
     return np.array([[height, 0, top + height / 2 - 0.5], [0, width, left + width / 2 - 0.5], [0, 0, 1]])
 
 
-def _in_16_bits(level: Level) -> Level:
-    return replace(
-        level,
-        read=lambda rows, columns: level.read(rows, columns).astype(np.uint16),
-        dtype=np.dtype(np.uint16),
-    )
+def _looked_up(level: Level, values: np.ndarray) -> Level:
+    """While the files are replaced, a level may have numbers that `values` lacks."""
+    return replace(level, read=lambda *part: values.take(level.read(*part), mode="clip"), dtype=values.dtype)
