@@ -40,7 +40,7 @@ def _in_tiles(
     grid = TileGrid(image.shape[:2], 32 * math.ceil(longest / count / 32))
     specks = np.full(grid.shape, BACKGROUND, np.uint8)
     segmenter = Segmenter(Slide((level_of(image),)), grid, model, normalization, pixel_size, specks=specks)
-    tiles = {place: segmenter([place])[place] for place in grid.places()}
+    tiles = {place: segmenter(place) for place in grid.places()}
     pieces = {place: find_pieces(grid, tiles.get, place) for place in tiles}
     cells, nuclei = (join_pieces(grid, {p: found[kind] for p, found in pieces.items()}) for kind in (0, 1))
     runs = gather(grid, tiles.get, {p: (cells.numbers[p], nuclei.numbers[p]) for p in tiles}, grid.whole)

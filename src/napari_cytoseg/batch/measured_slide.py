@@ -1,6 +1,5 @@
 """A slide's cells, segmented, stitched and measured, but not yet typed or filtered."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -40,7 +39,6 @@ class MeasuredSlide:
     def of(
         cls,
         segmenter: Segmenter,
-        block: int,
         regions: Regions | None,
         numbers: LastingNumbers,
         work: Path,
@@ -53,11 +51,8 @@ class MeasuredSlide:
         grid, union = segmenter.grid, None if regions is None else shapely.union_all([*regions.values()])
         places = _places(segmenter, union)
         store = TileStore(work / "tiles", {place: _tile_key(segmenter, place) for place in places})
-        blocks = defaultdict[Place, list[Place]](list)
-        for row, column in places:
-            blocks[row // block, column // block] += [] if (row, column) in store else [(row, column)]
-        waiting = list(filter(None, blocks.values()))
-        in_step(engine, "Segmenting", (0, 0.7), partial(_segment, segmenter, store), waiting, len(blocks))
+        waiting = [place for place in places if place not in store]
+        in_step(engine, "Segmenting", (0, 0.7), partial(_segment, segmenter, store), waiting, len(places))
 
         found = in_step(
             engine, "Matching seams", (0.7, 0.72), partial(_seams, segmenter, store, regions), places
@@ -118,13 +113,12 @@ def _places(segmenter: Segmenter, regions: shapely.Geometry | None) -> list[Plac
 
 
 def _tile_key(segmenter: Segmenter, place: Place) -> str:
-    near = segmenter.corrections and segmenter.corrections.within(segmenter.window([place]))
+    near = segmenter.corrections and segmenter.corrections.within(segmenter.window(place))
     return near.outlines_key if near else "model"
 
 
-def _segment(segmenter: Segmenter, store: TileStore, places: Sequence[Place]) -> None:
-    for place, tile in segmenter(places).items():
-        store.put(place, tile)
+def _segment(segmenter: Segmenter, store: TileStore, place: Place) -> None:
+    store.put(place, segmenter(place))
 
 
 def _seams(

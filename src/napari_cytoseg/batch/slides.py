@@ -20,7 +20,7 @@ from napari_cytoseg.batch.counting import COUNT_FILES, Counting
 from napari_cytoseg.batch.lasting_numbers import LastingNumbers
 from napari_cytoseg.batch.recipes import LABELS, OUTLINES, SLIDE_SUMMARY, TABLE, WORKBOOK, key_of
 from napari_cytoseg.batch.tasks import Engine, working_in
-from napari_cytoseg.batch.tiles import Segmenter, fitting_tiles
+from napari_cytoseg.batch.tiles import Segmenter, fitting_side
 from napari_cytoseg.cell_types.classifier import TypeClassifier
 from napari_cytoseg.cell_types.regions import Regions, named_regions
 from napari_cytoseg.core.errors import CytosegError, needing_extra
@@ -160,8 +160,6 @@ class SlideRun:
     """One model on one slide, with a folder for the results. Make it with `of`."""
 
     segmenter: Segmenter
-    block: int
-    """How many tiles along each side are segmented together."""
     output: Path
     key: str
     """Names all that its tiles depend on, but for corrections."""
@@ -186,18 +184,18 @@ class SlideRun:
         _check_output(output := output.absolute(), slide)
         normalization = model.normalization(slide)
         model = replace(model, types=None).adapted_to(slide, size, normalization=normalization)
-        side, block = fitting_tiles(model.tiling(size)) if tile is None else (tile, 1)
+        side = fitting_side(model.tiling(size)) if tile is None else tile
         # Pixels that come from no file cannot be known again, but for the sample that tells slides apart.
         contents = checksum(slide.files) if slide.files else None
         mark = contents or xxhash.xxh3_128_hexdigest(slide.sample.tobytes()), slide.plane
         painted = (strokes.tiles if strokes else {}).items()
         key = key_of(
             contents or secrets.token_hex(),
-            [slide.shape, slide.plane, size, side, block, model.checksum],
+            [slide.shape, slide.plane, size, side, model.checksum],
             sorted((at, xxhash.xxh3_128_hexdigest(own.packed)) for at, own in painted),
         )
         segmenter = Segmenter(slide, TileGrid(slide.shape, side), model, normalization, size, strokes)
-        return cls(segmenter, block, output, key, Source("another slide or plane", lambda: [mark]))
+        return cls(segmenter, output, key, Source("another slide or plane", lambda: [mark]))
 
     @property
     def work(self) -> Path:
@@ -271,7 +269,7 @@ class SlideRun:
         if (measured := self._latest.get(key)) is None or not measured.is_whole:
             segmenter = replace(self.segmenter, corrections=request.corrections)
             measured = MeasuredSlide.of(
-                segmenter, self.block, request.regions, numbers, self.work, engine, **needs
+                segmenter, request.regions, numbers, self.work, engine, **needs
             )
             self._latest.clear()
             self._latest[key] = measured

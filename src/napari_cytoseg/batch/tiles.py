@@ -5,7 +5,6 @@ keeps it whole. Any other cell is loose: it may be of any size, and each tile de
 A cell that a person drew or corrected is loose too.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,37 +72,34 @@ class Segmenter:
         more = min(max(_LEAST_AT_PLAIN_HALO / self.grid.side, 1), 2)
         return max(round(self.model.tiling(self.pixel_size).halo * more), BAND)
 
-    def window(self, places: Sequence[Place]) -> Window:
-        """What is looked at to segment these tiles."""
-        first, last = (self.grid.tile(tuple(end(places, axis=0).tolist())) for end in (np.min, np.max))
-        core = Window(*first[:2], last.top + last.height - first.top, last.left + last.width - first.left)
-        return core.grown(self.halo, self.model.tiling(self.pixel_size).alignment).overlap(self.grid.whole)
+    def window(self, place: Place) -> Window:
+        """What is looked at to segment a tile."""
+        return self.grid.tile(place, self.halo, self.model.tiling(self.pixel_size).alignment)
 
-    def __call__(self, places: Sequence[Place]) -> dict[Place, SegmentedTile]:
-        """Tiles that lie side by side are segmented in one window, which spares the halos between them."""
-        window, halo, alignment = self.window(places), self.halo, self.model.tiling(self.pixel_size).alignment
+    def __call__(self, place: Place) -> SegmentedTile:
+        window, halo, alignment = self.window(place), self.halo, self.model.tiling(self.pixel_size).alignment
         image = self.slide.levels[0][window.slices]
         strokes = self.strokes.read(window) if self.strokes else None
         near, whole = self.corrections and self.corrections.within(window), [Window.of(window.shape)]
         # A drawn cell may be too faint to tell from glass.
         inked = whole if near and near.annotation.cells else inked_windows(image, strokes, halo, alignment)
-        attempts = (self._segment(places, window, image, strokes, near, parts) for parts in (inked, whole))
+        attempts = (self._segment(place, window, image, strokes, near, parts) for parts in (inked, whole))
         return next(filter(None, attempts))
 
     def _segment(
         self,
-        places: Sequence[Place],
+        place: Place,
         window: Window,
         image: np.ndarray,
         strokes: np.ndarray | None,
         near: Corrections | None,
         parts: list[Window],
-    ) -> dict[Place, SegmentedTile] | None:
-        """The tiles from these parts of their window, or None if the model finds more than glass outside."""
-        cores = {place: self.grid.tile(place) for place in places}
+    ) -> SegmentedTile | None:
+        """The tile from these parts of its window, or None if the model finds that the rest is not glass."""
+        core = self.grid.tile(place)
         normalization = self.normalization.part(window).on(image)
         runs, outlined, confidence, nucleus_count = [NO_RUNS], [False], [np.nan], 1
-        excluded, ids = np.zeros(window.shape, bool), [0]
+        excluded, ids = np.zeros(core.shape, bool), [0]
         for part in parts:
             result = self.model.segment(
                 np.ascontiguousarray(image[part.slices]),
@@ -114,14 +110,12 @@ class Segmenter:
             if _reaches_glass(result.cells, part, window.shape):
                 return None
             placed = Window(window.top + part.top, window.left + part.left, *part.shape)
+            own = core.overlap(placed)
+            inside = own.within(placed)
             if result.untyped.excluded is not None:
-                excluded[part.slices] = result.untyped.excluded
+                excluded[own.within(core)] = result.untyped.excluded[inside]
             if self.specks is not None:
-                for own in (core.overlap(placed) for core in cores.values()):
-                    inside = own.within(placed)
-                    np.copyto(
-                        self.specks[own.slices], result.classes[inside], where=result.cells[inside] == 0
-                    )
+                np.copyto(self.specks[own.slices], result.classes[inside], where=result.cells[inside] == 0)
             found, labels, lasting = _corrected(result, placed, near)
             found[:, CELL] += len(outlined) - 1
             found[found[:, NUCLEUS] > 0, NUCLEUS] += nucleus_count - 1
@@ -131,18 +125,13 @@ class Segmenter:
             confidence += np.r_[np.nan, result.confidence][labels].tolist()
             ids += lasting.tolist()
             del result
-        every = np.concatenate(runs)
-        whole = SegmentedTile(
-            every,
-            *_owners(every, np.array(outlined), nucleus_count),
-            np.array(confidence, np.float32),
-            np.where(np.isin(ids, list(near.annotation.cells if near else ())), ids, 0),
-            excluded,
-        )
+        kept = _kept(np.concatenate(runs), np.array(outlined), nucleus_count, core)
         if self.specks is not None:
-            for core in cores.values():
-                self.specks[core.slices][excluded[core.within(window)]] = UNPAINTED
-        return {place: _cut_out(whole, window, core) for place, core in cores.items()}
+            self.specks[core.slices][excluded] = UNPAINTED
+        drawn = np.where(np.isin(ids, list(near.annotation.cells if near else ())), ids, 0)
+        return SegmentedTile(
+            *kept, np.array(confidence, np.float32), drawn, excluded if excluded.any() else excluded[:0]
+        )
 
 
 def _corrected(
@@ -159,49 +148,18 @@ def _corrected(
     return runs, np.array([label_of.get(cell, 0) for cell in ids.tolist()], int), ids
 
 
-def _owners(runs: np.ndarray, is_outlined: np.ndarray, nucleus_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The cell of each nucleus, and which cells are loose."""
-    nuclei, cell_of = np.flatnonzero(runs[:, NUCLEUS] > 0), np.zeros(nucleus_count, np.int32)
-    nuclei = nuclei[np.argsort(lengths(runs)[nuclei], kind="stable")]
-    cell_of[runs[nuclei, NUCLEUS]] = runs[nuclei, CELL]  # The longest run is assigned last, and stays.
-    return cell_of, ~(is_outlined & _among(cell_of, len(is_outlined)))
-
-
-def _cut_out(whole: SegmentedTile, window: Window, core: Window) -> SegmentedTile:
-    """Of the cells of a `window`, those that the tile at `core` has a say on, numbered from 1 again."""
-    runs, cell_of, is_loose, count = whole.runs, whole.cell_of, whole.is_loose, len(whole.is_loose)
-    inside = clipped(runs, core)
-    is_owned = _among(cell_of[inside[:, NUCLEUS].clip(0)], count) & ~is_loose
-    loose = runs.compress((_among(inside[:, CELL], count) & is_loose)[runs[:, CELL]], axis=0)
-    runs = np.concatenate([runs.compress(is_owned[runs[:, CELL]], axis=0), clipped(loose, core.grown(BAND))])
-    nuclei = _among(runs[:, NUCLEUS].clip(0), len(cell_of))
-    cells = _among(np.r_[runs[:, CELL], cell_of[nuclei]], count)
-    cell_numbers, nucleus_numbers = (np.cumsum(kept, dtype=np.int32) - 1 for kept in (cells, nuclei))
-    runs[:, CELL] = cell_numbers[runs[:, CELL]]
-    runs[:, NUCLEUS] = np.where(runs[:, NUCLEUS] > 0, nucleus_numbers[runs[:, NUCLEUS]], runs[:, NUCLEUS])
-    excluded = whole.excluded[core.within(window)]
-    return SegmentedTile(
-        runs,
-        cell_numbers[cell_of[nuclei]],
-        is_loose[cells],
-        whole.confidence[cells],
-        whole.drawn[cells],
-        excluded if excluded.any() else excluded[:0],
-    )
-
-
-def _among(numbers: np.ndarray, count: int) -> np.ndarray:
-    """For each number below `count`, whether it is 0 or one of these."""
-    is_there = np.zeros(count, bool)
-    is_there[0] = is_there[numbers] = True
-    return is_there
-
-
-def fitting_tiles(tiling: Tiling) -> tuple[int, int]:
-    """A tile's side, and how many tiles along each side are segmented together."""
-    import os
-
-    return eval(os.environ.get("TT", "1536,2"))
+def _kept(
+    runs: np.ndarray, is_outlined: np.ndarray, nucleus_count: int, core: Window
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The runs of the cells that a tile has a say on, the cell of each nucleus, and which cells are loose."""
+    nuclei, cell_of = runs[runs[:, NUCLEUS] > 0], np.zeros(nucleus_count, np.int32)
+    nuclei = nuclei[np.argsort(lengths(nuclei), kind="stable")]
+    cell_of[nuclei[:, NUCLEUS]] = nuclei[:, CELL]  # The longest run is assigned last, and stays.
+    is_loose = ~(is_outlined & np.isin(np.arange(len(is_outlined)), cell_of))
+    loose = clipped(runs[is_loose[runs[:, CELL]]], core.grown(BAND))
+    loose = loose[np.isin(loose[:, CELL], clipped(loose, core)[:, CELL])]
+    owned = cell_of[clipped(nuclei, core)[:, NUCLEUS]]
+    return np.concatenate([runs[np.isin(runs[:, CELL], owned[~is_loose[owned]])], loose]), cell_of, is_loose
 
 
 def fitting_side(tiling: Tiling) -> int:
