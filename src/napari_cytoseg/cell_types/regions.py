@@ -108,7 +108,11 @@ def examined_areas(
     for name, region in (regions or {WHOLE_IMAGE: frame}).items():
         part = valid_area(region & frame)
         areas[name] = 0.0 if part is None else part.area
-        if part is not None and excluded is not None and excluded.any():
+        if part is None or excluded is None or not excluded.any():
+            continue
+        if part.area == excluded.size:  # As in most of a slide's tiles, where no polygon need be painted.
+            areas[name] -= np.count_nonzero(excluded)
+        else:
             around, inside = area_mask(part, window)
             areas[name] = float(np.count_nonzero(inside & ~excluded[around.slices]))
     return areas

@@ -7,7 +7,7 @@ So a few gates are chosen for corners, and each corner slides along its gate to 
 
 import numpy as np
 
-from napari_cytoseg.core.threads import kernel
+from napari_cytoseg.core.threads import kernel, subkernel
 
 # Corners lie on a grid of this many points to a pixel, so that moving them and writing them is exact.
 _FINE = 16
@@ -25,7 +25,7 @@ def smoothed(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return fine[:, :2] / _FINE, fine[:, 2]
 
 
-@kernel
+@subkernel
 def _gates(corners: np.ndarray) -> np.ndarray:
     """For each step its middle, its outward direction and its outer limit. Then the first step again."""
     count = 0
@@ -53,28 +53,30 @@ def _gates(corners: np.ndarray) -> np.ndarray:
     return gates
 
 
-@kernel
+@subkernel
 def _first_out(gates: np.ndarray, gate: int, reach: int) -> int:
     """How far out along a gate the mean of the middles around it lies."""
-    total = 0
-    for other in range(gate - reach, gate + reach + 1):
+    total, count = 0, len(gates) - 1
+    for near in range(gate - reach, gate + reach + 1):
+        other = near + count if near < 0 else near - count if near > count else near
         for axis in range(2):
-            total += (gates[other % (len(gates) - 1), axis] - gates[gate, axis]) * gates[gate, 2 + axis]
+            total += (gates[other, axis] - gates[gate, axis]) * gates[gate, 2 + axis]
     return min(max(round(total / (2 * reach + 1)), -_FURTHEST_AT_FIRST), _FURTHEST_AT_FIRST, gates[gate, 4])
 
 
-@kernel
+@subkernel
 def _misfit(gates: np.ndarray, first: int, last: int, first_out: int, last_out: int) -> float:
     """How far a side passes from the middles of its gates, as a sum of squares. Infinite if it misses one."""
     x, y = gates[first, 0] + first_out * gates[first, 2], gates[first, 1] + first_out * gates[first, 3]
     dx, dy = gates[last, 0] + last_out * gates[last, 2] - x, gates[last, 1] + last_out * gates[last, 3] - y
     # Centres stay clear of the side, so that every program rounds them the same way.
     clearance, total = max(abs(dx), abs(dy)), 0
-    for gate in range(first, last + 1):
+    for index in range(first, last + 1):
+        gate = np.uint64(index)
         aside = (gates[gate, 0] - x) * dy - (gates[gate, 1] - y) * dx
         if 2 * abs(aside) + clearance > _FINE * (gates[gate, 2] * dy - gates[gate, 3] * dx):
             return np.inf
-        total += aside * aside * (2 if first < gate < last else 1)
+        total += aside * aside * (2 if first < index < last else 1)
     return total / (dx * dx + dy * dy)
 
 

@@ -5,7 +5,6 @@ The root is the pyramid of cells, so that any reader shows something, and `label
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ _SMALLEST_LEVEL = 512
 _LARGEST_CHUNK, _SMALLEST_CHUNK = 1024, 32
 # Beyond this the chunks of one tile would be tiny, and the levels are small enough to be made in one place.
 _LEVELS_FROM_TILES = 4
+_CODEC = numcodecs.Blosc("zstd", 1, numcodecs.Blosc.NOSHUFFLE)
 
 
 @dataclass(frozen=True)
@@ -40,28 +40,40 @@ class LabelPyramid:
             group = root.create_group(place) if place else root
             group.attrs.update(_metadata(name, self._count, pixel_size))
             for level in range(self._count):
-                chunk = self.tile >> level if level < self._tiled_count else _SMALLEST_LEVEL
-                while chunk > _LARGEST_CHUNK and chunk % 2 == 0:
-                    chunk //= 2
                 group.create_array(
                     _level_path(name, level),
                     shape=tuple(-(-side >> level) for side in self.shape),
-                    chunks=(chunk, chunk),
+                    chunks=(self._chunk(level),) * 2,
                     dtype="<u4",
                     fill_value=0,
-                    compressors=numcodecs.Blosc("zstd", 1, numcodecs.Blosc.NOSHUFFLE),
+                    compressors=_CODEC,
                     chunk_key_encoding={"name": "v2", "separator": "/"},
                 )
 
     def write_tile(self, name: str, top: int, left: int, labels: np.ndarray) -> None:
-        for level, array in enumerate(self._arrays[name][: self._tiled_count]):
-            labels = np.ascontiguousarray(labels[::2, ::2] if level else labels, np.uint32)
-            y, x = top >> level, left >> level
-            array[y : y + labels.shape[0], x : x + labels.shape[1]] = labels
+        """Chunk by chunk, since zarr's own way takes three times as long. Empty ones have no file."""
+        for level in range(self._tiled_count):
+            labels, side = labels[::2, ::2] if level else labels, self._chunk(level)
+            folder = self.path / GROUPS[name] / _level_path(name, level)
+            for part in TileGrid((labels.shape[0], labels.shape[1]), side).tiles():
+                path = folder / str(((top >> level) + part.top) // side) / str(((left >> level) + part.left) // side)
+                chunk = np.zeros((side, side), "<u4")
+                chunk[: part.height, : part.width] = labels[part.slices]
+                if chunk.max():
+                    path.parent.mkdir(exist_ok=True)
+                    path.write_bytes(_CODEC.encode(chunk))
+                else:
+                    path.unlink(missing_ok=True)
+
+    def _chunk(self, level: int) -> int:
+        side = self.tile >> level if level < self._tiled_count else _SMALLEST_LEVEL
+        while side > _LARGEST_CHUNK and side % 2 == 0:
+            side //= 2
+        return side
 
     def finish(self) -> None:
         """Make the smallest levels, once every tile is written."""
-        for arrays in self._arrays.values():
+        for arrays in (_open(self.path / place, "r+") for place in GROUPS.values()):
             for larger, array in itertools.pairwise(arrays[self._tiled_count - 1 :]):
                 thinned = level_of(larger).thinned(2)
                 for tile in TileGrid(array.shape, _SMALLEST_LEVEL).tiles():
@@ -74,10 +86,6 @@ class LabelPyramid:
     @property
     def _tiled_count(self) -> int:
         return min(self._count, _LEVELS_FROM_TILES, (self.tile // _SMALLEST_CHUNK).bit_length())
-
-    @cached_property
-    def _arrays(self) -> dict[str, list[Any]]:
-        return {name: _open(self.path / place, "r+") for name, place in GROUPS.items()}
 
 
 def read_label_pyramid(path: Path, name: str) -> list[Level]:
