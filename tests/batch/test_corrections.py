@@ -15,6 +15,7 @@ from napari_cytoseg.batch.slides import Request, SlideRun, segment_slide
 from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.numbering import Numbering
 from napari_cytoseg.cells.outlines import CellOutline
+from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.core.progress import CancelledError, watching
 from napari_cytoseg.core.window import Window
 from napari_cytoseg.formats.geojson_reading import read_geojson
@@ -114,7 +115,9 @@ def test_an_update_redoes_only_what_changed_and_gives_what_a_new_run_would(image
 
     def update(annotation):
         model.seen.clear()
-        kept.update(Request(corrections=corrections_of(annotation)), lambda _: None)
+        kept.update(
+            Request(corrections=corrections_of(annotation)), lambda _: None, is_first=not out.exists()
+        )
         return read_outputs(out)
 
     before, files = update(Annotation()), visible_files(out)
@@ -134,6 +137,9 @@ def test_an_update_redoes_only_what_changed_and_gives_what_a_new_run_would(image
     assert (out / "summary.csv").read_bytes() == (tmp_path / "fresh/summary.csv").read_bytes()
     update(Annotation())
     assert not model.seen and visible_files(out) == files
+    run(image, out, alone)
+    with pytest.raises(CytosegError, match="other results"):
+        update(alone)
 
 
 def test_a_deleted_cells_type_does_not_pass_to_the_cell_that_lay_under_it(image, tmp_path):

@@ -138,8 +138,9 @@ def typed_by(
 
 
 def of_kept_cells(nuclei: "pd.DataFrame", kept: "pd.DataFrame") -> "pd.DataFrame":
-    """The rows of the nuclei whose cells are `kept`, each with its cell's region."""
-    return nuclei.merge(kept.filter(["cell", "region"]), on="cell")
+    """The rows of the nuclei whose cells are `kept`, each with its cell's type and region."""
+    lacking = [name for name in ("type", "type_probability", "region") if name not in nuclei]
+    return nuclei.merge(kept.filter(["cell", *lacking]), on="cell")
 
 
 def count(

@@ -116,5 +116,7 @@ def segment_and_keep(
     kept = KeptRun.of(
         entry, replace(model, pixel_size=model.pixel_size or painted_at), strokes, recipe, folder
     )
-    kept.run.update(kept.request(project, cache, entry), lambda _: kept.save(), overwrite=overwrite)
+    kept.run.update(
+        kept.request(project, cache, entry), lambda _: kept.save(), is_first=True, overwrite=overwrite
+    )
     return kept

@@ -13,6 +13,4 @@ _RELEASE = version("napari-cytoseg")
 
 def key_of(*ingredients: object) -> str:
     """Ingredients are anything that JSON can hold."""
-    return xxhash.xxh3_128_hexdigest(
-        json.dumps([_RELEASE, ingredients], sort_keys=True).encode()
-    )
+    return xxhash.xxh3_128_hexdigest(json.dumps([_RELEASE, ingredients], sort_keys=True).encode())

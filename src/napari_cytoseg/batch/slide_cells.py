@@ -51,7 +51,6 @@ class SlideCells(CellSet):
                 f"{folder / TABLE} has {len(self.table):,} rows for {result.cells:,} cells: "
                 "it was cut short or edited."
             )
-        self.written = (folder / TABLE).stat().st_mtime_ns
         self._verdicts = Verdicts(folder / VERDICTS, result.key)
 
     def entry_of(self, row: int) -> Entry:

@@ -209,22 +209,32 @@ class SlideRun:
         with working_in(self.output / STATE_FOLDER, scheduler, _TILES_AT_ONCE) as engine:
             numbers = LastingNumbers(key_of(self.key, request.cells_key))
             if (summary := manifest.contents_if_current(self._whole_key(request, numbers))) is None:
+                self._remove_other_runs(finished_too=False)
                 counts = self._count(request, numbers, engine)
                 summary = self._publish(request, counts, manifest, engine, shutil.move)
             shutil.rmtree(self.work.parent, ignore_errors=True)
         return SlideResult(self.output, **summary)
 
     def update(
-        self, request: Request, counted: Callable[["SlideCounts"], object], *, overwrite: bool = False
+        self,
+        request: Request,
+        counted: Callable[["SlideCounts"], object],
+        *,
+        is_first: bool = False,
+        overwrite: bool = False,
     ) -> SlideResult:
         """As `write`, but it keeps its work for the next request, in which cells keep their numbers.
 
         It calls `counted` before it writes, which takes longer, and may fail if a file is open in Excel.
         """
         manifest = self._manifest(overwrite)
-        if not (self.work / NUMBERS).exists():
+        if is_first:
             self._check(request, manifest)
+        elif not (self.work / NUMBERS).exists():
+            raise CytosegError(f"{self.output} was moved, or has other results now.")
         with working_in(self.output / STATE_FOLDER, None, _TILES_AT_ONCE) as engine:
+            if is_first:
+                self._remove_other_runs(finished_too=False)
             numbers = LastingNumbers.read(self.work / NUMBERS, key_of(self.key, request.cells_key))
             counts = self._count(request, numbers, engine)
             counts.measured.numbers.write(self.work / NUMBERS)
@@ -233,7 +243,8 @@ class SlideRun:
                 self._check(request, manifest)
                 summary = self._publish(request, counts, manifest, engine, shutil.copytree)
             counts.measured.tidy()
-            self._remove_other_runs(lambda _: True)
+            if is_first:
+                self._remove_other_runs(finished_too=True)
         return SlideResult(self.output, **summary)
 
     def _manifest(self, overwrite: bool) -> OutputManifest:
@@ -252,9 +263,11 @@ class SlideRun:
             [counting.recipe, counting.report, counting.named_types, counting.ranked_type, request.workbook],
         )
 
-    def _remove_other_runs(self, may_go: Callable[[Path], bool]) -> None:
-        for other in filter(may_go, set(self.work.parent.glob("*")) - {self.work}):
-            shutil.rmtree(other, ignore_errors=True)
+    def _remove_other_runs(self, *, finished_too: bool) -> None:
+        """The results that are there must stay correctable until they are replaced."""
+        for other in set(self.work.parent.glob("*")) - {self.work}:
+            if finished_too or not (other / NUMBERS).exists():
+                shutil.rmtree(other, ignore_errors=True)
 
     def _count(self, request: Request, numbers: LastingNumbers, engine: Engine) -> "SlideCounts":
         with needing_extra("slide", "Segmenting a slide"):
@@ -262,15 +275,11 @@ class SlideRun:
             from napari_cytoseg.batch.slide_counts import SlideCounts
             from napari_cytoseg.formats.slides import label_pyramid  # noqa: F401 (before the long work)
 
-        # The results that are there must stay correctable, in case this run is stopped.
-        self._remove_other_runs(lambda other: not (other / NUMBERS).exists())
         needs = {"has_features": request.types is not None, "each_nucleus": request.counting.each_nucleus}
         key = key_of(numbers.key, request.cells_key, needs)
         if (measured := self._latest.get(key)) is None or not measured.is_whole:
             segmenter = replace(self.segmenter, corrections=request.corrections)
-            measured = MeasuredSlide.of(
-                segmenter, request.regions, numbers, self.work, engine, **needs
-            )
+            measured = MeasuredSlide.of(segmenter, request.regions, numbers, self.work, engine, **needs)
             self._latest.clear()
             self._latest[key] = measured
         return SlideCounts.of(measured, request.types, request.corrections, request.counting)

@@ -198,6 +198,8 @@ def test_results_catch_up_with_their_own_project_only(session, slide_path, tmp_p
     session.project.save_as(tmp_path / "project")
     session.set_project(Project())
     session.viewer.layers.clear()
+    state.status.cancel()  # As quitting does.
+    settle(session)
     assert SlideResult.read(out).cells == 5
     session.open.project(tmp_path / "project")
     settle(session)

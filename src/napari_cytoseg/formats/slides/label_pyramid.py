@@ -56,7 +56,11 @@ class LabelPyramid:
             labels, side = labels[::2, ::2] if level else labels, self._chunk(level)
             folder = self.path / GROUPS[name] / _level_path(name, level)
             for part in TileGrid((labels.shape[0], labels.shape[1]), side).tiles():
-                path = folder / str(((top >> level) + part.top) // side) / str(((left >> level) + part.left) // side)
+                path = (
+                    folder
+                    / str(((top >> level) + part.top) // side)
+                    / str(((left >> level) + part.left) // side)
+                )
                 chunk = np.zeros((side, side), "<u4")
                 chunk[: part.height, : part.width] = labels[part.slices]
                 if chunk.max():

@@ -10,8 +10,6 @@ from napari_cytoseg.batch.corrections import corrected_annotation
 from napari_cytoseg.batch.kept_runs import KeptRun, basis_of
 from napari_cytoseg.batch.slide_cells import SlideCells
 from napari_cytoseg.batch.slide_counts import SlideCounts
-from napari_cytoseg.batch.slides import NUMBERS
-from napari_cytoseg.core.errors import CytosegError
 from napari_cytoseg.formats.manifests import OccupiedError
 from napari_cytoseg.project.entry import Entry
 from napari_cytoseg.project.type_learning import entries_to_count
@@ -91,8 +89,6 @@ class Follower:
             request = self._kept.request(self._project, self._cache, self._entry)
             try:
                 with WRITING[run.output]:
-                    if not (run.work / NUMBERS).exists():
-                        raise CytosegError(f"{run.output} was moved, or has other results now.")
                     run.update(request, lambda counts: post(partial(take, counts)), overwrite=overwrite)
                     return SlideCells(self._entry, run.output)
             except OccupiedError as error:

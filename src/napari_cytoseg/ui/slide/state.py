@@ -189,16 +189,15 @@ class SlideState(QObject):
 
     def _renew(self, follower: Follower, cells: SlideCells) -> None:
         """The files were brought up to date."""
-        if follower is self.follower and self.cells is not None:
+        if follower is self.follower:
+            self.cells = cells
             self._tell(cells)
-            if cells.written != self.cells.written:
-                self.cells = cells
-                if self.layer is not None and CELLS in self._overlays:
-                    show_cells(self._overlays, cells, self.layer, self._workspace.project.types)
-                if self.mapped is not None:
-                    self.map(self.mapped if self.mapped in mappable(cells.table) else None)
-                self._workspace.offer_cells(WHOLE_SLIDE, cells)
-                self.cells_changed.emit()
+            if self.layer is not None and CELLS in self._overlays:
+                show_cells(self._overlays, cells, self.layer, self._workspace.project.types)
+            if self.mapped is not None:
+                self.map(self.mapped if self.mapped in mappable(cells.table) else None)
+            self._workspace.offer_cells(WHOLE_SLIDE, cells)
+            self.cells_changed.emit()
 
     def map(self, measurement: str | None) -> None:
         cells, overlays, self.mapped = self.cells, self._overlays, measurement
