@@ -16,7 +16,7 @@ def test_every_dock_fits_and_the_plugins_menu_opens_no_second_one(window_session
     open_painted(session)
     for name in DOCKS:
         settle_dock(dock := show_dock(viewer, name))
-        dock.status.say("One\nTwo\nThree")
+        dock.status.say("One\nTwo\nThree\nFour")
         settle_dock(dock)
         assert [
             area.verticalScrollBar().maximum() for area in dock.findChildren(QScrollArea) if area.isVisible()

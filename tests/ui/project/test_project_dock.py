@@ -273,8 +273,10 @@ def test_a_sample_stays_out_of_the_export_of_all_images(session, dock, tmp_path,
 
 def test_a_picture_joins_a_saved_project_only_when_asked_and_closing_lets_go(session, dock):
     project = session.project
+    session.camera.go_to(10, 10, 20)
     layer = session.viewer.add_image(drawn.field(7), name="holiday")
     settle(session)
+    assert session.camera.in_sight().holds(110, 170)
     assert len(project.entries) == 3 and session.entry is None and layer.visible
     assert dock.outsiders.isVisibleTo(dock) and "holiday" in dock.outsiders.message.text()
     dock.admit.click()
@@ -289,6 +291,9 @@ def test_a_picture_joins_a_saved_project_only_when_asked_and_closing_lets_go(ses
     settle(session)
     assert session.project.is_unsaved and session.entry is None and not session.project.entries
     assert "field 0.png" not in session.viewer.layers
+    session.viewer.add_image(np.tile(drawn.field(), (3, 3, 1)))
+    settle(session)
+    assert session.camera.in_sight().holds(350, 530) and dock.resume.text() == "Open “fields” again"
     dock.resume.click()
     settle(session)
     assert session.entry.record.name == "field 1.png" and session.entry.work.strokes

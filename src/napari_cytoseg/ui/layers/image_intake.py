@@ -100,7 +100,7 @@ class ImageIntake(QObject):
             workspace.status.fail(str(found[-1]))
         elif layers[-1] in outsiders:
             workspace.show(None)
-            self._stack.show_alone(layers[-1])
+            self._stack.show_outsider(layers[-1])
             self.set_outsiders(outsiders)
             workspace.status.say("Add this image to the project to work on it, or close the project first.")
         else:

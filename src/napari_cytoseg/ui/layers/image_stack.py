@@ -63,10 +63,13 @@ class ImageStack:
                         self._hidden.add(layer)
                         layer.events.visible.connect(self._leave_to_user)
 
-    def show_alone(self, layer: Image) -> None:
+    def show_outsider(self, layer: Image) -> None:
+        """One that is not worked on, and so has no overlays."""
         with self.arranging():
             reveal(layer)
         self.hide(self.covered_by(layer))
+        self._overlays.viewer.fit_to_view(layers=[layer])
+        self._in_sight = WeakSet([layer])
 
     def pause(self) -> None:
         """Show the layers that we hid, and hide no more."""
@@ -97,14 +100,19 @@ class ImageStack:
             if layer not in self._layers:
                 top = max(map(self._layers.index, self.images), default=-1)
                 internals.insert_unselected(self._layers, top + 1, layer)
-            covered = self.covered_by(layer)
-            self.show_alone(layer)
+            reveal(layer)
+            self.hide(covered := self.covered_by(layer))
             self._overlays.lift()
-            is_other_size = any(not np.array_equal(o.extent.world, layer.extent.world) for o in covered)
-            if layer is self.own or (is_other_size and not view.entry.is_windowed):
+            # Beside other images that stay in sight, the camera is the user's.
+            before = covered or (self._in_sight if self.visible == [layer] else [layer])
+            is_in_place = bool(before) and all(
+                np.array_equal(o.extent.world, layer.extent.world) for o in before
+            )
+            if view.entry.is_windowed:
+                if layer not in self._in_sight:
+                    self._overlays.viewer.fit_to_view(layers=[layer])
+            elif layer is self.own or not is_in_place:
                 self._overlays.camera.fit(view.window.shape)
-            elif view.entry.is_windowed and layer not in self._in_sight:
-                self._overlays.viewer.fit_to_view(layers=[layer])
             self._in_sight = WeakSet([layer])
 
     def replace(self, old: Image, pixels: Any) -> Image:

@@ -102,11 +102,11 @@ class ProjectDock(Dock):
         self.keep.setVisible(project.is_unsaved and any(not entry.record.sample for entry in entries))
         self.first_images.setVisible(not entries)
         self.resume.setVisible(project.is_unsaved and self._last is not None)
+        if self._last is not None:
+            self.resume.setText(f"Open “{project_name(self._last)[:24].replace('&', '&&')}” again")
 
     def _offer(self, last: Path | None) -> None:
-        self._last = last
-        if last is not None:
-            self.resume.setText(f"Open “{project_name(last)[:24].replace('&', '&&')}” again")
+        self._last = self._last or last
         self._show_title()
 
     def _resume(self) -> None:

@@ -77,6 +77,7 @@ class Readings(Column):
         if (view := self._workspace.view) is not None:
             self._workspace.reading = ""
             view.entry.change(replace(view.entry.work, active=name), undoable=False)
+            self._workspace.status.say(f"Showing “{view.entry.work.title_of(name)}”.")
 
     def _delete(self) -> None:
         view = self._workspace.view

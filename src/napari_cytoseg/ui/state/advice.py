@@ -11,10 +11,13 @@ from napari_cytoseg.ui.state.workspace import View
 
 def advice(project: Project, view: View, learned: Learned, count: int, result: Result | None) -> str:
     entry = view.entry
+    annotation = entry.work.annotation
+    warning = result.likeness.told() if result and annotation.follows_model else ""
+    is_open = learned.model is not None and annotation.follows_model and not annotation.approved
     words = [
         "" if entry.work.strokes else view.note,
         _state(project, entry, learned, counted(count, "cell")),
-        result.likeness.told() if result and entry.work.annotation.follows_model else "",
+        warning or ("Paint over any mistake." if is_open else ""),
         left_out(learned),
         "Zoomed out, only the framed part is live." if entry.is_windowed else "",
         f"Left out {counted(len(learned.skipped), 'image')} that cannot be read." if learned.skipped else "",
@@ -33,7 +36,7 @@ def _state(project: Project, entry: Entry, learned: Learned, cells: str) -> str:
     if not entry.work.annotation.follows_model:
         return f"{cells} in “{entry.work.title_of(entry.work.active)}”, which strokes do not change."
     if learned.model is not None:
-        return f"{cells}, {_source(project, entry, learned)}. Paint over any mistake."
+        return f"{cells}, {_source(project, entry, learned)}."
     if entry.work.strokes and entry in project.held_out():
         return "This image is in the test set, so its strokes teach nothing."
     if learned.classes:

@@ -30,6 +30,7 @@ class ImportOnShow(Banner):
         if self._name and (view := self._workspace.view) is not None:
             self._workspace.reading = ""
             view.entry.change(replace(view.entry.work, active=PROPOSAL), undoable=False)
+            self._workspace.status.say("These are the model's cells. The imported outlines are kept.")
 
     def _show(self) -> None:
         self.say(self._name and "Imported outlines")

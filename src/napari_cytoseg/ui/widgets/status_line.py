@@ -40,7 +40,7 @@ class StatusLine(Column):
 
     def showEvent(self, event: QShowEvent | None) -> None:
         """Only now has napari given the text its size."""
-        self.setFixedHeight(_LINES * self.message.fontMetrics().lineSpacing() + 4)
+        self.setFixedHeight(_LINES * (self.message.fontMetrics().lineSpacing() + 1) + 6)
 
     def _show(self) -> None:
         status = self._status
