@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from napari.layers import Labels
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_cytoseg.cell_types.lists import type_list
 from napari_cytoseg.cells.annotation import Annotation
@@ -267,4 +267,9 @@ class Tools(QObject):
             < CLICK_PIXELS
         ):
             del trail[1:]
-        self.use([(view.window.left + column + 0.5, view.window.top + row + 0.5) for row, column in trail])
+        points = [(view.window.left + column + 0.5, view.window.top + row + 0.5) for row, column in trail]
+        if self.tool == TRACE:
+            # It may open a dialog, during which napari would hand this very gesture the next mouse event.
+            QTimer.singleShot(0, partial(self._traced, points))
+        else:
+            self.use(points)

@@ -29,10 +29,9 @@ def get_reader(path: str | list[str]) -> Callable[..., Any] | None:
 def read_if_ours(path: str) -> list[tuple[Any, dict[str, Any], str]] | None:
     """For what the manifest cannot claim, such as TIFF: napari would ask for a reader at every small one."""
     try:
-        read = _own_reader(Path(path))
-    except CytosegError:  # It may be another plugin's kind of TIFF.
+        return None if (read := _own_reader(Path(path))) is None else read(path)
+    except CytosegError:  # It may be another reader's kind of TIFF, DICOM or Zarr.
         return None
-    return None if read is None else read(path)
 
 
 def _own_reader(path: Path) -> Callable[..., Any] | None:

@@ -23,12 +23,14 @@ class ResultsNote(Column):
         self.retry = button(
             "Update results", "Write your latest changes into the slide's files.", self._retry
         )
-        self.add(StatusLine(state.status), self.text, self.retry)
-        follow(self._show, state.changed)
+        self._line = StatusLine(state.status)
+        self.add(self._line, self.text, self.retry)
+        follow(self._show, state.changed, state.status.changed)
 
     def _show(self) -> None:
         state = self._state
         self.text.setText(note := state.note)
+        self._line.setVisible(bool(state.status.text or state.status.progress))
         self.retry.setVisible(state.is_stuck)
         self.text.setVisible(bool(note))
         self.setVisible(state.entry is not None or state.is_segmenting)

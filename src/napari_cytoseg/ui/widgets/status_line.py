@@ -22,7 +22,9 @@ class StatusLine(Column):
         self._status = status
         self.message = text_label()
         self.message.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.message.setIndent(0)  # It would count above the text too.
         area = QScrollArea()
+        area.setViewportMargins(3, 0, 0, 0)
         area.setWidget(self.message)
         area.setWidgetResizable(True)
         area.setFrameShape(QFrame.Shape.NoFrame)
