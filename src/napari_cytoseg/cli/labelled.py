@@ -36,7 +36,7 @@ from napari_cytoseg.project.type_learning import TypeLearner
 from napari_cytoseg.review.studies.specimens import Specimen
 from napari_cytoseg.segmentation.type_training import TypedImage
 
-_CACHE_BYTES = 300_000_000
+_PIXELS_REMEMBERED = 50_000_000
 
 
 @dataclass
@@ -92,7 +92,8 @@ def read_labelled(images: Path, source: Path, hints: Hints, *, as_truth: bool = 
 
 
 def _remembering(read: Callable[[Any], np.ndarray]) -> Callable[[Any], np.ndarray]:
-    return cached(LRUCache(_CACHE_BYTES, getsizeof=lambda array: array.nbytes), lock=Lock())(read)
+    kept = LRUCache[Any, np.ndarray](_PIXELS_REMEMBERED, lambda array: array.shape[0] * array.shape[1])
+    return cached(kept, lock=Lock())(read)
 
 
 def _read_files(images: Path, source: Path, hints: Hints, as_truth: bool) -> Labelled:

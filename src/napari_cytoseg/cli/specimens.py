@@ -21,7 +21,7 @@ def read_material(images: Path, sources: StudyLabels, hints: Hints) -> Labelled:
     truth, labels = sources.truth, sources.labels
     if truth is None and labels is None:
         raise CytosegError("Give --truth or, to score on held-out strokes, --labels.")
-    material, truths = Labelled(), StageCache(300_000_000)
+    material, truths = Labelled(), StageCache(170_000_000)
     specimens = material.specimens
     if truth is not None:
         lacking: dict[str, list[str]] = {}

@@ -10,7 +10,7 @@ from napari_cytoseg.core.tiles import TileGrid
 from napari_cytoseg.core.window import Box, Window
 
 # In pixels. Working on one takes up to 60 bytes, so a larger window is cut into tiles.
-LARGEST_WINDOW, TILE_SIDE = 6_000_000, 1536
+LARGEST_WINDOW, TILE_SIDE = 6_000_000, 1024
 # In margins: a narrower tile would be mostly margin.
 _NARROWEST_TILE = 4
 

@@ -1,5 +1,6 @@
 """Learning a model from painted images."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,6 +26,7 @@ from napari_cytoseg.segmentation.examples import (
 from napari_cytoseg.segmentation.kinds import Kinds, PaintedImage
 from napari_cytoseg.segmentation.likeness import PaintedLooks
 from napari_cytoseg.segmentation.model import Model
+from napari_cytoseg.segmentation.painted import LARGEST_WINDOW
 from napari_cytoseg.segmentation.pixel_classifier import PixelClassifier
 from napari_cytoseg.segmentation.shapes.calibration import calibrate
 from napari_cytoseg.segmentation.shapes.prior import ShapePrior
@@ -41,6 +43,8 @@ _IMAGES_FOR_SHAPES = 8
 _SHARE_OF_A_MASK = 0.25
 # Lets one call share its work between steps when the caller brings no cache.
 _OWN_CACHE_BYTES = 192 << 20
+
+_Field = tuple[WorkingImage, np.ndarray]
 
 
 class _Painted(NamedTuple):
@@ -111,6 +115,16 @@ def _yardsticks(summaries: Sequence[StrokeSummary], classes: set[int]) -> list[i
     if suffice and classes == {value for nth in masks for value in summaries[nth].colors}:
         return masks
     return list(range(len(summaries)))
+
+
+def _enough_of(fields: Iterable[_Field]) -> Iterator[_Field]:
+    """A few megapixels of one image have nuclei enough to measure."""
+    pixels = 0
+    for working, strokes in fields:
+        yield working, strokes
+        pixels += math.prod(working.shape) * bool((strokes == NUCLEUS).any())
+        if pixels > LARGEST_WINDOW:
+            return
 
 
 def _painted_classes(summaries: Sequence[StrokeSummary]) -> set[int]:
@@ -212,7 +226,7 @@ def train(
     stain = StainStatistics.usual([summary.stain for summary in summaries])
     shared = radius, stain.key, sampling_key(s)
 
-    def fields(nth: int) -> Iterator[tuple[WorkingImage, np.ndarray]]:
+    def fields(nth: int) -> Iterator[_Field]:
         grid, normalization = WorkingGrid.of(radius, zooms[nth], s), summaries[nth].stain.normalization(stain)
         return painted_fields(*inputs.read(painted[nth].place), grid, normalization, s, cache)
 
@@ -232,7 +246,7 @@ def train(
         with_nuclei = [nth for nth in yardsticks if NUCLEUS in summaries[nth].colors]
         some = with_nuclei[:: -(-len(with_nuclei) // _IMAGES_FOR_SHAPES)]
         own = classifier if len(yardsticks) == len(painted) else fit(yardsticks)
-        return calibrate(own, (part for nth in some for part in fields(nth)))
+        return calibrate(own, (part for nth in some for part in _enough_of(fields(nth))))
 
     classifier, prior = fit(range(len(painted))), ShapePrior()
     if s.shapes and NUCLEUS in classes:

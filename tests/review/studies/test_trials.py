@@ -10,12 +10,15 @@ from hypothesis import strategies as st
 import napari_cytoseg as cytoseg
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.core.progress import CancelledError, watching
+from napari_cytoseg.imaging.labels import connected
 from napari_cytoseg.review.provenance import ScoreProvenance
+from napari_cytoseg.review.studies import large_images
 from napari_cytoseg.review.studies.compare import Candidate, candidates, compare
 from napari_cytoseg.review.studies.specimens import Specimen, divide
 from napari_cytoseg.review.studies.sweep import most_affected, sweep, values_of
 from napari_cytoseg.review.studies.trials import CrossValidator, ImageScores, Trial
 from napari_cytoseg.review.studies.tune import FinalCheck, Tuner
+from napari_cytoseg.segmentation import painted
 
 PAPER = cytoseg.Settings.preset("paper")
 
@@ -234,3 +237,25 @@ def test_held_out_strokes_on_a_large_image_are_scored_from_the_parts_around_them
         expected["com_cyt"],
         expected["com_nuc"],
     ]
+
+
+@pytest.mark.parametrize("chosen", [cytoseg.Settings(), PAPER.replace(classifier="bayes")])
+def test_a_large_image_scores_in_tiles_as_it_does_whole(chosen, monkeypatch):
+    """Tiles of 240 pixels cut through a column of cells."""
+    classes = np.roll(np.tile(drawn.truth(), (3, 3)), 30, axis=1)
+    truth = Cells.from_classes(np.where(classes == 2, 1, classes).astype(np.uint8), connected(classes == 3))
+    images = [np.roll(np.tile(drawn.field(seed), (3, 3, 1)), 30, axis=1) for seed in (0, 1)]
+    split = divide([Specimen("", lambda i=i: i, lambda: classes, lambda: truth) for i in images])
+    whole = CrossValidator(split).run(chosen, thorough=True)
+    for module in (painted, large_images):
+        monkeypatch.setattr(module, "LARGEST_WINDOW", 100_000)
+        monkeypatch.setattr(module, "TILE_SIDE", 240)
+    tiled = CrossValidator(split).run(chosen, thorough=True)
+    assert tiled.final["nucleus_f1"] == whole.final["nucleus_f1"] > 0.9
+    for stage in ("final", "classified"):
+        assert getattr(tiled, stage)["error"] == pytest.approx(getattr(whole, stage)["error"], abs=0.01)
+
+    windows, pasted = list(painted.painted_windows(classes, 32, 16)), np.zeros_like(classes)
+    for window, own in windows:
+        pasted[window] += own
+    assert len(windows) > 1 and np.array_equal(pasted, classes)

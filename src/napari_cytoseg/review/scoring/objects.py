@@ -71,9 +71,11 @@ def match_cells(found: Cells, true: Cells, known: np.ndarray) -> Matching:
     from scipy.sparse import csr_array
 
     # Runs of equal pixels are a few hundredths of the pixels, and far quicker to work with.
-    changes = np.ones(known.size + 1, bool)
+    changes = np.zeros(known.size + 1, bool)
+    changes[[0, -1]] = True
     planes = [plane.ravel() for plane in (found.cells, true.cells, known)]
-    changes[1:-1] = np.logical_or.reduce([plane[1:] != plane[:-1] for plane in planes])
+    for plane in planes:
+        changes[1:-1] |= plane[1:] != plane[:-1]
     hidden = [_hidden_runs(side) for side in (found, true)]
     for _, ends in hidden:
         changes[ends] = True

@@ -181,8 +181,13 @@ class CrossValidator:
             # Strokes have no outline to overlap, so each class's share of misread pixels is what counts.
             return scores | {"error": 1 - mean_defined(map(share, confusion.diagonal(), confusion.sum(1)))}
         if not confusion[CYTOPLASM - 1].any():
-            nuclei = Cells.from_classes(found.classes, found.nuclei if truth.is_numbered(NUCLEUS) else None)
-            scores["nucleus_f1"] = matching(nuclei, truth, NUCLEUS).scores["f1"]
+            # Made anew, so that the truth, which is kept, does not grow by the numbers derived from it.
+            is_numbered = truth.is_numbered(NUCLEUS)
+            ours, true = (
+                Cells.from_classes(side.classes, side.nuclei if is_numbered else None)
+                for side in (found, truth)
+            )
+            scores["nucleus_f1"] = matching(ours, true, NUCLEUS).scores["f1"]
         return scores | {"error": overall_error(scores)}
 
     def _score_clusters(
