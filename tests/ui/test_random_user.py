@@ -57,6 +57,7 @@ def aimed_gestures(rng):
             [at(15), centre],
             [at(35), at(14)],
             [at(15), at(30)],
+            ring(18),
         ],
         "Add cell": [[centre], [at(15)], ring(26), ring(15, at(25))],
         "Delete": [[centre], [at(15)], ring(rng.uniform(10, 70))],

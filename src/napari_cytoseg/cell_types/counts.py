@@ -12,8 +12,9 @@ from napari_cytoseg.cell_types.features import CellFeatures
 from napari_cytoseg.cell_types.filters import REASONS, CellFilter, describe_filter, reasons_left_out
 from napari_cytoseg.cell_types.regions import WHOLE_IMAGE
 from napari_cytoseg.cells.relative_area import relative_nucleus_area
-from napari_cytoseg.cells.stains import USUAL_THRESHOLDS, stain_grades, stain_score
+from napari_cytoseg.cells.stains import STAIN_COLUMNS, USUAL_THRESHOLDS, stain_grades, stain_score
 from napari_cytoseg.core import lazy_pandas as pd
+from napari_cytoseg.core.errors import CytosegError
 
 ALL_TYPES, NO_TYPE = "(all)", "(no type)"
 MEDIANS = r"^(?:(?:cell|nucleus)_area_(?:um|px)2|nc_ratio|nucleus_mean_od|relative_nucleus_area)$"
@@ -51,6 +52,8 @@ class StainScoring:
     thresholds: tuple[float, ...] = USUAL_THRESHOLDS
 
     def __post_init__(self) -> None:
+        if self.column not in STAIN_COLUMNS:
+            raise CytosegError(f"A stain is scored in one of these columns: {', '.join(STAIN_COLUMNS)}.")
         stain_grades([], self.thresholds)
 
     def __str__(self) -> str:

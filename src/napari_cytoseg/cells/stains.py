@@ -12,6 +12,7 @@ from napari_cytoseg.core.errors import CytosegError
 
 # Density in R, G and B, from Ruifrok and Johnston, Anal. Quant. Cytol. Histol. 23 (2001).
 STAINS = {"haematoxylin": (0.65, 0.70, 0.29), "eosin": (0.07, 0.99, 0.11), "dab": (0.27, 0.57, 0.78)}
+STAIN_COLUMNS = tuple(f"{part}_{stain}_od" for part in ("nucleus", "cytoplasm") for stain in STAINS)
 USUAL_THRESHOLDS = (0.2, 0.4, 0.6)
 """The densities from which a cell is 1+, 2+ and 3+."""
 _VECTORS = np.array(list(STAINS.values()))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import shapely
 import xxhash
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from napari_cytoseg.cells.annotation import Annotation, Mark, Origin, Verdict
 from napari_cytoseg.cells.numbering import Numbering
@@ -31,6 +31,7 @@ from napari_cytoseg.project.work import Work
 
 VERSION = 2
 _FORMAT = "cytoseg-project"
+_FURTHEST_MARK = 1e8
 
 
 class _Index(BaseModel):
@@ -51,6 +52,13 @@ class _AnnotationHeader(BaseModel):
     types: dict[int, str] = {}
     """Of the model's cells. The annotation's own have theirs with their outlines."""
     are_patches: bool = False
+
+    @field_validator("marks")
+    @classmethod
+    def _check(cls, marks: dict[int, tuple[Mark, ...]]) -> dict[int, tuple[Mark, ...]]:
+        if not all(abs(mark.x) + abs(mark.y) < _FURTHEST_MARK for own in marks.values() for mark in own):
+            raise ValueError("a mark lies nowhere near the image")
+        return marks
 
 
 class _Numbers(BaseModel):

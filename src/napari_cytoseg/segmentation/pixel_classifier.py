@@ -94,7 +94,7 @@ class PixelClassifier:
         work = all(
             t.shape == (len(classes), 2) and t.dtype == np.float32 and np.isfinite(t).all() for t in trials
         )
-        if not (are_classes and work and spread.min() > 0):
+        if not (are_classes and work and spread.min() > 0 and np.isfinite([center, spread]).all()):
             raise ValueError("The classifier does not fit its classes.")
         return cls(tuple(map(int, classes)), s.color_space, center, spread, *heads)
 

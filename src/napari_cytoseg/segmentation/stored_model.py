@@ -23,6 +23,9 @@ from napari_cytoseg.segmentation.working_image import (
     SMALLEST_RADIUS,
 )
 
+# In squared radii, far beyond what training gives. More would take all memory to segment with.
+_NUCLEUS_AREAS = 1e-3, 1e4
+
 
 @dataclass(frozen=True, eq=False)
 class StoredModel:
@@ -100,7 +103,8 @@ class StoredModel:
         in_range = (
             SMALLEST_RADIUS <= model.nucleus_radius <= LARGEST_RADIUS
             and 1 <= model.prior.reach <= LONGEST_REACH
+            and _NUCLEUS_AREAS[0] <= model.prior.nucleus_area <= _NUCLEUS_AREAS[1]
         )
-        if not (in_range and np.isfinite(model.prior).all() and model.prior.nucleus_area > 0):
+        if not (in_range and np.isfinite(model.prior).all()):
             raise damaged(path)
         return model
