@@ -36,7 +36,7 @@ contributions:
   readers:
     - command: napari-cytoseg.read
       filename_patterns: ["*.cytoseg", "project.json"]
-    # napari asks which reader to use wherever two claim a file, so slides in TIFF, DICOM or folders
+    # napari asks which reader to use wherever two claim a file, so slides in TIFF or DICOM
     # come to us only while a dock is open, through `read_if_ours`.
     - command: napari-cytoseg.read_slide
       filename_patterns: ["*.svs", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu", "*.svslide", "*.czi"]

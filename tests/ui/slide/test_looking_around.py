@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import scans
 import tifffile
-import zarr
 from driving import settle, wait_until
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
@@ -49,8 +48,6 @@ def test_a_tiff_slide_that_napari_is_given_comes_to_us_and_other_tiffs_do_not(se
     assert (session.entry.record.path, session.entry.record.pixel_size) == (slide, 0.5)
     viewer.layers.clear()
     assert viewer.open(field, plugin=None)[0].source.reader_plugin == "napari"
-    zarr.save_array(tmp_path / "plain.zarr", drawn.truth())
-    assert viewer.open(tmp_path / "plain.zarr", plugin=None)[0].source.reader_plugin == "napari"
     session.close()
     assert viewer.open(slide, plugin=None)[0].source.reader_plugin == "napari"
 

@@ -23,21 +23,18 @@ from napari_cytoseg.ui.state.workers import Workers
 
 def get_reader(path: str | list[str]) -> Callable[..., Any] | None:
     """A file that is small enough to be read whole goes to napari's own reader."""
-    return (isinstance(path, str) and _own_reader(Path(path))) or napari_get_reader(path)
+    if isinstance(path, str) and is_labels(Path(path)):
+        return read_labels
+    is_ours = isinstance(path, str) and Path(path).exists() and is_slide(Path(path), MOST_PIXELS_LAZY)
+    return _read if is_ours else napari_get_reader(path)
 
 
 def read_if_ours(path: str) -> list[tuple[Any, dict[str, Any], str]] | None:
-    """For what the manifest cannot claim, such as TIFF: napari would ask for a reader at every small one."""
+    """For files that the manifest cannot claim: napari would ask for a reader at every small TIFF."""
     try:
-        return None if (read := _own_reader(Path(path))) is None else read(path)
-    except CytosegError:  # It may be another reader's kind of TIFF, DICOM or Zarr.
+        return _read(path) if Path(path).is_file() and is_slide(Path(path), MOST_PIXELS_LAZY) else None
+    except CytosegError:  # It may be another reader's kind of TIFF or DICOM.
         return None
-
-
-def _own_reader(path: Path) -> Callable[..., Any] | None:
-    if is_labels(path):
-        return read_labels
-    return _read if path.exists() and is_slide(path, MOST_PIXELS_LAZY) else None
 
 
 def is_labels(path: Path) -> bool:
