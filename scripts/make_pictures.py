@@ -66,6 +66,7 @@ def the_sample(session: Session) -> Pictures:
     yield "gallery", types.gallery
     types.gallery.hide()
     show_dock(session.viewer, "Segment cells")
+    session.viewer.layers["Cell types"].visible = False
     dock.layers.buttons["Uncertainty"].click()
     dock.where_next.click()
     yield "where-to-paint", window

@@ -206,3 +206,10 @@ def test_the_sample_opens_with_types_that_leave_with_it(session):
     session.viewer.add_image(drawn.field())
     settle_dock(dock)
     assert session.project.types == [] and dock.state.every is None
+
+
+def test_colours_that_were_drawn_before_a_zoom_are_drawn_again(session, dock):
+    cells, style = dock.state.shown, dock.layer.style()
+    dock.layer.take(cells, style._replace(thickness=style.thickness + 3).draw(cells))
+    settle_dock(dock)
+    assert np.array_equal(session.overlays.get(LAYER).data, style.draw(cells).lines)

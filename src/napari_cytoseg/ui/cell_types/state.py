@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_cytoseg.cell_types.classifier import what_is_missing
@@ -17,7 +16,7 @@ from napari_cytoseg.project.measured_cells import FoundCells, MeasuredCells, cou
 from napari_cytoseg.project.type_learning import NoCellsError, TypeLearner, entries_to_count
 from napari_cytoseg.project.typed_cells import TypedCells, measure_images
 from napari_cytoseg.project.work import Work
-from napari_cytoseg.ui.cell_types.type_layer import TypeLayer
+from napari_cytoseg.ui.cell_types.type_layer import TypeImage, TypeLayer
 from napari_cytoseg.ui.layers.live import LiveSegmentation
 from napari_cytoseg.ui.state.runner import Runner
 from napari_cytoseg.ui.state.signals import deferred
@@ -226,7 +225,7 @@ class TypeState(QObject):
             found = FoundCells(view.pixels, compose(annotation, proposal, view.window), model, result)
             return MeasuredCells.of(entry, found, learner.basis(key, annotation))
 
-        def work() -> tuple[_Shown, TypedCells, np.ndarray]:
+        def work() -> tuple[_Shown, TypedCells, TypeImage]:
             measured = measure()
             if proposal is not None and not entry.is_windowed:
                 project.measured[entry, None] = measured
@@ -241,9 +240,9 @@ class TypeState(QObject):
         self.changed.emit()
         self._status.fail(message)
 
-    def _take(self, made: tuple[_Shown | None, TypedCells | None, np.ndarray | None]) -> None:
-        self._last, self.shown, lines = made
-        self._layer.take(self.shown, lines)
+    def _take(self, made: tuple[_Shown | None, TypedCells | None, TypeImage | None]) -> None:
+        self._last, self.shown, drawing = made
+        self._layer.take(self.shown, drawing)
         if self.shown is not None and self._inputs() == self._asked:
             self._list_types(self.shown)
         if self.is_wanted and not self._workspace.reading:

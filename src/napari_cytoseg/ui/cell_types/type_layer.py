@@ -30,7 +30,7 @@ class TypeStyle(NamedTuple):
     dot: int
     """The radius of the mark on a cell whose type was given."""
 
-    def draw(self, cells: TypedCells) -> np.ndarray:
+    def draw(self, cells: TypedCells) -> "TypeImage":
         """A given type is bold and has a dot. Any other cell is grey if it does not count."""
         window = cells.parts[0].window
         lines, corner = np.zeros(window.shape, np.uint8), np.array((window.left, window.top), np.int32)
@@ -53,7 +53,12 @@ class TypeStyle(NamedTuple):
         for area in cells.regions[0].values():
             for color, width in ((_DARK, 2 * self.thickness + 2), (_WHITE, self.thickness)):
                 draw_area(lines, area, window, VALUES[color], width)
-        return lines
+        return TypeImage(self, lines)
+
+
+class TypeImage(NamedTuple):
+    style: TypeStyle
+    lines: np.ndarray
 
 
 class TypeLayer(QObject):
@@ -73,22 +78,23 @@ class TypeLayer(QObject):
         camera = self._overlays.camera
         return TypeStyle(camera.line_thickness(), int(np.clip(round(4.5 / camera.magnification()), 2, 24)))
 
-    def take(self, cells: TypedCells | None, lines: np.ndarray | None = None) -> None:
+    def take(self, cells: TypedCells | None, drawing: TypeImage | None = None) -> None:
         """Show the cells in view, as the worker that typed them has drawn them."""
         self._drawer.cancel()
-        self._cells, self._drawn = cells, self.style()
-        if cells is None or lines is None:
+        self._cells = cells
+        if cells is None or drawing is None:
             self._overlays.blank(LAYER)
         elif LAYER in self._overlays or cells.types.any() or any(cells.regions) or cells.left_out.any():
-            self._show(lines)
+            self._show(drawing)
 
-    def _show(self, lines: np.ndarray) -> None:
+    def _show(self, drawing: TypeImage) -> None:
+        self._drawn, lines = drawing
         self._outlines.ensure_layer()  # It would otherwise come to lie on top.
         self._overlays.show_labels(LAYER, lines, {value: color for color, value in VALUES.items()}, 1, LINES)
         self.drawn.emit()
+        self._follow_zoom()  # The user may have zoomed while it was drawn.
 
     def _follow_zoom(self) -> None:
         cells, style = self._cells, self.style()
         if cells is not None and LAYER in self._overlays and style != self._drawn:
-            self._drawn = style
             self._drawer.submit(lambda: style.draw(cells), self._show)
