@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +21,10 @@ from labelled import read_set, trained
 from PIL import Image
 
 import napari_cytoseg as cytoseg
-from napari_cytoseg.batch.slides import OUTLINES, SlideResult
+from napari_cytoseg.batch.corrections import Corrections
+from napari_cytoseg.batch.slides import OUTLINES, Request, SlideResult, SlideRun
+from napari_cytoseg.cell_types.classifier import TypeClassifier
+from napari_cytoseg.cells.annotation import Annotation
 from napari_cytoseg.cells.cells import Cells
 from napari_cytoseg.formats.geojson_reading import read_geojson
 from napari_cytoseg.formats.slides.opening import open_slide
@@ -143,6 +147,32 @@ def rate(data: Path, sets: list[str] = SETS, megapixels: list[int] = (100,)) -> 
             print(f"  labels and table in memory: {told(memory)}; a slide of 512×512: {told(start)}")
             for title, taken in (("the slide's rate", seconds), ("without that start", seconds - start)):
                 print("  {}: {:.0%} by the wall, {:.0%} by CPU".format(title, *(memory / taken)), flush=True)
+
+
+@app.command()
+def corrections(data: Path, sets: list[str] = SETS[1:2], megapixels: int = 100) -> None:
+    """How long a segmented slide's counts, and then its files, take to follow a deleted cell and a type."""
+    for name in sets:
+        mosaic, side = Mosaic(data / name), round((megapixels * 1e6) ** 0.5)
+        seen = mosaic.model.segment(mosaic.window(0, 0, 512, 512))
+        deleted = Annotation(cleared=(seen.outlines[0].extent,))
+        mended = Request(corrections=Corrections(deleted, np.zeros((0, 3), int)))
+        typed = [
+            replace(mended, types=TypeClassifier.fit(seen.features.values[: 2 * n], ["a", "b"] * n))
+            for n in (1, 2)
+        ]
+        steps = {"segmenting": Request(), "a deleted cell": mended}
+        steps |= {"the first types": typed[0], "another example": typed[1]}
+        with scratch() as folder:
+            mosaic.write(slide := Path(folder, "slide.tif"), side)
+            kept, counted = SlideRun.of(open_slide(slide), mosaic.model, Path(folder, "out")), []
+            for step, request in steps.items():
+                start = clocks()
+                result = kept.update(request, lambda _, at=counted: at.append(clocks()), is_first=not counted)
+                times = f"counts after {told(counted[-1] - start)}, files after {told(clocks() - start)}"
+                print(f"{name}, {result.cells:,} cells, {step}: {times}", flush=True)
+            sizes = [sum(p.stat().st_size for p in at.rglob("*")) / 1e6 for at in (kept.output, kept.work)]
+            print("  {:.0f} MB, of which {:.0f} MB are kept work".format(*sizes))
 
 
 @app.command()

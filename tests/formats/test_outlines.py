@@ -54,6 +54,12 @@ def test_any_label_image_is_traced_into_valid_outlines_and_back():
         np.testing.assert_array_equal(painted, labels)
 
 
+def test_each_hole_goes_to_its_own_part_where_parts_lie_within_each_other():
+    y, x = np.abs(np.mgrid[-6:7, -6:7])
+    (area,) = trace_labels(np.maximum(y, x) % 2 * 2**40).values()
+    assert area.is_valid and [part.area for part in area.geoms] == [40, 24, 8]
+
+
 def test_a_pixel_belongs_to_the_area_that_holds_its_centre():
     rng, (y, x) = np.random.default_rng(0), np.indices((20, 30)) + 0.5
     for _ in range(50):

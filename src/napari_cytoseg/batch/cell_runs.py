@@ -137,10 +137,12 @@ def cells_of(runs: np.ndarray, window: Window, **fields: Any) -> Cells:
     def masks() -> WholeMasks:
         in_order = runs[np.argsort(runs[:, CELL], kind="stable")]
         ends = np.searchsorted(in_order[:, CELL], [covered, covered + 1]).T
-        return {
-            cell: (windows[cell], painted(in_order[slice(*end)], CELL, windows[cell].moved(*window[:2])) > 0)
-            for cell, end in zip(covered.tolist(), ends, strict=True)
-        }
+        found = {}
+        for cell, end in zip(covered.tolist(), ends, strict=True):
+            canvas = np.zeros(windows[cell].shape, np.int32)
+            _paint(canvas, in_order[slice(*end)], CELL, *windows[cell].moved(*window[:2])[:2])
+            found[cell] = windows[cell], canvas > 0
+        return found
 
     proposed = {cell: part.slices for cell, part in windows.items()}
     return Cells.from_labels(cells, nuclei, masks, boxes=proposed, beside_others=shared, **fields)

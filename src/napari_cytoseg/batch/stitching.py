@@ -152,7 +152,7 @@ def gather(grid: TileGrid, tiles: Tiles, numbers: Numbers, window: Window) -> np
     for place, (cells, nuclei) in sorted(numbers.items()):
         tile = tiles(place)
         assert tile is not None
-        runs = clipped(tile.decided(grid.tile(place)), window)
+        runs = tile.decided(grid.tile(place), window)
         in_nucleus = runs[:, NUCLEUS] > 0
         runs[:, CELL], runs[in_nucleus, NUCLEUS] = cells[runs[:, CELL]], nuclei[runs[in_nucleus, NUCLEUS]]
         found.append(runs)

@@ -62,9 +62,11 @@ class Share:
     ) -> Iterator[Self]:
         """Tiles that no cell comes near have nothing to write."""
         sources, drawn = defaultdict(set), dict[int, int]()
-        for source, own in pieces.items():
-            drawn |= {int(cells.numbers[source][n]): int(own.drawn[n]) for n in np.flatnonzero(own.drawn)}
-            for place in grid.places(around(own.boxes)) if own.boxes[:, 2].any() else ():
+        extents = {source: around(own.boxes) for source, own in pieces.items() if own.boxes[:, 2].any()}
+        for source, extent in extents.items():
+            own = pieces[source].drawn
+            drawn |= {int(cells.numbers[source][n]): int(own[n]) for n in np.flatnonzero(own)}
+            for place in grid.places(extent):
                 sources[place].add(source)
         places = grid.places()
         row, column = cells.boxes[:, :2].T // grid.side
@@ -73,8 +75,11 @@ class Share:
             if stop > start or any(cells.numbers[source].max() > 0 for source in sources[place]):
                 rows = start + np.argsort(cells.ids[start:stop])
                 ids, boxes = cells.ids[rows], cells.boxes[rows]
-                reached = place, *(grid.places(_surroundings(boxes, grid)) if len(boxes) else ())
-                numbers = {s: (cells.numbers[s], nuclei.numbers[s]) for at in reached for s in sources[at]}
+                seen = _surroundings(boxes, grid) if len(boxes) else grid.tile(place)
+                near = {
+                    s for at in grid.places(seen) for s in sources[at] if all(extents[s].overlap(seen).shape)
+                }
+                numbers = {s: (cells.numbers[s], nuclei.numbers[s]) for s in near | sources[place]}
                 by_hand = {cell: drawn[cell] for cell in ids.tolist() if cell in drawn}
                 yield cls(place, ids, boxes, cells.confidence[rows], numbers, by_hand)
 

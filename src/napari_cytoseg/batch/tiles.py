@@ -44,10 +44,11 @@ class SegmentedTile:
     excluded: np.ndarray
     """True on those of its own pixels that are not specimen. It is empty if there are none."""
 
-    def decided(self, core: Window) -> np.ndarray:
-        """The runs that this tile has the say on."""
-        is_loose = self.is_loose[self.runs[:, CELL]]
-        whole, loose = (self.runs.compress(rows, axis=0) for rows in (~is_loose, is_loose))
+    def decided(self, core: Window, window: Window | None = None) -> np.ndarray:
+        """The runs that this tile has the say on, as far as they lie in `window`."""
+        runs = self.runs if window is None else clipped(self.runs, window)
+        is_loose = self.is_loose[runs[:, CELL]]
+        whole, loose = (runs.compress(rows, axis=0) for rows in (~is_loose, is_loose))
         return np.concatenate([whole, clipped(loose, core)])
 
 

@@ -94,6 +94,6 @@ def measure_cells(
 
 def placed(table: "pd.DataFrame", top: Any, left: Any, pixel_size: float | None) -> "pd.DataFrame":
     """A table with its cells' centres moved by so many pixels, which may differ from row to row."""
-    x, y = table.filter(regex="^[xy]_").columns
+    x, y = (name for name in table.columns.tolist() if name.startswith(("x_", "y_")))
     length = pixel_size or 1
     return table.assign(**{x: table[x] + left * length, y: table[y] + top * length})

@@ -13,6 +13,7 @@ import shapely
 from napari_cytoseg.cells.smoothing import smoothed
 from napari_cytoseg.core.threads import kernel
 from napari_cytoseg.core.window import Window
+from napari_cytoseg.imaging.labels import consecutive
 
 Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 
@@ -24,25 +25,26 @@ def trace_labels(
 
     It follows the pixels' edges or, if `smooth`, passes between their centres with fewer corners.
     """
-    from skimage.measure import label
-
-    parts = label(np.maximum(labels, 0), connectivity=1).astype(np.int32, copy=False)
-    corners = _trace_rings(np.pad(parts, 1))
+    framed = np.zeros(np.add(labels.shape, 2), np.int32)
+    framed[1:-1, 1:-1] = labels if np.can_cast(labels.dtype, np.int32) else consecutive(labels)[0]
+    corners = _trace_rings(framed)
     if not len(corners):
         return {}
     xy, ring_of_corner = smoothed(corners) if smooth else (corners[:, :2], corners[:, 2])
     rings = shapely.linearrings(xy + np.array(offset[::-1], float), indices=ring_of_corner)
-    # A ring starts at the top-left corner of one of its own pixels, and a part's shell is met first.
+    # A ring starts at the top-left corner of one of its own pixels, and a shell is met before its holes.
     x, y = corners[np.flatnonzero(np.diff(corners[:, 2], prepend=-1)), :2].T
-    order = np.argsort(parts[y, x], kind="stable")
-    polygons = shapely.polygons(rings[order], indices=parts[y, x][order] - 1)
+    shells, owners = np.unique(
+        _shells_of(rings, labels[y, x], x + offset[1], y + offset[0]), return_inverse=True
+    )
+    order = np.argsort(owners, kind="stable")
+    polygons = shapely.polygons(rings[order], indices=owners[order])
     if not smooth:
         # A shell that touches itself at a corner must be rewritten as a shell and a hole.
         touching = ~shapely.is_valid(polygons)
         polygons[touching] = shapely.make_valid(polygons[touching], method="structure")
 
-    numbers = np.empty(len(polygons), np.int64)
-    numbers[parts[y, x] - 1] = labels[y, x]
+    numbers = labels[y, x][shells].astype(np.int64)
     pieces: dict[int, list[shapely.Polygon]] = {}
     for number, polygon in zip(numbers.tolist(), polygons, strict=True):
         pieces.setdefault(number, []).append(polygon)
@@ -50,6 +52,22 @@ def trace_labels(
         number: found[0] if len(found) == 1 else shapely.multipolygons(shapely.get_parts(found))
         for number, found in sorted(pieces.items())
     }
+
+
+def _shells_of(rings: np.ndarray, numbers: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each ring, the index of its shell, which is the smallest of its number around its pixel."""
+    shell_of, is_shell = np.arange(len(rings)), shapely.is_ccw(rings)
+    if len(holes := np.flatnonzero(~is_shell)):
+        shells = np.flatnonzero(is_shell & np.isin(numbers, numbers[holes]))
+        filled, x, y = shapely.polygons(rings[shells]), x[holes] + 0.5, y[holes] + 0.5
+        shapely.prepare(filled)
+        hole, shell = shapely.STRtree(filled).query(shapely.points(x, y))
+        fits = (numbers[holes[hole]] == numbers[shells[shell]]) & shapely.contains_xy(
+            filled[shell], x[hole], y[hole]
+        )
+        largest_first = np.flatnonzero(fits)[np.argsort(-shapely.area(filled)[shell[fits]])]
+        shell_of[holes[hole[largest_first]]] = shells[shell[largest_first]]
+    return shell_of
 
 
 def trace_mask(mask: np.ndarray, offset: tuple[int, int] = (0, 0), smooth: bool = False) -> Area | None:
@@ -123,7 +141,7 @@ def _corners(areas: Sequence[Area]) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 @kernel
 def _trace_rings(parts: np.ndarray) -> np.ndarray:
-    """(x, y, ring) for each corner of each border, in an image of connected parts padded with zeros."""
+    """(x, y, ring) for each corner of each border, in labels that are padded with zeros."""
     down, right = (0, 1, 0, -1), (1, 0, -1, 0)
     top_is_traced = np.zeros(parts.shape, np.bool_)
     corners = [np.int32(0) for _ in range(0)]
@@ -131,7 +149,7 @@ def _trace_rings(parts: np.ndarray) -> np.ndarray:
     for row in range(1, parts.shape[0] - 1):
         for column in range(1, parts.shape[1] - 1):
             part = parts[row, column]
-            if part == 0 or parts[row - 1, column] == part or top_is_traced[row, column]:
+            if part <= 0 or parts[row - 1, column] == part or top_is_traced[row, column]:
                 continue
             # Walk from pixel to pixel with the border on the left, turning right where possible.
             y, x, heading = row, column, 0
