@@ -65,12 +65,6 @@ def the_sample(session: Session) -> Pictures:
     types.gallery.open()
     yield "gallery", types.gallery
     types.gallery.hide()
-    show_dock(session.viewer, "Segment cells")
-    session.viewer.layers["Cell types"].visible = False
-    dock.layers.buttons["Uncertainty"].click()
-    dock.where_next.click()
-    yield "where-to-paint", window
-    dock.layers.buttons["Uncertainty"].click()
 
 
 def ground_truth(session: Session, samples: list[Sample], scratch: Path) -> Pictures:
@@ -85,6 +79,13 @@ def ground_truth(session: Session, samples: list[Sample], scratch: Path) -> Pict
     settle(session)
     session.strokes.add(Strokes(entries[0].shape).written(samples[0].strokes))
     settle(session)
+    painting = show_dock(session.viewer, "Segment cells")
+    painting.layers.buttons["Uncertainty"].click()
+    painting.where_next.click()
+    yield "where-to-paint", dock.window()
+    painting.layers.buttons["Uncertainty"].click()
+
+    show_dock(session.viewer, "Project")
     session.tools.approve()
     settle(session)
     session.show(entries[1])
