@@ -102,5 +102,7 @@ class Discriminants(NamedTuple):
         return cls(scaling, weights, offsets, np.exp(_log_softmax(_TRUST * likelihoods)))
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        each = np.exp(_log_softmax(self.scaling(values) @ self.weights + self.offsets))
+        # Not `@`: BLAS would keep another core spinning long after, while the window needs it to draw.
+        weights = np.ascontiguousarray(self.weights.transpose(0, 2, 1))
+        each = np.exp(_log_softmax(np.einsum("cf,vtf->vct", self.scaling(values), weights) + self.offsets))
         return np.tensordot(self.votes, each, 1)
