@@ -1,10 +1,11 @@
 """Times a stroke in a project with much work in it, in turns with the same stroke where there is little.
 
     python benchmarks/projects.py DATA/blood-smear
-    python benchmarks/projects.py DATA/tissue-nuclei --parts corrections
+    python benchmarks/projects.py DATA/pap-fields --parts corrections
 
 A stroke is timed from its end until the layer of outlines holds the whole new result. No window is drawn,
-since that would add the same time to both sides. The set has images/ and strokes/, of which mosaics are made.
+since that would add the same time to both sides. Mosaics are made of the set's images/ and strokes/,
+which must all have one size.
 """
 
 import argparse
