@@ -124,3 +124,15 @@ def test_whole_cells_of_real_clumps(shared_data):
 
 def test_the_weights_are_small():
     assert 0 < sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 3_000_000
+
+
+def test_a_cell_has_the_same_outline_wherever_it_lies_in_the_picture():
+    field = papanicolaou_field()
+    model = train([field.image], [simulate_strokes(field.truth)])
+    light = model.normalization(field.image)._replace(backdrop=None)
+    glass = np.full((64, *field.image.shape[1:]), light.glass).astype(np.uint8)
+    near, far = (
+        model.segment(np.vstack([*[glass] * count, field.image]), normalization=light).cells[-400:]
+        for count in (3, 9)
+    )
+    assert near.max() > 10 and np.array_equal(near, far)

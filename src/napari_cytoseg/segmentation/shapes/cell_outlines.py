@@ -14,7 +14,7 @@ from napari_cytoseg.segmentation.shapes.fitted import CELLS
 from napari_cytoseg.segmentation.shapes.networks import Name, run_network
 from napari_cytoseg.segmentation.shapes.polar import PolarGrid, PolarViews, Scene, hint_plane
 from napari_cytoseg.segmentation.shapes.polar_planes import HINT
-from napari_cytoseg.segmentation.shapes.stars import RAYS, Stars, directions
+from napari_cytoseg.segmentation.shapes.stars import RAYS, Stars, directions, snapped
 
 GRIDS: dict[Name, PolarGrid] = {"wide": PolarGrid(32, 24, 1 / 24, 1), "close": PolarGrid(RAYS, 32, 0.25, 2.5)}
 SURE = 6.0
@@ -46,7 +46,7 @@ class CellShapes(NamedTuple):
     def circles(centers: np.ndarray, reach: float) -> Stars:
         """What the first network starts from."""
         radii = np.full((len(centers), RAYS), _FIRST_GUESS_REACHES * reach, np.float32)
-        return Stars(centers.astype(np.float32), radii)
+        return Stars(snapped(centers), radii)
 
     @property
     def beliefs(self) -> np.ndarray:

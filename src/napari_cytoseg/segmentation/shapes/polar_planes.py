@@ -27,6 +27,12 @@ Word = np.uint64
 
 
 @subkernel
+def _snapped(offset: np.float32) -> np.float32:
+    """To 256ths of a pixel, so that adding it to a star's centre rounds nothing."""
+    return np.rint(offset * _FINE) / _FINE
+
+
+@subkernel
 def _blended(a: Word, b: Word, c: Word, d: Word, right: Word, below: Word) -> Word:
     """Bilinear means of the even bytes of four corners. The means and the two offsets are in 256ths."""
     both = right * below >> _EIGHT
@@ -56,9 +62,9 @@ def sample_pyramid(
             first, across, down = np.uint64(ray) * count, rays[ray, 0], rays[ray, 1]
             for ring in range(count):
                 radius, scale = rings[n, 0, ring], rings[n, 1, ring]
-                x = min(max((x0 + radius * across) * scale - _HALF, _ZERO), rings[n, 3, ring])
-                y = min(max((y0 + radius * down) * scale - _HALF, _ZERO), rings[n, 2, ring])
-                xs[first + ring], ys[first + ring] = np.int32(x * _FINE + _HALF), np.int32(y * _FINE + _HALF)
+                x = min(max(x0 * scale + _snapped(radius * scale * across) - _HALF, _ZERO), rings[n, 3, ring])
+                y = min(max(y0 * scale + _snapped(radius * scale * down) - _HALF, _ZERO), rings[n, 2, ring])
+                xs[first + ring], ys[first + ring] = np.int32(x * _FINE), np.int32(y * _FINE)
         # This loop only reads, so that many reads are under way at once.
         for ray in range(len(rays)):
             for ring in range(count):
@@ -120,8 +126,8 @@ def mark_nuclei(
     for n in range(len(planes)):
         for ray in range(len(rays)):
             for ring in range(radii.shape[1]):
-                x = centers[n, 0] + rays[ray, 0] * radii[n, ring] + _HALF
-                y = centers[n, 1] + rays[ray, 1] * radii[n, ring] + _HALF
+                x = centers[n, 0] + _snapped(rays[ray, 0] * radii[n, ring]) + _HALF
+                y = centers[n, 1] + _snapped(rays[ray, 1] * radii[n, ring]) + _HALF
                 row, column = np.uint64(np.int64(y) - top), np.uint64(np.int64(x) - left)
                 k = np.uint64(ray * radii.shape[1] + ring)
                 if not (0 < x < np.float32(width) and 0 < y < np.float32(height)):

@@ -23,20 +23,29 @@ def directions(count: int) -> np.ndarray:
     return np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
 
 
+def snapped(points: np.ndarray) -> np.ndarray:
+    """To 16ths of a pixel, which float32 holds exactly. A cell then looks the same from any window.
+
+    The networks work in bytes, so the least difference in what they see could move an outline by a pixel.
+    """
+    return (np.rint(points * 16) / 16).astype(np.float32)
+
+
 class Stars(NamedTuple):
     centers: np.ndarray
-    """(N, 2) float32."""
+    """(N, 2), and `snapped`."""
     radii: np.ndarray
     """(N, rays) float32."""
 
     @classmethod
     def around(cls, centers: np.ndarray, corners: np.ndarray, rays: int = RAYS) -> Self:
         """Of (N, corners, 2) polygons, to their furthest crossing of each ray."""
+        centers = snapped(centers)
         offsets = np.ascontiguousarray(corners - centers[:, None], np.float32)
         radii = np.full((len(centers), rays), 0.5, np.float32)
         xs, ys = directions(rays).T.copy()
         _furthest_crossings(offsets, xs, ys, radii)
-        return cls(centers.astype(np.float32), radii)
+        return cls(centers, radii)
 
     def take(self, rows: np.ndarray) -> "Stars":
         return Stars(self.centers[rows], self.radii[rows])
@@ -90,7 +99,8 @@ class Stars(NamedTuple):
     def recentered(self) -> "Stars":
         """The same outlines, seen from their centroids."""
         shifts = self.radii**3 @ directions(self.radii.shape[1]) / np.square(self.radii).sum(axis=1)[:, None]
-        return Stars.around(self.centers + 2 / 3 * shifts, self.corners())
+        moved = Stars.around(2 / 3 * shifts, self.radii[..., None] * directions(self.radii.shape[1]))
+        return Stars(self.centers + moved.centers, moved.radii)
 
 
 @kernel
