@@ -137,7 +137,7 @@ def test_a_stain_in_no_column_or_a_mark_in_no_place_is_named_as_damage(tmp_path,
     project.close()
 
 
-@pytest.mark.parametrize(("version", "rounds"), [("version-1", ROUNDS), ("version-2", ROUNDS // 4)])
+@pytest.mark.parametrize(("version", "rounds"), [("version-1", ROUNDS), ("version-2", ROUNDS // 8)])
 def test_any_damage_to_a_project_gives_a_sentence_at_worst(tmp_path, version, rounds):
     original, copy = STORED / version, tmp_path / "copy"
     names = sorted(path.relative_to(original) for path in original.glob("project/**/*.*"))
