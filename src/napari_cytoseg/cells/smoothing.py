@@ -21,36 +21,36 @@ _FURTHEST_AT_FIRST = 5
 def smoothed(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Corners as (x, y) and the ring of each, from rows of x, y and ring with the inside to the right."""
     starts = np.flatnonzero(np.diff(corners[:, 2], prepend=-1, append=-1))
-    fine = _smooth_rings(corners, starts)
-    return fine[:, :2] / _FINE, fine[:, 2]
+    if len(corners) == 0:
+        return np.empty((0, 2)), np.empty(0, np.int64)
+    points, before = corners[:, :2].astype(np.int64), np.arange(len(corners)) - 1
+    before[starts[:-1]] = starts[1:] - 1
+    sides = points - points[before]
+    boxes = np.hstack([extreme.reduceat(points, starts[:-1]) for extreme in (np.minimum, np.maximum)])
+    steps = np.add.reduceat(np.abs(sides).sum(axis=1), starts[:-1])
+    gates, found = np.empty((steps.max() + 1, 5), np.int64), np.empty((steps.sum(), 3), np.int64)
+    count = _smooth_rings(points, sides, starts, boxes, gates, np.empty((2, len(gates)), np.int64), found)
+    return found[:count, :2] / _FINE, found[:count, 2].copy()
 
 
 @subkernel
-def _gates(corners: np.ndarray) -> np.ndarray:
+def _fill_gates(ends: np.ndarray, sides: np.ndarray, box: np.ndarray, gates: np.ndarray) -> int:
     """For each step its middle, its outward direction and its outer limit. Then the first step again."""
-    count = 0
-    for i in range(len(corners)):
-        count += abs(corners[i, 0] - corners[i - 1, 0]) + abs(corners[i, 1] - corners[i - 1, 1])
-    left, right, top, bottom = (
-        corners[:, 0].min(),
-        corners[:, 0].max(),
-        corners[:, 1].min(),
-        corners[:, 1].max(),
-    )
-    gates, gate = np.empty((count + 1, 5), np.int64), 0
-    for i in range(len(corners)):
-        x, y = corners[i - 1, 0], corners[i - 1, 1]
-        dx, dy = np.sign(corners[i, 0] - x), np.sign(corners[i, 1] - y)
+    gate = 0
+    for i in range(len(ends)):
+        length = abs(sides[i, 0] + sides[i, 1])
+        x, y = ends[i, 0] - sides[i, 0], ends[i, 1] - sides[i, 1]
+        dx, dy = np.sign(sides[i, 0]), np.sign(sides[i, 1])
         # A ring stays within its pixels' box, and so within the image.
-        is_outermost = y in (top, bottom) if dx else x in (left, right)
-        for step in range(abs(corners[i, 0] - x) + abs(corners[i, 1] - y)):
+        is_outermost = y == box[1] or y == box[3] if dx else x == box[0] or x == box[2]
+        for step in range(length):
             gates[gate, 0] = _FINE * (x + step * dx) + _HALF * dx
             gates[gate, 1] = _FINE * (y + step * dy) + _HALF * dy
             gates[gate, 2], gates[gate, 3], gates[gate, 4] = dy, -dx, 0 if is_outermost else _HALF - 1
             gate += 1
     for column in range(5):
-        gates[count, column] = gates[0, column]
-    return gates
+        gates[gate, column] = gates[0, column]
+    return gate
 
 
 @subkernel
@@ -81,15 +81,23 @@ def _misfit(gates: np.ndarray, first: int, last: int, first_out: int, last_out: 
 
 
 @kernel
-def _smooth_rings(corners: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    found = [np.int64(0) for _ in range(0)]
-    for ring in range(len(starts) - 1):
-        gates = _gates(corners[starts[ring] : starts[ring + 1]])
-        end = len(gates) - 1
-        longest = min((end - 1) // _FEWEST_CORNERS + 1, _LONGEST_SIDE)
-        chosen, outs, count = np.zeros(end + 1, np.int64), np.zeros(end + 1, np.int64), 0
-        reach = min(longest // 2, 3)
-        outs[0] = _first_out(gates, 0, reach)
+def _smooth_rings(
+    ends: np.ndarray,
+    sides: np.ndarray,
+    starts: np.ndarray,
+    boxes: np.ndarray,
+    room: np.ndarray,
+    choices: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Returns how many rows of `found` it has filled. `room` and `choices` suffice for the longest ring."""
+    chosen, outs, total = choices[0], choices[1], 0
+    for ring in range(len(boxes)):
+        first, stop = starts[ring], starts[ring + 1]
+        end = _fill_gates(ends[first:stop], sides[first:stop], boxes[ring], room)
+        gates, longest = room[: end + 1], min((end - 1) // _FEWEST_CORNERS + 1, _LONGEST_SIDE)
+        chosen[0], count, reach = 0, 0, min(longest // 2, 3)
+        outs[0] = _first_out(gates, chosen[0], reach)
         while chosen[count] < end:
             for last in range(min(chosen[count] + longest, end), chosen[count], -1):
                 chosen[count + 1], outs[count + 1] = last, _first_out(gates, last, reach)
@@ -107,6 +115,8 @@ def _smooth_rings(corners: np.ndarray, starts: np.ndarray) -> np.ndarray:
                             least, outs[i] = misfit, out
             outs[0] = outs[count]
         for i in range(count):
-            x, y, right, down, _ = gates[chosen[i]]
-            found.extend((x + outs[i] * right, y + outs[i] * down, np.int64(ring)))
-    return np.array(found, np.int64).reshape(-1, 3)
+            for axis in range(2):
+                found[total, axis] = gates[chosen[i], axis] + outs[i] * gates[chosen[i], 2 + axis]
+            found[total, 2] = ring
+            total += 1
+    return total
