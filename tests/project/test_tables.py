@@ -105,7 +105,7 @@ def test_two_threads_give_a_cell_one_number():
 def test_a_comparison_leaves_no_image_in_the_caches_keys(project):
     cache = StageCache()
     (specimen,) = specimens_of(project, cache, None)
-    CrossValidator(DataSplit([Fold([specimen], [])]), cache=cache).segment(
+    CrossValidator(DataSplit([Fold([specimen], [])]), cache=cache).outlined(
         project.settings, drawn.field(), None
     )
     left = weakref.ref(specimen)

@@ -60,8 +60,10 @@ class MovingBorders(Draft):
             said = marks_along(path, cell, grows) if part == "cell" and path.length else []
         marks = self._annotation.marks.get(cell.id, ())
         if said and self._cell_outliner:
-            marks, window = marks_after(marks, said, radius_of(cell.extent)), self._cells.window
-            whole = redrawn(self._cell_outliner, cell, self._neighbours(cell), marks, said, window)
+            marks = marks_after(marks, said, path, grows, radius_of(cell.extent))
+            whole = redrawn(
+                self._cell_outliner, cell, self._neighbours(cell), marks, said, self._cells.window
+            )
             changed = replace(cell, cell=whole)
             if grows and self._pixels(whole) <= self._pixels(cell.extent):
                 changed = self._brushed(cell, brushed, part, grows)

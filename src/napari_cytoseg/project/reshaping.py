@@ -49,10 +49,16 @@ def filled(mask: np.ndarray) -> np.ndarray:
     return cv2.drawContours(np.zeros(mask.shape, np.uint8), shells, -1, 1, cv2.FILLED).view(bool)
 
 
-def marks_after(earlier: Sequence[Mark], said: Sequence[Mark], radius: float) -> tuple[Mark, ...]:
-    """A person may change their mind about a place."""
+def marks_after(
+    earlier: Sequence[Mark], said: Sequence[Mark], path: shapely.Geometry, grows: bool, radius: float
+) -> tuple[Mark, ...]:
+    """A person may change their mind about a place, or about one that the drag's `path` goes over."""
     near = shapely.multipoints([mark[:2] for mark in said]).buffer(_SAME_PLACE * radius)
-    return (*(mark for mark in earlier if not shapely.contains_xy(near, mark.x, mark.y)), *said)
+    crossed = near | path.buffer(_SAME_PLACE * radius)
+    kept = (
+        m for m in earlier if not shapely.contains_xy(near if m.is_inside == grows else crossed, m.x, m.y)
+    )
+    return (*kept, *said)
 
 
 def marks_along(path: shapely.Geometry, cell: CellOutline, is_inside: bool) -> list[Mark]:

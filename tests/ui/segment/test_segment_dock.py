@@ -1,3 +1,5 @@
+import threading
+
 import drawn
 import numpy as np
 import pandas as pd
@@ -42,6 +44,19 @@ def test_a_typed_value_is_taken_exactly(session, dock, name, value):
     box.setValue(value)
     box.editingFinished.emit()
     assert getattr(session.settings, name) == value
+
+
+def test_the_amount_painted_shows_while_segmenting_takes_long(session, dock, monkeypatch):
+    session.viewer.add_image(drawn.field())
+    dock.brushes.classes[3].click()
+    settle(session)
+    segment, go_on = Model.segment, threading.Event()
+    monkeypatch.setattr(Model, "segment", lambda *given, **named: go_on.wait(60) and segment(*given, **named))
+    add_strokes(session, drawn.strokes())
+    try:
+        wait_until(lambda: dock.brushes.classes[3].amount == "80 px")
+    finally:
+        go_on.set()
 
 
 def test_the_status_line_leads_from_nothing_to_cells(session, dock):

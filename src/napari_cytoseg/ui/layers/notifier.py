@@ -17,7 +17,7 @@ class EntryNotifier(QObject):
 
     def __init__(self, workspace: Workspace, live: LiveSegmentation, outlines: OutlineLayer) -> None:
         super().__init__(workspace)
-        self._workspace, self._live = workspace, live
+        self._workspace, self._live, self._is_due = workspace, live, False
         self._soon = deferred(self, self._tell_unless_segmenting)
         self._at_last = deferred(self, self._tell, _LONGEST_WAIT_MS)
         workspace.entry_changed.connect(self._note)
@@ -25,6 +25,7 @@ class EntryNotifier(QObject):
         live.cells_changed.connect(self._tell)
 
     def _note(self) -> None:
+        self._is_due = True
         self._soon.start()
         if not self._at_last.isActive():
             self._at_last.start()
@@ -34,6 +35,7 @@ class EntryNotifier(QObject):
             self._tell()
 
     def _tell(self) -> None:
-        if self._at_last.isActive():
+        if self._is_due:
+            self._is_due = False
             self._at_last.stop()
             self._workspace.refresh_due.emit()
