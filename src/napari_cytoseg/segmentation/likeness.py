@@ -88,12 +88,20 @@ def _limit(known: int) -> float:
     return 14 + 1.8 * known
 
 
-def _unlikeness(differences: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """The sum of the traits' squared differences, in standard deviations. The glass counts as one trait."""
-    squares = np.nan_to_num(differences**2 / variances)
-    glass = squares[..., GLASS_HUE].sum(axis=-1)
-    squares[..., GLASS_HUE] = 0
-    return squares.clip(max=_MOST_A_TRAIT).sum(axis=-1) + glass.clip(max=_MOST_A_TRAIT)
+def _unlikeness(first: np.ndarray, second: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """For each pair of rows of traits, the sum of their squared differences in standard deviations.
+
+    The glass counts as one trait. One trait is taken at a time, since a project may have 100,000 pairs.
+    """
+    total, glass = np.zeros((2, len(first), len(second)), np.float32)
+    ours, theirs = ((rows / np.sqrt(variances)).T.astype(np.float32, order="C") for rows in (first, second))
+    for trait in np.flatnonzero(np.isfinite(np.hstack([ours, theirs])).all(axis=1)).tolist():
+        squares = np.square(ours[trait, :, None] - theirs[trait])
+        if GLASS_HUE.start <= trait < GLASS_HUE.stop:
+            glass += squares
+        else:
+            total += squares.clip(max=_MOST_A_TRAIT)
+    return total + glass.clip(max=_MOST_A_TRAIT)
 
 
 class PaintedLooks(NamedTuple):
@@ -128,7 +136,7 @@ class PaintedLooks(NamedTuple):
         variances = (_SPREADS_WEIGHT * _SPREADS**2 + count * traits.var(axis=0)) / (
             _SPREADS_WEIGHT + count - 1
         )
-        nearest = _unlikeness(traits - appearance.traits, variances * (1 + 1 / count)).min()
+        nearest = _unlikeness(traits, appearance.traits[None], variances * (1 + 1 / count)).min()
         return float(nearest / _limit(np.isfinite(traits[0]).sum()))
 
     def _signs(self, appearance: Appearance) -> np.ndarray:
@@ -186,4 +194,4 @@ def _zoom(octaves: float) -> float:
 def colors_apart(first: Sequence[Appearance], second: Sequence[Appearance]) -> np.ndarray:
     """How unlike each pair of single images is, where 1 is the limit."""
     traits, others = (np.array([appearance.traits for appearance in side]) for side in (first, second))
-    return _unlikeness(traits[:, None] - others, 2 * _SPREADS**2) / _limit(TRAITS)
+    return _unlikeness(traits, others, 2 * _SPREADS**2) / _limit(TRAITS)
