@@ -16,6 +16,8 @@ from napari_cytoseg.ui.layers.placement import layer_arguments, plane_affine
 CELLS, HEAT = "slide cells", "slide heat map"
 
 _OUTLIERS = 0.01
+# Faint enough for the stain to show through.
+_TINT = 0.2
 _NO_TYPE = 255, 255, 255
 
 
@@ -39,7 +41,7 @@ def show_cells(overlays: Overlays, cells: SlideCells, slide: Image, names: Seque
         if colormap is not None:
             old.colormap = colormap
         return
-    style = {"opacity": old.opacity, "visible": old.visible} if old is not None else {"opacity": 0.4}
+    style = {"opacity": old.opacity, "visible": old.visible} if old is not None else {"opacity": _TINT}
     placement = layer_arguments(plane_affine(slide), slide.units[-2:])
     layer = Labels(levels, multiscale=True, name="Slide cells", colormap=colormap, **style, **placement)
     layer.editable = False

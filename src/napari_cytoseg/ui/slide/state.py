@@ -148,7 +148,7 @@ class SlideState(QObject):
                     self.segment(entry, folder, regions, painted_at, overwrite=True)
                 return
             entry.note(slide_results=str(folder))
-            self.status.say(f"{entry.record.name} is done, in {folder.name}.")
+            self.status.say(f"{entry.record.name} is done, in the folder “{folder.name}”.")
             if entry is self.entry:
                 self.follower = None
                 self._show(None)
@@ -184,7 +184,7 @@ class SlideState(QObject):
         self._loader.submit(read, loaded)
 
     def _tell(self, cells: SlideCells) -> None:
-        said = f"{counted(len(cells.table), 'cell')}, in {cells.result.folder.name}. Review can show them."
+        said = f"{counted(len(cells.table), 'cell')}, saved in the folder “{cells.result.folder.name}”."
         self.status.say(f"{said} {cells.result.warning}".strip())
 
     def _renew(self, follower: Follower, cells: SlideCells) -> None:
