@@ -27,6 +27,8 @@ from napari_cytoseg.segmentation.logits import Logits
 from napari_cytoseg.segmentation.working_image import WorkingImage
 
 _PIXELS_A_BAND = 32768
+# In pixels of the working grid.
+_LARGE_RADIUS = 17
 # The say that context has on nuclei and on cytoplasm,
 # chosen on the even-numbered test images of docs/accuracy.md.
 _CONTEXT_SHARES = 0.65, 0.2
@@ -124,12 +126,16 @@ class PixelClassifier:
         return Logits(*(looked_up(logits, index) for logits in self._logits(self.by_color, colors)))
 
     def _by_context(self, working: WorkingImage) -> Logits | None:
-        """Context is smooth, so it is classified at half size."""
+        """At half size for small nuclei. Large ones leave time to spare, and gain from exact borders."""
         if self.by_context is None:
             return None
-        maps = Measured.of(working.rgb, working.context()).each(Map.halved).converted(self.space)
+        measured, step = (
+            Measured.of(working.rgb, working.context()),
+            2 if working.grid.radius < _LARGE_RADIUS else 1,
+        )
+        maps = (measured.each(Map.halved) if step == 2 else measured).converted(self.space)
         logits = self._logits(self.by_context, features(maps)).reshape(2, *maps[0].values.shape)
-        return Logits(*(enlarge(plane, 2, working.shape) for plane in logits))
+        return Logits(*(enlarge(plane, step, working.shape) for plane in logits))
 
     def pixel_logits(self, working: WorkingImage) -> PixelLogits:
         return working.cache.get(
