@@ -13,33 +13,45 @@ _LEVELS_PER_PIXEL = 16
 def _flood(
     depth: np.ndarray,
     stride: int,
+    places: np.ndarray,
     order: np.ndarray,
     limits: tuple[float, float, float],
     basins: np.ndarray,
     parents: np.ndarray,
     peaks: np.ndarray,
 ) -> None:
-    """Basins of a flat depth map with an empty frame, joined unless a real waist lies between them."""
+    """Number the basins of a flat depth map with an empty frame, joined unless a real waist parts them."""
     (waist, least_dip, least_peak), count = limits, 0
-    for p in order:
+    for index in order:
+        p = np.uint32(places[np.uint32(index)])
         around = np.uint32(p - stride), np.uint32(p - 1), np.uint32(p + 1), np.uint32(p + stride)
-        own, steepest = 0, np.float32(0)
-        for q in around:
-            if basins[q] and depth[q] > steepest:
-                own, steepest = basins[q], depth[q]
+        a, b, c, d = basins[around[0]], basins[around[1]], basins[around[2]], basins[around[3]]
+        own = max(a, b, c, d) + 0
         if own == 0:
             own = count = count + 1
-        own = find_root(parents, own)
-        for q in around:
-            other = own if basins[q] == 0 or basins[q] == own else find_root(parents, basins[q] + 0)
-            if other != own:
-                lower = min(max(peaks[own], depth[p]), peaks[other])
-                if depth[p] >= min(waist * lower, lower - least_dip) or lower < least_peak:
-                    own, other = min(own, other), max(own, other)
-                    parents[other], peaks[own] = own, max(peaks[own], peaks[other])
+            parents[own] = own
+        # Nearly every pixel joins a single basin. Unsigned, 0 less 1 is the largest number.
+        elif min(np.uint32(a - 1), np.uint32(b - 1), np.uint32(c - 1), np.uint32(d - 1)) == own - 1:
+            own = find_root(parents, own)
+        else:
+            steepest = np.float32(0)
+            for q in around:
+                if basins[q] and depth[q] > steepest:
+                    own, steepest = find_root(parents, basins[q] + 0), depth[q]
+            for q in around:
+                other = find_root(parents, basins[q] + 0)
+                if other and other != own:
+                    lower = min(max(peaks[own], depth[p]), peaks[other])
+                    if depth[p] >= min(waist * lower, lower - least_dip) or lower < least_peak:
+                        own, other = min(own, other), max(own, other)
+                        parents[other], peaks[own] = own, max(peaks[own], peaks[other])
         basins[p], peaks[own] = own, max(peaks[own], depth[p])
-    for basin in range(count + 1):
-        parents[basin] = parents[parents[basin]]
+    numbers, count = parents[count + 1 :], 0
+    for place in places:
+        root = find_root(parents, basins[place] + 0)
+        if numbers[root] == 0:
+            count = numbers[root] = count + 1
+        basins[place] = numbers[root]
 
 
 def depth_inside(mask: np.ndarray) -> np.ndarray:
@@ -59,16 +71,10 @@ def split_at_waists(depth: np.ndarray, waist: float, least_dip: float, least_pea
     places = np.flatnonzero(depths > 0)
     # Short whole numbers are sorted by counting.
     levels = np.minimum(depths[places] * _LEVELS_PER_PIXEL, 0xFFFF).astype(np.uint16)
-    parents, peaks = np.arange(len(places) + 1), np.zeros(len(places) + 1, np.float32)
-    limits = float(waist), float(least_dip), float(least_peak)
-    _flood(
-        depths, framed.shape[1], places[np.argsort(~levels, kind="stable")], limits, basins, parents, peaks
-    )
-    roots = parents[basins[places]]
-    firsts = roots[np.flatnonzero(np.diff(roots, prepend=0))]
-    in_order = list(dict.fromkeys(firsts.tolist()))
-    parents[in_order] = np.arange(1, len(in_order) + 1)
-    basins[places] = parents[roots]
+    # The second half of `parents` has room for the final numbers.
+    parents, peaks = np.zeros(2 * len(places) + 2, np.int64), np.zeros(len(places) + 1, np.float32)
+    order, limits = np.argsort(~levels, kind="stable"), (float(waist), float(least_dip), float(least_peak))
+    _flood(depths, framed.shape[1], places, order, limits, basins, parents, peaks)
     return np.ascontiguousarray(basins.reshape(framed.shape)[1:-1, 1:-1])
 
 
