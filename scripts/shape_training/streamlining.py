@@ -1,4 +1,4 @@
-"""Rewriting a quantised network so that it gives the same answers in two thirds of the time.
+"""Rewriting a quantised network so that it gives nearly the same answers in two thirds of the time.
 
 As exported, much of its time goes on converting and moving numbers. Here they stay bytes from the first
 layer to the last, with the channels of a pixel side by side.

@@ -39,7 +39,7 @@ def kernel(function: Function) -> Function:
 
 
 def subkernel(function: Function) -> Function:
-    """For what only kernels call, which compiles in half the time. Python cannot call it."""
+    """For what only kernels call, which then needs no wrapper compiled. Python cannot call it."""
     return cast(Function, _compiled(function, no_cpython_wrapper=True))
 
 
